@@ -1,0 +1,1 @@
+"""The built-in rerankers, registered through entry points as any other would be."""

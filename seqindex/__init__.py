@@ -1,0 +1,1 @@
+"""Search audio, and any other multidimensional sequence, by example."""

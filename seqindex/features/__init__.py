@@ -1,0 +1,1 @@
+"""Audio and arrays become frames here."""

@@ -1,0 +1,58 @@
+"""What an index holds and what a search returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seqindex.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Source:
+    """One recording or array in an index."""
+
+    id: int
+    name: str
+    """A file's absolute path, or the name that the caller gave."""
+    frames: int
+    rate: float | None
+    """Frames a second. None for an array that was given no rate."""
+    duration: float
+    """Seconds, or frames where there is no rate."""
+    metadata: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Match:
+    """A span of a source, and the span of the query that it matches.
+
+    Times are seconds, or frames for arrays that have no rate.
+    """
+
+    source: str
+    start: float
+    end: float
+    query_start: float
+    query_end: float
+    distance: float
+    """The reranker's measure. Smaller is better."""
+    confidence: float | None = None
+    """From 0 to 1, where the reranker is calibrated."""
+    metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    path: Floats | None = field(default=None, compare=False, repr=False)
+    """The alignment as rows of (time in the query, time in the source), where the reranker has one."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How many candidates a search fetched, pruned by a bound, and scored."""
+
+    fetched: int = 0
+    pruned: int = 0
+    scored: int = 0
+
+    def __add__(self, other: Effort) -> Effort:
+        return Effort(self.fetched + other.fetched, self.pruned + other.pruned, self.scored + other.scored)

@@ -1,0 +1,1 @@
+"""The reranker contract, the loader of plugins, and the loop that drives them."""

@@ -1,0 +1,1 @@
+"""The command line, reports and evaluation, built on the public API alone."""
