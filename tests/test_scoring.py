@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score
+
+from seqindex_tools.evaluation import scoring
+from seqindex_tools.evaluation.scoring import Ranking, Span, judge_spans
+
+
+def test_a_second_match_for_one_span_is_wrong():
+    truths = [Span("a", 10, 15), Span("a", 15, 20), Span("b", 0, 5)]
+    matches = [Span("a", 10, 15), Span("a", 11, 14), Span("c", 0, 5), Span("a", 14, 21), Span("b", 4, 9)]
+    assert judge_spans(matches, truths) == Ranking((True, False, False, True, False), 3)
+
+
+def test_a_match_takes_the_span_that_it_overlaps_most():
+    truths = [Span("a", 0, 4), Span("a", 2, 6)]
+    assert judge_spans([Span("a", 2, 6), Span("a", 0, 3)], truths).hits == (True, True)
+
+
+def test_average_precision_equals_scikit_learn():
+    hits = np.random.default_rng(0).random((20, 50)) < 0.3
+    expected = np.mean([average_precision_score(row, -np.arange(50)) for row in hits])
+    rankings = [Ranking(tuple(row), row.sum()) for row in hits]
+    assert scoring.mean_average_precision(rankings) == pytest.approx(expected)
+
+
+def test_results_that_were_never_returned_count():
+    rankings = [Ranking((True, False, True), 4, "x"), Ranking((), 1, "y"), Ranking((False,), 0, "x")]
+    assert scoring.mean_average_precision(rankings) == pytest.approx((1 + 2 / 3) / 4 / 2)
+    assert scoring.recall(rankings) == 2 / 5
+    assert scoring.precision(rankings) == 2 / 4
+    assert scoring.precision_at(rankings, 2) == 1 / 4
+    assert scoring.class_scores(rankings) == {"x": (2 / 4, 2 / 4), "y": (0, 0)}
+    assert scoring.precision_curve(rankings[:1], [0, 0.25, 0.5, 0.75]) == [1, 1, 2 / 3, 0]

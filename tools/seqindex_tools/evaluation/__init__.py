@@ -1,0 +1,1 @@
+"""Measuring searches against known answers: `seqindex evaluate` and the benchmarks share this."""

@@ -1,0 +1,116 @@
+"""From ranked answers and the truth to recall, precision and mean average precision."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Protocol
+
+
+class Located(Protocol):
+    """A `Span`, or a match."""
+
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def start(self) -> float: ...
+
+    @property
+    def end(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Span:
+    """A place where a query truly occurs."""
+
+    source: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The answer to one query, judged."""
+
+    hits: tuple[bool, ...]
+    """Whether each result is right, best result first."""
+    relevant: int
+    """How many right results there are to find."""
+    label: str = ""
+    """The class of the query."""
+
+    @property
+    def precisions(self) -> list[float]:
+        """The precision of the list down to each right result."""
+        ranks = [rank for rank, hit in enumerate(self.hits, 1) if hit]
+        return [found / rank for found, rank in enumerate(ranks, 1)]
+
+
+def judge_spans(matches: Iterable[Located], truths: Sequence[Located], *, overlap: float = 0.5) -> Ranking:
+    """Pair matches, best first, with true spans one to one: a second match for a span is wrong.
+
+    A match takes the free span that it overlaps most, if they share `overlap` of the shorter of the two.
+    """
+    free = defaultdict(list)
+    for truth in truths:
+        free[truth.source].append(truth)
+    hits = []
+    for match in matches:
+        spans = free[match.source]
+        shares = [_shared(match, span) for span in spans]
+        hits.append(max(shares, default=0) >= overlap)
+        if hits[-1]:
+            del spans[shares.index(max(shares))]
+    return Ranking(tuple(hits), len(truths))
+
+
+def _shared(one: Located, other: Located) -> float:
+    common = min(one.end, other.end) - max(one.start, other.start)
+    return common / min(one.end - one.start, other.end - other.start) if common > 0 else 0.0
+
+
+def recall(rankings: Sequence[Ranking]) -> float:
+    """The share of all right results that were returned. It is 1 where there were none to find."""
+    relevant = sum(ranking.relevant for ranking in rankings)
+    return sum(sum(ranking.hits) for ranking in rankings) / relevant if relevant else 1.0
+
+
+def precision(rankings: Sequence[Ranking]) -> float:
+    """The share of all returned results that are right. It is 0 where none were returned."""
+    return _mean([hit for ranking in rankings for hit in ranking.hits])
+
+
+def mean_average_precision(rankings: Sequence[Ranking]) -> float:
+    """Over the queries that have a right result. One that was never returned has a precision of 0."""
+    return _mean([sum(ranking.precisions) / ranking.relevant for ranking in rankings if ranking.relevant])
+
+
+def precision_at(rankings: Sequence[Ranking], k: int) -> float:
+    """The share of the first `k` places that hold a right result, over the queries that have one."""
+    return _mean([sum(ranking.hits[:k]) / k for ranking in rankings if ranking.relevant])
+
+
+def class_scores(rankings: Sequence[Ranking]) -> dict[str, tuple[float, float]]:
+    """Recall and precision by the class of the query: equations 2 and 3 of Helén and Lahti."""
+    classes = defaultdict(list)
+    for ranking in rankings:
+        classes[ranking.label].append(ranking)
+    return {label: (recall(members), precision(members)) for label, members in sorted(classes.items())}
+
+
+def precision_curve(rankings: Sequence[Ranking], recalls: Iterable[float]) -> list[float]:
+    """For each recall, the best precision at that recall or more, averaged over the queries."""
+    points = [
+        [(found / ranking.relevant, value) for found, value in enumerate(ranking.precisions, 1)]
+        for ranking in rankings
+        if ranking.relevant
+    ]
+    return [
+        _mean([max((value for reached, value in curve if reached >= least), default=0) for curve in points])
+        for least in recalls
+    ]
+
+
+def _mean(values: Sequence[float]) -> float:
+    return fmean(values) if values else 0.0
