@@ -20,13 +20,12 @@ class Chunk(NamedTuple):
     model: Model
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """Read-only frames to compare with the query."""
+class Candidate(NamedTuple):
+    """At least one frame to compare with the query: float32 or float64, and not to be written to."""
 
     frames: Frames
     chunks: Callable[[], Sequence[Chunk]] = tuple
-    """Loads or fits the chunk models, for a reranker that defines `fit_chunk`."""
+    """Loads or fits the chunk models, in order, for a reranker that defines `fit_chunk`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +37,46 @@ class Context:
     """What `fit_corpus` returned."""
 
 
+class Scorer(ABC):
+    """A reranker that has been prepared for one query."""
+
+    @abstractmethod
+    def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
+        """One distance for each candidate. One that is sure to exceed `limit` may be given as infinity."""
+
+    def bound(self, candidates: Sequence[Candidate]) -> Floats:
+        """For each candidate, a cheap value that its distance is never below, even by rounding."""
+        return np.full(len(candidates), -np.inf)
+
+    def threshold(self) -> float | None:
+        """The distance up to which a candidate counts as similar, for `max_distance="auto"`."""
+        return None
+
+    def path(self, frames: Frames) -> Ints | None:
+        """The alignment behind the distance of `frames`, as rows of (query frame, candidate frame)."""
+        return None
+
+
+class Hits(NamedTuple):
+    """Half-open spans inside a batch of candidates, as parallel arrays."""
+
+    candidates: Ints
+    start_frames: Ints
+    end_frames: Ints
+    distances: Floats
+
+
+class Locator(Scorer):
+    """A scorer whose distance is that of the best span inside the candidate."""
+
+    reach_frames: int
+    """No span is longer than this."""
+
+    @abstractmethod
+    def locate(self, candidates: Sequence[Candidate], limit: float) -> Hits:
+        """The best span that ends at each frame, wherever its distance is finite and within `limit`."""
+
+
 class Fragment(NamedTuple):
     """A stretch of the query that aligns with a stretch of one candidate."""
 
@@ -47,18 +86,6 @@ class Fragment(NamedTuple):
     """The candidate's frame for each query frame, from `query_frame` on."""
     evidence: Floats
     """For each step of the path, how much it speaks for the two being the same sound."""
-
-
-class Scorer(ABC):
-    """A reranker that has been prepared for one query."""
-
-    @abstractmethod
-    def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
-        """One distance for each candidate. One that is sure to exceed `limit` may be given as infinity."""
-
-    def bound(self, candidates: Sequence[Candidate]) -> Floats:
-        """For each candidate, a cheap value that its distance is never below."""
-        return np.full(len(candidates), -np.inf)
 
 
 class Aligner(Scorer):
@@ -83,6 +110,19 @@ class Reranker(ABC):
         """Learn from a sample of chunks. The result comes back as `Context.model`."""
         return {}
 
-    def fit_chunk(self, frames: Frames) -> Model:
+    def fit_chunk(self, frames: Frames, context: Context) -> Model:
         """Model one chunk. The result comes back through `Candidate.chunks`."""
         return {}
+
+    @property
+    def model_key(self) -> str:
+        """Equal for rerankers that fit the same models. Override it to leave out options that only score."""
+        return f"{type(self).__module__}.{self!r}"
+
+    @property
+    def fits_corpus(self) -> bool:
+        return type(self).fit_corpus is not Reranker.fit_corpus
+
+    @property
+    def fits_chunks(self) -> bool:
+        return type(self).fit_chunk is not Reranker.fit_chunk

@@ -1,0 +1,117 @@
+"""The one search loop: order candidates by their bound, score the promising ones, prune the rest."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from numbers import Integral, Real
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from seqindex.arrays import Floats, Ints
+from seqindex.errors import UsageError
+from seqindex.records import Effort
+from seqindex.reranking.contract import Candidate, Scorer
+
+MaxDistance: TypeAlias = float | Literal["auto"] | None
+Visit: TypeAlias = Callable[[Ints, list[Candidate], float], float]
+"""Scores a batch, given its positions and the limit, and returns the limit from then on."""
+
+_BATCH = 32
+_BLOCK_VALUES = 1 << 23  # How much of a stream of candidates is held at once.
+
+
+class Ranking(NamedTuple):
+    """Positions among the candidates, nearest first, and ties in the order given."""
+
+    positions: Ints
+    distances: Floats
+    effort: Effort
+
+
+def nearest(
+    scorer: Scorer, candidates: Iterable[Candidate], *, k: int | None = None, max_distance: MaxDistance = None
+) -> Ranking:
+    """What scoring every candidate would give: the `k` nearest of those within `max_distance`."""
+    check_k(k)
+    positions, distances = [np.empty(0, np.int64)], [np.empty(0)]
+
+    def settle() -> None:
+        every_position, every_distance = np.concatenate(positions), np.concatenate(distances)
+        best = np.lexsort((every_position, every_distance))[:k]
+        positions[:], distances[:] = [every_position[best]], [every_distance[best]]
+
+    def visit(where: Ints, batch: list[Candidate], limit: float) -> float:
+        scores = _one_each(scorer.score(batch, limit), batch, scorer, "score")
+        kept = (scores <= limit) & (scores < np.inf)
+        positions.append(where[kept])
+        distances.append(scores[kept])
+        if k is None or not kept.any():
+            return limit
+        settle()
+        return float(distances[0][-1]) if len(distances[0]) == k else limit
+
+    effort = prune(scorer, candidates, distance_limit(scorer, max_distance), visit)
+    settle()
+    return Ranking(positions[0], distances[0], effort)
+
+
+def prune(scorer: Scorer, candidates: Iterable[Candidate], limit: float, visit: Visit) -> Effort:
+    """Visit, lowest bound first, every candidate whose bound is within the limit as it tightens."""
+    fetched = scored = 0
+    for block in _blocks(candidates):
+        bounds = _one_each(scorer.bound(block), block, scorer, "bound")
+        order = np.argsort(bounds, kind="stable")
+        for first in range(0, len(order), _BATCH):
+            batch = order[first : first + _BATCH]
+            batch = batch[bounds[batch] <= limit]
+            if not len(batch):
+                break
+            limit = visit(fetched + batch, [block[position] for position in batch.tolist()], limit)
+            scored += len(batch)
+        fetched += len(block)
+    return Effort(fetched, fetched - scored, scored)
+
+
+def distance_limit(scorer: Scorer, max_distance: MaxDistance) -> float:
+    """The number that a `max_distance=` argument stands for."""
+    if max_distance is None:
+        return math.inf
+    if max_distance == "auto":
+        threshold = scorer.threshold()
+        if threshold is None:
+            raise UsageError("max_distance is 'auto', but this reranker has no threshold; give a number")
+        return threshold
+    if not isinstance(max_distance, Real) or math.isnan(max_distance):
+        raise UsageError(f"max_distance is {max_distance!r}; expected a number or 'auto'")
+    return float(max_distance)
+
+
+def check_k(k: int | None) -> None:
+    if k is not None and (not isinstance(k, Integral) or k < 1):
+        raise UsageError(f"k is {k!r}; expected a whole number from 1 up")
+
+
+def _blocks(candidates: Iterable[Candidate]) -> Iterator[Sequence[Candidate]]:
+    if isinstance(candidates, Sequence):
+        yield from [candidates] if candidates else []
+        return
+    block, values = [], 0
+    for candidate in candidates:
+        block.append(candidate)
+        values += candidate.frames.size + 64  # The objects around the frames take room too.
+        if values >= _BLOCK_VALUES:
+            yield block
+            block, values = [], 0
+    if block:
+        yield block
+
+
+def _one_each(answer: Floats, batch: Sequence[Candidate], scorer: Scorer, method: str) -> Floats:
+    values = np.asarray(answer, np.float64)
+    if values.shape != (len(batch),) or np.isnan(values).any():
+        found = "NaN" if values.shape == (len(batch),) else f"shape {values.shape}"
+        raise UsageError(
+            f"{type(scorer).__name__}.{method} gave {found}; expected one number for each of {len(batch)} "
+            "candidates: run seqindex.testing.check_reranker on it"
+        )
+    return values
