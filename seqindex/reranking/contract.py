@@ -106,7 +106,7 @@ class Reranker(ABC):
     def prepare(self, query: Frames, context: Context) -> Scorer:
         """Do the work that depends on the query alone."""
 
-    def fit_corpus(self, sample: Sequence[Frames]) -> Model:
+    def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
         """Learn from a sample of chunks. The result comes back as `Context.model`."""
         return {}
 

@@ -53,7 +53,7 @@ def context_of(reranker: Reranker, corpus: Sequence[Frames]) -> Context:
         return Context()
     chunks = [frames[start : start + _CHUNK_FRAMES] for frames in corpus for start in _chunk_starts(frames)]
     picks = np.sort(np.random.default_rng(0).permutation(len(chunks))[:_SAMPLE_CHUNKS])
-    return Context(model=reranker.fit_corpus([chunks[pick] for pick in picks]))
+    return Context(model=reranker.fit_corpus([chunks[pick] for pick in picks], Context()))
 
 
 def candidates_of(reranker: Reranker, arrays: Sequence[Frames], context: Context) -> list[Candidate]:
