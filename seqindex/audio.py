@@ -22,9 +22,17 @@ def decode(source: AudioSource) -> Iterator[Samples]:
         with av.open(target, "r") as container:
             if not container.streams.audio:
                 raise InputError(f"{source}: no sound in this file")
-            yield from _to_mono(container.decode(audio=0))
+            yield from _to_mono(_frames(container))
     except av.FFmpegError as error:
         raise InputError(f"{source}: {error.strerror}") from error
+
+
+def _frames(container: av.container.InputContainer) -> Iterator[av.AudioFrame]:
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            yield from packet.decode()
+        except av.FFmpegError:
+            continue
 
 
 def _to_mono(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
