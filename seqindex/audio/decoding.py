@@ -1,0 +1,92 @@
+"""From a file or a stream of bytes to samples."""
+
+import os
+import stat
+import wave
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from seqindex.arrays import Samples
+from seqindex.audio.containers import open_live, open_seekable
+from seqindex.audio.samples import Block, at_sample_rate, checked_rate, mix_down
+from seqindex.audio.timeline import read_blocks
+from seqindex.errors import InputError
+
+AudioSource: TypeAlias = str | os.PathLike[str] | BinaryIO
+
+BLOCK_SECONDS = 5
+LIVE_BLOCK_SECONDS = 0.2
+
+
+def decode(source: AudioSource) -> Iterator[Samples]:
+    """The sound of a file or a binary stream, in blocks. Damage becomes silence, so later times hold.
+
+    A pipe, or any other stream that cannot seek, is delivered as it arrives.
+    """
+    is_path = isinstance(source, str | os.PathLike)
+    name = source if is_path else getattr(source, "name", "the stream")
+    try:
+        blocks = _file_blocks(Path(source)) if isinstance(source, str | os.PathLike) else _stream_blocks(source)
+        is_empty = True
+        for samples in at_sample_rate(blocks):
+            is_empty = False
+            yield samples
+        if is_empty:
+            raise InputError("holds no sound that can be decoded")
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except av.FFmpegError as error:
+        cause = error.strerror if isinstance(error, OSError) else "not audio in a known format, or damaged"
+        raise InputError(f"{name}: {cause}") from error
+    except OSError as error:
+        is_url = isinstance(source, str) and "://" in source
+        cause = "expected a local file; download it first" if is_url else error.strerror or str(error)
+        raise InputError(f"{name}: {cause}") from error
+
+
+def _file_blocks(path: Path) -> Iterator[Block]:
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            yield from _stream_blocks(file)
+        elif not status.st_size:
+            raise InputError("the file is empty")
+        elif reader := _plain_wav(file, status.st_size):
+            yield from _wav_blocks(reader)
+        else:
+            with open_seekable(str(path.absolute())) as container:
+                yield from _sound_blocks(container, BLOCK_SECONDS)
+
+
+def _stream_blocks(stream: BinaryIO) -> Iterator[Block]:
+    is_live = not (hasattr(stream, "seekable") and stream.seekable())
+    with open_live(stream) if is_live else open_seekable(stream) as container:
+        yield from _sound_blocks(container, LIVE_BLOCK_SECONDS if is_live else BLOCK_SECONDS)
+
+
+def _sound_blocks(container: InputContainer, block_seconds: float) -> Iterator[Block]:
+    stream = container.streams.best("audio")
+    if not isinstance(stream, av.AudioStream):
+        raise InputError("has no sound track")
+    return read_blocks(container, stream, block_seconds)
+
+
+def _plain_wav(file: BinaryIO, size: int) -> wave.Wave_read | None:
+    """16-bit WAV with a true header. FFmpeg takes longer to open one than a search takes to run."""
+    try:
+        reader = wave.Wave_read(file)
+    except (wave.Error, EOFError, RuntimeError):
+        return None
+    data_bytes = 2 * reader.getnchannels() * reader.getnframes()
+    return reader if reader.getsampwidth() == 2 and size // 2 < data_bytes < size < 2**32 else None
+
+
+def _wav_blocks(reader: wave.Wave_read) -> Iterator[Block]:
+    rate, count = checked_rate(reader.getframerate()), reader.getnchannels()
+    while frames := len(data := reader.readframes(BLOCK_SECONDS * rate)) // (2 * count):
+        yield Block(mix_down(np.frombuffer(data, np.int16, frames * count).reshape(-1, count).T), rate)

@@ -1,0 +1,124 @@
+"""From samples of any type, rate and number of channels to mono floats at `SAMPLE_RATE`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from numbers import Real
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.errors import InputError
+
+LOWEST_RATE = 1_000
+HIGHEST_RATE = 768_000
+MOST_CHANNELS = 64
+LOUDEST = 2.0**32
+"""Floats may hold unscaled integers. Anything larger is not sound, and would overflow a power spectrum."""
+
+
+class Block(NamedTuple):
+    """Mono samples that are still at their own rate."""
+
+    samples: NDArray[np.float32]
+    rate: int
+
+
+def resample(samples: ArrayLike, rate: float) -> Samples:
+    """A caller's samples: integers or floats, mono, or with channels along the shorter of two axes."""
+    return joined(resample_blocks([samples], rate))
+
+
+def resample_blocks(blocks: Iterable[ArrayLike], rate: float) -> Iterator[Samples]:
+    """`resample` for sound that arrives in blocks. The first one decides which axis holds the channels."""
+    return at_sample_rate(_checked_blocks(blocks, checked_rate(rate)))
+
+
+def checked_rate(rate: object) -> int:
+    if not isinstance(rate, Real) or not LOWEST_RATE <= float(rate) <= HIGHEST_RATE:
+        raise InputError(f"the sample rate is {rate!r}; expected {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz")
+    return round(float(rate))
+
+
+def joined(blocks: Iterable[Samples]) -> Samples:
+    return np.concatenate([np.empty(0, np.float32), *blocks])
+
+
+def mix_down(channels: Sequence[NDArray[Any]] | NDArray[Any]) -> NDArray[np.float32]:
+    """The mean of the channels, with full scale at 1."""
+    dtype = channels[0].dtype
+    full_scale = 1 if dtype.kind == "f" else 2 ** (8 * dtype.itemsize - 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        mono = channels[0].astype(np.float32)
+        for channel in channels[1:]:
+            mono += channel
+        if full_scale * len(channels) != 1:
+            mono *= np.float32(1 / (full_scale * len(channels)))
+    if dtype.kind == "u":
+        mono -= 1
+    return mono
+
+
+def out_of_range(samples: NDArray[np.float32]) -> NDArray[np.intp]:
+    """The places of values that are NaN or louder than `LOUDEST`."""
+    if samples.min() >= -LOUDEST and samples.max() <= LOUDEST:
+        return np.empty(0, np.intp)
+    return np.flatnonzero(~(np.abs(samples) <= LOUDEST))
+
+
+def at_sample_rate(blocks: Iterable[Block]) -> Iterator[Samples]:
+    for rate, run in groupby(blocks, lambda block: block.rate):
+        if rate == SAMPLE_RATE:
+            yield from (block.samples for block in run)
+            continue
+        resampler = av.AudioResampler("fltp", "mono", SAMPLE_RATE)
+        for block in run:
+            yield from map(_as_samples, resampler.resample(as_frame(block)))
+        yield from map(_as_samples, resampler.resample(None))
+
+
+def as_frame(block: Block) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(block.samples[None], "fltp", "mono")
+    frame.sample_rate = block.rate
+    return frame
+
+
+def _as_samples(frame: av.AudioFrame) -> Samples:
+    return np.frombuffer(frame.planes[0], np.float32, frame.samples)
+
+
+def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[Block]:
+    channel_axis = None
+    count = 0
+    for block in blocks:
+        array = _checked_array(block)
+        if not array.size:
+            continue
+        if array.ndim == 2:
+            channel_axis = int(np.argmin(array.shape)) if channel_axis is None else channel_axis
+            channels = np.moveaxis(array, channel_axis, 0)
+        else:
+            channels = array[None]
+        if len(channels) > MOST_CHANNELS:
+            raise InputError(
+                f"samples of shape {array.shape} have {len(channels)} channels; expected at most {MOST_CHANNELS}"
+            )
+        mono = mix_down(channels)
+        if len(bad := out_of_range(mono)):
+            raise InputError(f"sample {count + bad[0]} is {mono[bad[0]]}; expected finite values near -1 to 1")
+        count += len(mono)
+        yield Block(mono, rate)
+
+
+def _checked_array(block: ArrayLike) -> NDArray[Any]:
+    try:
+        array = np.asarray(block)
+    except ValueError as error:
+        raise InputError("the samples have rows of different lengths; expected an array") from error
+    if array.dtype.kind != "f" and not (array.dtype.kind in "iu" and array.dtype.itemsize <= 4):
+        raise InputError(f"the samples are {array.dtype}; expected floats, or integers of 8, 16 or 32 bits")
+    if array.ndim not in (1, 2):
+        raise InputError(f"the samples have shape {array.shape}; expected one axis, or two with channels")
+    return array

@@ -1,0 +1,146 @@
+"""Decoded sound at its true time: silence stands in for whatever is damaged or missing."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import av
+import numpy as np
+from av.audio.plane import AudioPlane
+from av.container import InputContainer
+
+from seqindex.audio.samples import Block, checked_rate, mix_down, out_of_range
+
+Decoded: TypeAlias = tuple["av.Packet[av.AudioStream]", list[av.AudioFrame]]
+Timed: TypeAlias = tuple[av.AudioFrame, float | None]
+
+JITTER_SECONDS = 0.04
+"""Timestamps wander by this much in healthy files."""
+LONGEST_GAP_SECONDS = 3600
+LONGEST_OVERLAP_SECONDS = 1
+"""A clock that jumps further, forwards or back, was reset: two recordings were joined."""
+
+_UNSTAMPED_FORMATS = {"aac", "ac3", "dts", "eac3", "mp3"}
+_LARGEST_UNSTAMPED_PACKET = 16_384
+_MOST_ERRORS_IN_A_ROW = 1000
+_ID3_HEADER = re.compile(rb"ID3[\x02-\x04]\x00.([\x00-\x7f]{4})", re.DOTALL)
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+
+
+def read_blocks(container: InputContainer, stream: av.AudioStream, block_seconds: float) -> Iterator[Block]:
+    decoded = _decoded(container, stream)
+    if container.format.name in _UNSTAMPED_FORMATS:
+        return _gathered(_timed_by_bytes(decoded), block_seconds)
+    origin = (container.start_time or 0) / av.time_base
+    return _gathered(_timed_by_stamps(decoded, origin), block_seconds)
+
+
+def _decoded(container: InputContainer, stream: av.AudioStream) -> Iterator[Decoded]:
+    """Each packet with its frames, of which a damaged one has none."""
+    errors = 0
+    while errors < _MOST_ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux(stream):
+                errors = 0
+                try:
+                    frames = stream.decode(packet)
+                except av.FFmpegError:
+                    frames = []
+                yield packet, frames
+            return
+        except av.FFmpegError as error:
+            if isinstance(error, OSError) and not isinstance(error, av.PermissionError):
+                raise  # The disk failed, not the format. FFmpeg's bare -1 reads as a permission error.
+            errors += 1
+
+
+def _timed_by_stamps(decoded: Iterable[Decoded], origin: float) -> Iterator[Timed]:
+    for _, frames in decoded:
+        for frame in frames:
+            time = frame.time
+            yield frame, None if time is None else time - origin
+
+
+def _timed_by_bytes(decoded: Iterable[Decoded]) -> Iterator[Timed]:
+    """Formats with no timestamps: bytes that did not decode lasted as long as those that did."""
+    good_seconds = lost_seconds = 0.0
+    good_bytes = next_byte = 0
+    for packet, frames in decoded:
+        first_byte, size = packet.pos or next_byte, packet.size
+        if not frames or size > _LARGEST_UNSTAMPED_PACKET:
+            next_byte = max(next_byte, _end_of_tag(bytes(packet), first_byte))
+        elif first_byte >= next_byte:
+            if good_bytes:
+                lost_seconds += (first_byte - next_byte) * good_seconds / good_bytes
+            good_bytes += size
+            next_byte = first_byte + size
+            for frame in frames:
+                yield frame, good_seconds + lost_seconds
+                good_seconds += frame.samples / frame.sample_rate
+
+
+def _end_of_tag(data: bytes, first_byte: int) -> int:
+    """Where files were joined, the second one's tags and cover art take up bytes but no time."""
+    header = _ID3_HEADER.search(data)
+    if not header:
+        return 0
+    size = sum(byte << 7 * place for place, byte in enumerate(reversed(header[1])))
+    return first_byte + header.end() + size
+
+
+def _gathered(timed: Iterable[Timed], block_seconds: float) -> Iterator[Block]:
+    """Frames are short, so FFmpeg's queue joins them before NumPy sees any."""
+    queue = av.AudioFifo()
+    now = clock_offset = 0.0
+    due = block_seconds
+    last_lag = math.inf
+    for frame, time in timed:
+        rate = frame.sample_rate
+        if time is not None:
+            lag = time - clock_offset - now
+            # One wild timestamp is damage. Two in a row are believed.
+            if lag > JITTER_SECONDS and last_lag > JITTER_SECONDS:
+                gap = min(lag, last_lag)
+                if gap > LONGEST_GAP_SECONDS:
+                    clock_offset += gap
+                else:
+                    yield from _drained(queue)
+                    yield from _silence(round(gap * rate), rate)
+                    now += gap
+                lag -= gap
+            elif lag < -LONGEST_OVERLAP_SECONDS and last_lag < -LONGEST_OVERLAP_SECONDS:
+                clock_offset += lag
+                lag = 0
+            last_lag = lag
+        frame.pts = None
+        try:
+            queue.write(frame)
+        except ValueError:  # The rate, the channels or the sample type changed.
+            yield from _drained(queue)
+            queue = av.AudioFifo()
+            queue.write(frame)
+        now += frame.samples / rate
+        if now >= due:
+            yield from _drained(queue)
+            due = now + block_seconds
+    yield from _drained(queue)
+
+
+def _drained(queue: av.AudioFifo) -> Iterator[Block]:
+    frame = queue.read()
+    if frame is None:
+        return
+    dtype, count = _SAMPLE_TYPES[frame.format.packed.name], frame.layout.nb_channels
+    if frame.format.is_planar:
+        mono = mix_down([np.frombuffer(AudioPlane(frame, c), dtype, frame.samples) for c in range(count)])
+    else:
+        interleaved = np.frombuffer(AudioPlane(frame, 0), dtype, frame.samples * count)
+        mono = mix_down(interleaved.reshape(-1, count).T)
+    mono[out_of_range(mono)] = 0
+    yield Block(mono, checked_rate(frame.sample_rate))
+
+
+def _silence(count: int, rate: int) -> Iterator[Block]:
+    for first in range(0, count, rate):
+        yield Block(np.zeros(min(rate, count - first), np.float32), checked_rate(rate))
