@@ -5,34 +5,55 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _SOUND = (
-    "aac ac3 adts aif aifc aiff alac amr ape au awb bwf caf dff dsf dts eac3 flac g722 gsm m4a m4b m4r mka "
-    "mp1 mp2 mp3 mpa mpc mpga oga ogg opus ra rf64 shn snd sph spx tak tta voc w64 wav wave weba wma wv"
+    "aac ac3 adts aif aifc aiff amr ape au awb bwf caf dff dsf dts eac3 flac g722 gsm m4a m4b m4r mka mp1 mp2 "
+    "mp3 mpa mpc mpga oga ogg opus ra rf64 shn snd sph spx tak tta voc w64 wav wave weba wma wv"
 )
 _VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv rm ts vob webm wmv"
-AUDIO_SUFFIXES = frozenset(f".{name}" for name in f"{_SOUND} {_VIDEO}".split())
-ARRAY_SUFFIXES = frozenset({".npy"})
+AUDIO_SUFFIXES = tuple(f".{name}" for name in f"{_SOUND} {_VIDEO}".split())
+ARRAY_SUFFIXES = (".npy",)
 
 
 def discover(paths: Iterable[str | os.PathLike[str]], *, arrays: bool = False) -> Iterator[Path]:
     """Every file that is named, and the audio (or with `arrays`, the `.npy`) files under every folder.
 
-    Paths are absolute and come once each, in the order given and sorted within a folder. A path that does
-    not exist is passed on, for whoever opens it to report.
+    Paths are absolute, in the order given, and sorted within a folder. What several links lead to comes once.
+    A missing file, a broken link or a folder that cannot be listed is passed on, for its reader to report.
     """
     suffixes = ARRAY_SUFFIXES if arrays else AUDIO_SUFFIXES
     seen: set[str] = set()
+    named = [os.path.abspath(path) for path in paths]  # noqa: PTH100 (folds ".." but keeps links)
+    pending = [(path, os.path.realpath(path)) for path in reversed(named)]
+    while pending:
+        path, target = pending.pop()
+        if target in seen:
+            continue
+        seen.add(target)
+        try:
+            with os.scandir(path) as listing:
+                entries = sorted((entry for entry in listing if _is_wanted(entry, suffixes)), key=_order)
+        except OSError:
+            yield Path(path)
+        else:
+            pending += [(entry.path, _target(entry, target)) for entry in reversed(entries)]
 
-    def visit(path: Path) -> Iterator[Path]:
-        real = os.path.realpath(path)
-        if real in seen:
-            return
-        seen.add(real)
-        if not path.is_dir():
-            yield path
-            return
-        for child in sorted(path.iterdir()):
-            if child.is_dir() or (child.suffix.lower() in suffixes and not child.name.startswith("._")):
-                yield from visit(child)
 
-    for path in paths:
-        yield from visit(Path(os.path.abspath(path)))  # noqa: PTH100 (folds ".." but keeps links)
+def _is_wanted(entry: os.DirEntry[str], suffixes: tuple[str, ...]) -> bool:
+    is_named_so = entry.name.lower().endswith(suffixes) and not entry.name.startswith("._")
+    try:
+        if entry.is_dir():
+            return True
+        # Opening a pipe or a device could wait for ever.
+        return is_named_so and (entry.is_file() or not Path(entry).exists())
+    except OSError:
+        return is_named_so
+
+
+def _order(entry: os.DirEntry[str]) -> tuple[bool, str]:
+    """Links come last, so that a file is known by its own name rather than by a link beside it."""
+    return entry.is_symlink(), entry.name
+
+
+def _target(entry: os.DirEntry[str], folder_target: str) -> str:
+    return (
+        os.path.realpath(entry) if entry.is_symlink() else folder_target.rstrip(os.sep) + os.sep + entry.name
+    )

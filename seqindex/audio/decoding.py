@@ -31,7 +31,9 @@ def decode(source: AudioSource) -> Iterator[Samples]:
     is_path = isinstance(source, str | os.PathLike)
     name = source if is_path else getattr(source, "name", "the stream")
     try:
-        blocks = _file_blocks(Path(source)) if isinstance(source, str | os.PathLike) else _stream_blocks(source)
+        blocks = (
+            _file_blocks(Path(source)) if isinstance(source, str | os.PathLike) else _stream_blocks(source)
+        )
         is_empty = True
         for samples in at_sample_rate(blocks):
             is_empty = False

@@ -107,7 +107,9 @@ def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[Block]:
             )
         mono = mix_down(channels)
         if len(bad := out_of_range(mono)):
-            raise InputError(f"sample {count + bad[0]} is {mono[bad[0]]}; expected finite values near -1 to 1")
+            raise InputError(
+                f"sample {count + bad[0]} is {mono[bad[0]]}; expected finite values near -1 to 1"
+            )
         count += len(mono)
         yield Block(mono, rate)
 

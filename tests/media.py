@@ -1,0 +1,74 @@
+"""Audio files in the forms that people have, made through av."""
+
+import io
+from fractions import Fraction
+
+import av
+import numpy as np
+
+RATE = 16_000
+
+
+def warble(seconds, rate=RATE, start=0.0):
+    """Sound that never repeats and is the same at any rate, so that correlation tells the time."""
+    time = start + np.arange(round(seconds * rate)) / rate
+    voices = [(400, 0.731), (900, 1.177), (1500, 0.419)]
+    phases = [hertz * time + 40 * np.sin(turns * time**1.3 + hertz) for hertz, turns in voices]
+    return (0.2 * np.sin(2 * np.pi * np.array(phases)).sum(axis=0)).astype(np.float32)
+
+
+def time_of(samples, moment):
+    """Where in `samples` the warble's half second from `moment` is found, and how alike it is there."""
+    wanted = warble(0.5, start=moment)
+    size = 2 ** (len(samples) + len(wanted)).bit_length()
+    place = np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(wanted, size).conj()).argmax()
+    return place / RATE, np.corrcoef(samples[place : place + len(wanted)], wanted)[0, 1]
+
+
+def encoded(
+    seconds, format, codec, *, rate=44_100, layout="stereo", live=None, start=0.0, muxer=None, tags=None,
+    picture=False, delay=0.0, **codec_options,
+):  # fmt: skip
+    """The warble as the bytes of a file. Only the channel `live` has sound, if one is given."""
+    file = io.BytesIO()
+    with av.open(file, "w", format=format, container_options=muxer) as container:
+        container.metadata.update(tags or {})
+        stream = container.add_stream(codec, rate, options=codec_options, layout=layout)
+        if picture:
+            _add_picture(container)
+        channels = np.zeros((av.AudioLayout(layout).nb_channels, round(seconds * rate)), np.float32)
+        channels[slice(None) if live is None else live] = warble(seconds, rate, start)
+        for first in range(0, channels.shape[1], 4096):
+            frame = av.AudioFrame.from_ndarray(
+                channels[:, first : first + 4096].T.reshape(1, -1).copy(), "flt", layout
+            )
+            frame.sample_rate, frame.time_base, frame.pts = (
+                rate,
+                Fraction(1, rate),
+                first + round(delay * rate),
+            )
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return file.getvalue()
+
+
+def silent_film():
+    file = io.BytesIO()
+    with av.open(file, "w", format="matroska") as container:
+        _add_picture(container)
+    return file.getvalue()
+
+
+def _add_picture(container):
+    stream = container.add_stream("mpeg4", 25, width=32, height=32)
+    for _ in range(5):
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
+    container.mux(stream.encode(None))
+
+
+def id3_tag(cover_bytes):
+    """An ID3v2.3 tag with a Latin-1 title, and cover art whose bytes are full of false MP3 headers."""
+    cover = b"\0image/jpeg\0\3\0\xff\xd8" + np.random.default_rng(0).bytes(cover_bytes)
+    parts = {b"TIT2": b"\0" + "Café été".encode("latin-1"), b"APIC": cover}
+    body = b"".join(name + len(data).to_bytes(4) + b"\0\0" + data for name, data in parts.items())
+    return b"ID3\3\0\0" + bytes(len(body) >> shift & 127 for shift in (21, 14, 7, 0)) + body
