@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _SOUND = (
-    "aac ac3 adts aif aifc aiff amr ape au awb bwf caf dff dsf dts eac3 flac g722 gsm m4a m4b m4r mka mp1 mp2 "
-    "mp3 mpa mpc mpga oga ogg opus ra rf64 shn snd sph spx tak tta voc w64 wav wave weba wma wv"
+    "aac ac3 adts aif aifc aiff amr ape au awb bwf caf dff dsf dts eac3 flac g722 gsm m4a m4b m4r mka mp1 "
+    "mp2 mp3 mpa mpc mpga oga ogg opus ra rf64 shn snd sph spx tak tta voc w64 wav wave weba wma wv"
 )
 _VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv rm ts vob webm wmv"
 AUDIO_SUFFIXES = tuple(f".{name}" for name in f"{_SOUND} {_VIDEO}".split())

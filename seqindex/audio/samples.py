@@ -103,7 +103,7 @@ def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[Block]:
             channels = array[None]
         if len(channels) > MOST_CHANNELS:
             raise InputError(
-                f"samples of shape {array.shape} have {len(channels)} channels; expected at most {MOST_CHANNELS}"
+                f"shape {array.shape} means {len(channels)} channels; expected at most {MOST_CHANNELS}"
             )
         mono = mix_down(channels)
         if len(bad := out_of_range(mono)):
