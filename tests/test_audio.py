@@ -39,6 +39,8 @@ FORMS = {
     "video.ts": ("mpegts", "mp2", {"picture": True}),
 }
 
+COMPRESSED = [name for name in FORMS if not name.endswith(("wav", "aiff"))]
+
 
 @cache
 def form(name, seconds=4):
@@ -120,11 +122,7 @@ def test_sound_that_starts_after_the_picture(load):
 
 
 @pytest.mark.parametrize("filler", ["zeros", "noise"])
-@pytest.mark.parametrize(
-    "name",
-    ["a.mp3", "headerless-vbr.mp3", "a.aac", "a.ac3", "a.flac", "a.m4a", "a.ogg", "a.opus", "a.wma", "video.mkv",
-     "video.ts", "float.wav"],
-)  # fmt: skip
+@pytest.mark.parametrize("name", [*COMPRESSED, "float.wav"])
 def test_damage_does_not_shift_later_times(name, filler, load):
     data = bytearray(form(name, 12))
     first, count = len(data) // 3, len(data) // 16

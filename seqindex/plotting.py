@@ -1,0 +1,28 @@
+"""Pictures of results, for those who have matplotlib."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from seqindex.errors import UsageError
+from seqindex.extras import import_extra
+from seqindex.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from seqindex.arrays import Floats
+
+
+def plot_alignment(path: Floats | None, source: str, axes: Axes | None) -> Axes:
+    """The path, over the straight line that a steady tempo would give."""
+    if path is None:
+        raise UsageError("this match has no alignment; search with a reranker that aligns, such as dtw")
+    if axes is None:
+        axes = import_extra("matplotlib.pyplot", extra="plot").figure().add_subplot()
+    axes.plot(path[:, 1], path[:, 0])
+    axes.plot(path[[0, -1], 1], path[[0, -1], 0], color="grey", linestyle=":", zorder=1)
+    axes.set_xlabel(f"time in {printable(PurePath(source).name)}", parse_math=False)
+    axes.set_ylabel("time in the query")
+    return axes
