@@ -2,31 +2,68 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from seqindex.arrays import Floats, Frames, Model
 from seqindex.features.base import Features, Role
 from seqindex.prefilter.base import Embedding
+from seqindex.sound.codebook import histograms, train_codebook
+from seqindex.sound.scaling import fit_scaling, scaled
+from seqindex.sound.space import fit_space, place
+
+_CODEWORDS = 64
 
 
 @dataclass(frozen=True)
-class _Pooled:
-    name: str
+class ChunkEmbedding:
+    """One vector for each chunk."""
+
+    features: str
     hop_frames: int
     span_frames: int
-    reads: Role = "timbre"
-    fitted: bool = True
 
-    def fit(self, sample: Sequence[Frames]) -> Model:
-        return {"mean": np.concatenate(sample).mean(0)}
+    name: ClassVar[str]
+    reads: ClassVar[Role] = "timbre"
+    fitted: ClassVar[bool] = True
 
     def embed(self, frames: Frames, model: Model) -> Floats:
-        chunks = np.split(frames - model["mean"], range(self.hop_frames, len(frames), self.hop_frames))
-        return np.array([np.concatenate([chunk.mean(0), chunk.std(0)]) for chunk in chunks], np.float32)
+        starts = range(0, len(frames), self.hop_frames)
+        return self.embed_spans([frames[start : start + self.span_frames] for start in starts], model)
+
+    def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
+        """One vector for each span, of whatever length."""
+        raise NotImplementedError
+
+
+class Summaries(ChunkEmbedding):
+    """Texture statistics, placed among those of the corpus."""
+
+    name = "summaries"
+
+    def fit(self, sample: Sequence[Frames]) -> Model:
+        return fit_space(sample, self.features)
+
+    def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
+        return place(spans, self.features, model).astype(np.float32)
+
+
+class Histograms(ChunkEmbedding):
+    """The roots of histograms over an LBG codebook, so that Euclidean distance is Hellinger's."""
+
+    name = "histograms"
+
+    def fit(self, sample: Sequence[Frames]) -> Model:
+        scaling = fit_scaling(sample, self.features)
+        frames = np.concatenate([scaled(chunk, self.features, scaling) for chunk in sample])
+        return {**scaling, "codebook": train_codebook(frames, _CODEWORDS)}
+
+    def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
+        shares = histograms([scaled(span, self.features, model) for span in spans], model["codebook"])
+        return np.sqrt(shares).astype(np.float32)
 
 
 def sound_embeddings(features: Features) -> list[Embedding]:
-    return [
-        _Pooled(name, features.chunk_frames, features.chunk_frames) for name in ("summaries", "histograms")
-    ]
+    layout = features.name, features.chunk_frames, features.chunk_frames
+    return [Summaries(*layout), Histograms(*layout)]

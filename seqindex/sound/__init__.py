@@ -1,0 +1,1 @@
+"""What a span sounds like, as functions of its frames. The prefilter and the plugins share them."""

@@ -1,0 +1,33 @@
+"""The frames of a span that a listener would judge it by."""
+
+import numpy as np
+
+from seqindex.arrays import Frames
+from seqindex.features.timbre import LEVEL, LEVEL_STEP_DB
+
+RANGE_DB = 50
+"""A frame this far under the loudest one of its span counts as silence."""
+
+
+def has_timbre(features: str) -> bool:
+    """Whether frames of the named features are laid out as in `seqindex.features.timbre`."""
+    return features == "default"
+
+
+def audible(frames: Frames, features: str) -> Frames:
+    """Timbre frames without silence, and with their level counted from the loudest. Others as they are."""
+    if not has_timbre(features):
+        return frames
+    levels = frames[:, LEVEL] - frames[:, LEVEL].max()
+    heard = levels > -RANGE_DB / LEVEL_STEP_DB
+    kept: Frames = frames[heard]
+    kept[:, LEVEL] = levels[heard]
+    return kept
+
+
+def audible_span(frames: Frames, features: str) -> tuple[int, int]:
+    """The half-open range of frames that is left when silence is cut from both ends."""
+    if not has_timbre(features):
+        return 0, len(frames)
+    heard = np.flatnonzero(frames[:, LEVEL] > frames[:, LEVEL].max() - RANGE_DB / LEVEL_STEP_DB)
+    return int(heard[0]), int(heard[-1]) + 1

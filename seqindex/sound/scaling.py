@@ -1,0 +1,31 @@
+"""Frames as the methods that model them one by one need them: audible, standardised, and perhaps projected."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqindex.arrays import Frames, Model
+from seqindex.sound.audible import audible
+from seqindex.sound.discriminant import discriminants
+
+_LEAST_DISCRIMINANTS = 8
+
+
+def fit_scaling(sample: Sequence[Frames], features: str, labels: Sequence[str | None] = ()) -> Model:
+    """Mean 0 and variance 1 over the sample. With labels, only the directions that tell the classes apart."""
+    heard = [audible(chunk, features) for chunk in sample]
+    frames = np.concatenate(heard, dtype=np.float64)
+    centre, spread = frames.mean(0), frames.std(0)
+    projection = np.diag(1 / np.where(spread > 1e-6 * abs(centre), spread, 1))
+    if labels:
+        dims = max(len(set(labels) - {None}) - 1, _LEAST_DISCRIMINANTS)
+        projection = projection @ discriminants([chunk @ projection for chunk in heard], labels)[:, :dims]
+        projection /= ((frames - centre) @ projection).std() or 1
+    return {"centre": centre.astype(np.float32), "projection": projection.astype(np.float32)}
+
+
+def scaled(frames: Frames, features: str, model: Model) -> Frames:
+    """Float32, and at least one frame."""
+    centred = np.asarray(audible(frames, features) - model["centre"], np.float32)
+    projected: Frames = centred @ model["projection"]
+    return projected

@@ -1,0 +1,173 @@
+"""A span of any length as one vector of statistics, whatever its level and the silence around it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from seqindex.arrays import Floats, Frames, Ints
+from seqindex.features.timbre import CEPSTRA, COSINES, DIMS, LEVEL, LEVEL_STEP_DB, PERSISTENCE
+from seqindex.jit import kernel
+from seqindex.sound.audible import RANGE_DB, has_timbre
+
+_REGIONS = 4
+_SCALES = 6  # Octaves of modulation, from 12 Hz down to 0.4 Hz.
+_FAST_LAGS, _LAGS = 12, 60  # A period is fast under 0.5 s, and is looked for up to 2.4 s.
+_LOUDNESS = 0.03 * np.log(10)  # Loudness grows as power to the 0.3: this is its logarithm for 1 dB.
+_QUIETEST = np.exp(-RANGE_DB * _LOUDNESS)
+
+# From a frame to its level, and to that of each quarter of the broad bands, in dB.
+_TO_LEVELS = np.zeros((1 + _REGIONS, CEPSTRA.stop), np.float32)
+_TO_LEVELS[:, LEVEL] = LEVEL_STEP_DB
+_TO_LEVELS[1:, CEPSTRA] = COSINES.reshape(_REGIONS, 4, -1).mean(1)
+
+
+class Statistic(NamedTuple):
+    """A group of columns in a summary."""
+
+    values: Floats
+    slight: float
+    """A difference too small to matter, which keeps a uniform corpus from magnifying its noise."""
+
+
+def statistics(spans: Sequence[Frames], features: str) -> list[Statistic]:
+    """The summary of each span, one to a row, in groups that each tell one thing about the sound."""
+    return _of_timbre(spans) if has_timbre(features) else _of_any(spans)
+
+
+def _of_any(spans: Sequence[Frames]) -> list[Statistic]:
+    exact = [span.astype(np.float64) for span in spans]
+    means = np.array([span.mean(0) for span in exact])
+    spreads = np.array([span.std(0) for span in exact])
+    steps = np.array([np.abs(np.diff(span, axis=0)).sum(0) / max(len(span) - 1, 1) for span in exact])
+    slight = 0.01 * float(spreads.mean()) or 1.0
+    return [Statistic(values, slight) for values in (means, spreads, steps)]
+
+
+def _of_timbre(spans: Sequence[Frames]) -> list[Statistic]:
+    frames = np.concatenate(spans, dtype=np.float32)
+    borders = np.cumsum([0, *map(len, spans)])
+    moments = np.zeros((len(spans), 2, DIMS), np.float32)
+    motion = np.zeros((len(spans), 2, _REGIONS, _SCALES + 1, 2), np.float32)
+    echoes = np.zeros((len(spans), _LAGS), np.float32)
+    _measure(frames, borders, moments, motion, echoes)
+
+    means = moments[:, 0]
+    spreads = np.sqrt(np.maximum(moments[:, 1] - means**2, 0))
+    magnitude, power = motion[..., 0], motion[..., 1]
+    swing = np.log(np.sqrt(power[:, 0, :, 1:]) + 0.05)
+    rates = np.log(np.sqrt(power[:, 1, :, 1:]) / magnitude[:, 1, :, :1] + 0.003)
+    echoes /= echoes[:, :1] + 1e-6
+    rebound = echoes - np.minimum.accumulate(echoes, axis=1)
+    return [
+        Statistic(means[:, CEPSTRA][:, 1:13], 1.0),
+        *(Statistic(ripple, 2.0) for ripple in np.split(means[:, CEPSTRA.stop :], 4, axis=1)),
+        Statistic(np.log(spreads[:, PERSISTENCE] + 5), 0.05),
+        Statistic(swing.reshape(len(spans), -1), 0.1),
+        Statistic((rates - rates.mean(2, keepdims=True)).reshape(len(spans), -1), 0.05),
+        Statistic(np.log((power[:, 1, :, 1] + 1e-6) / (magnitude[:, 1, :, 1] ** 2 + 1e-6)), 0.05),
+        Statistic(np.column_stack([rebound[:, :_FAST_LAGS].max(1), echoes[:, _FAST_LAGS:].max(1)]), 0.02),
+    ]
+
+
+@kernel
+def _measure(frames: Frames, borders: Ints, moments: Floats, motion: Floats, echoes: Floats) -> None:
+    """For each span, with each frame weighted by its loudness:
+
+    `moments`: the mean and the mean square of each dimension.
+    `motion`: see `_modulation`; for the level of each region, then for its loudness.
+    `echoes`: the autocorrelation of the changes in loudness, summed over the regions.
+    """
+    levels, loudness = _levels(frames)
+    memory = np.empty((4, len(frames) + (1 << _SCALES)), np.float32)
+    for span in range(len(borders) - 1):
+        start, end = _weigh(loudness[0], borders[span], borders[span + 1], memory[0])
+        weights, envelope, changes = memory[0][start:end], memory[1][start:end], memory[2][: end - start]
+        for t in range(len(weights)):
+            frame = frames[start + t]
+            for dim in range(len(frame)):
+                moments[span, 0, dim] += weights[t] * frame[dim]
+                moments[span, 1, dim] += weights[t] * frame[dim] * frame[dim]
+        for region in range(_REGIONS):
+            level, loud = levels[1 + region][start:end], loudness[1 + region][start:end]
+            peak = _peak(level)
+            for t in range(len(envelope)):
+                envelope[t] = max(level[t] - level[peak], np.float32(-RANGE_DB))
+            _modulation(envelope, weights, memory[3], motion[span, 0, region])
+            for t in range(len(envelope)):
+                envelope[t] = max(loud[t] / loud[peak], np.float32(_QUIETEST))
+            _modulation(envelope, weights, memory[3], motion[span, 1, region])
+            for t in range(len(envelope) - 1):
+                changes[t] = envelope[t + 1] - envelope[t]
+            for lag in range(min(_LAGS, len(changes))):
+                later, total = changes[lag:-1], np.float32(0)
+                for t in range(len(later)):
+                    total += changes[t] * later[t]
+                echoes[span, lag] += total
+
+
+@kernel
+def _levels(frames: Frames) -> tuple[Floats, Floats]:
+    """Rows for the whole spectrum and for each region. A library product would round by the batch."""
+    shape = len(_TO_LEVELS), len(frames)
+    levels, loudness = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    for t in range(len(frames)):
+        for row in range(len(_TO_LEVELS)):
+            level = np.float32(0)
+            for dim in range(_TO_LEVELS.shape[1]):
+                level += frames[t, dim] * _TO_LEVELS[row, dim]
+            levels[row, t], loudness[row, t] = level, np.exp(level * np.float32(_LOUDNESS))
+    return levels, loudness
+
+
+@kernel
+def _peak(values: Floats) -> int:
+    peak, most = 0, values[0]
+    for t in range(len(values)):
+        if values[t] > most:
+            peak, most = t, values[t]
+    return peak
+
+
+@kernel
+def _weigh(loudness: Floats, start: int, end: int, weights: Floats) -> tuple[int, int]:
+    """Fill in weights that add up to 1, and return the range of frames from the first to the last heard."""
+    loudest, total = loudness[start + _peak(loudness[start:end])], 0.0
+    for t in range(start, end):
+        weights[t] = max(
+            loudness[t] / loudest - _QUIETEST * 1.001, 0
+        )  # On the limit is out, however it rounds.
+        total += weights[t]
+    for t in range(start, end):
+        weights[t] /= total
+    while not weights[start]:
+        start += 1
+    while not weights[end - 1]:
+        end -= 1
+    return start, end
+
+
+@kernel
+def _modulation(envelope: Floats, weights: Floats, means: Floats, motion: Floats) -> None:
+    """The mean magnitude and mean square of the envelope (row 0), and of each of its octaves.
+
+    An octave is the difference of two running means, one twice as long. The ends are held beyond the span.
+    """
+    reach = 1 << _SCALES - 1
+    padded = len(envelope) + 2 * reach
+    for t in range(padded):
+        means[t] = envelope[min(max(t - reach, 0), len(envelope) - 1)]
+    for t in range(len(envelope)):
+        motion[0, 0] += weights[t] * envelope[t]
+    for scale in range(_SCALES):
+        width = 1 << scale  # `means[t]` is the mean of this many values from `t` on.
+        middle, early, late = means[reach - width // 2 :], means[reach - width :], means[reach:]
+        magnitude = power = np.float32(0)
+        for t in range(len(envelope)):
+            octave = middle[t] - np.float32(0.5) * (early[t] + late[t])
+            magnitude += weights[t] * abs(octave)
+            power += weights[t] * octave * octave
+        motion[1 + scale, 0], motion[1 + scale, 1] = magnitude, power
+        following = means[width:padded]
+        for t in range(len(following)):
+            means[t] = np.float32(0.5) * (means[t] + following[t])
