@@ -1,14 +1,19 @@
 """A vector of `LANES` float32 values for kernels, so that their speed does not rest on auto-vectorising.
 
-`+`, `-` and `*` work lane by lane. LLVM splits the vector into whatever registers the processor has.
+`+`, `-`, `*` and `/` work lane by lane. LLVM splits the vector into whatever registers the processor has.
 """
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+
+from seqindex.arrays import Floats
 
 LANES = 16
 
@@ -69,6 +74,70 @@ def _maximum(_: Any, left: Any, right: Any) -> Any:
     return _lanes(_lanes, _lanes), build
 
 
+def _minimum(_: Any, left: Any, right: Any) -> Any:
+    """`minimum(left, right)`: the smaller value in each lane."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values), *values)
+
+    return _lanes(_lanes, _lanes), build
+
+
+def _if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`if_less(left, right, then, otherwise)`: `then` in the lanes where `left < right`."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    return _lanes(_lanes, _lanes, _lanes, _lanes), build
+
+
+def _call(builder: Any, name: str, result: Any, vector: Any) -> Any:
+    kind = ir.FunctionType(result, [_VECTOR])
+    return builder.call(get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), [vector])
+
+
+def _sqrt(_: Any, vector: Any) -> Any:
+    """`sqrt(vector)`: the root of each lane."""
+    return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "sqrt", _VECTOR, *values)
+
+
+def _least(_: Any, vector: Any) -> Any:
+    """`least(vector)`: the smallest of the lanes."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.fmin", ir.FloatType(), *values)
+
+    return types.float32(_lanes), build
+
+
+def _exp2(_: Any, vector: Any) -> Any:
+    """`exp2(vector)`: 2 to the power of each lane, which must be within 126 of zero."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        whole = _call(builder, "rint", _VECTOR, *values)
+        fraction = builder.fsub(values[0], whole)
+        terms = [_VECTOR([math.log(2) ** n / math.factorial(n)] * LANES) for n in range(7)]
+        series = terms.pop()
+        for term in reversed(terms):
+            series = builder.fadd(
+                builder.fmul(series, fraction, flags=["contract"]), term, flags=["contract"]
+            )
+        bits = ir.VectorType(ir.IntType(32), LANES)
+        exponent = builder.shl(builder.fptosi(whole, bits), bits([23] * LANES))
+        return builder.bitcast(builder.add(builder.bitcast(series, bits), exponent), _VECTOR)
+
+    return _lanes(_lanes), build
+
+
+@register_jitable
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line: a vector that straddles two takes twice as long to load."""
+    room = np.zeros(size + LANES, np.float32)
+    start = -np.int64(room.ctypes.data) // 4 % LANES
+    return room[start : start + size]
+
+
 def _define(function: Any, instruction: str) -> None:
     type_callable(function)(lambda _: lambda left, right: _lanes if left == right == _lanes else None)
     lower_builtin(function, _Lanes, _Lanes)(
@@ -79,7 +148,13 @@ def _define(function: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 splat: Any = intrinsic(_splat)
 maximum: Any = intrinsic(_maximum)
+minimum: Any = intrinsic(_minimum)
+if_less: Any = intrinsic(_if_less)
+sqrt: Any = intrinsic(_sqrt)
+least: Any = intrinsic(_least)
+exp2: Any = intrinsic(_exp2)

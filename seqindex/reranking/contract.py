@@ -35,6 +35,8 @@ class Context:
     features: str = "raw"
     model: Model = field(default_factory=dict)
     """What `fit_corpus` returned."""
+    labels: Sequence[str | None] = ()
+    """For `fit_corpus`, when a search asks to learn from labels: the class of each chunk of the sample."""
 
 
 class Scorer(ABC):
@@ -76,6 +78,11 @@ class Locator(Scorer):
     def locate(self, candidates: Sequence[Candidate], limit: float) -> Hits:
         """The best span that ends at each frame, wherever its distance is finite and within `limit`."""
 
+    def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
+        hits, best = self.locate(candidates, limit), np.full(len(candidates), np.inf)
+        np.minimum.at(best, hits.candidates, hits.distances)
+        return best
+
 
 class Fragment(NamedTuple):
     """A stretch of the query that aligns with a stretch of one candidate."""
@@ -101,6 +108,8 @@ class Reranker(ABC):
     """Subclass this as a frozen dataclass: its fields are the options."""
 
     reads: ClassVar[Role] = "alignment"
+    prefilter: ClassVar[str] = "both"
+    """How `similar` picks candidates for it unless told: "histograms", "embeddings" or "both"."""
 
     @abstractmethod
     def prepare(self, query: Frames, context: Context) -> Scorer:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from seqindex.arrays import Frames
+from seqindex.errors import InputError
+from seqindex.records import Match
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.reranking.loop import MaxDistance, nearest
-from seqindex.reranking.matches import whole_match
 from seqindex.reranking.registry import resolve
-from seqindex.reranking.sequences import as_frames
+from seqindex.reranking.sequences import as_frames, each_as_frames
 from seqindex.results import Matches
 
 _CHUNK_FRAMES = 500
@@ -34,17 +35,24 @@ def rerank(
     """
     chosen = resolve(reranker)
     query = as_frames(query, "the query")
-    named = candidates if isinstance(candidates, Mapping) else dict(enumerate(candidates))
-    names = list(named)
-    arrays = [as_frames(data, f"candidate {name!r}", dims=query.shape[1]) for name, data in named.items()]
+    if isinstance(candidates, np.ndarray) and candidates.ndim == 2 and query.shape[1] > 1:
+        raise InputError(
+            f"candidates is one array of shape {candidates.shape}; expected a list or dict of them"
+        )
+    given = list(candidates.values() if isinstance(candidates, Mapping) else candidates)
+    names: Sequence[Any] = list(candidates) if isinstance(candidates, Mapping) else range(len(given))
+    arrays = each_as_frames(given, names, dims=query.shape[1])
     context = context_of(chosen, arrays or [query])
     scorer = chosen.prepare(query, context)
     ranking = nearest(scorer, candidates_of(chosen, arrays, context), k=k, max_distance=max_distance)
-    matches = (
-        whole_match(scorer, names[position], len(query), arrays[position], distance, paths=paths)
-        for position, distance in zip(ranking.positions.tolist(), ranking.distances.tolist(), strict=True)
-    )
-    return Matches(matches, ranking.effort)
+    matches = Matches(effort=ranking.effort)
+    for position, distance, (start, end) in zip(
+        ranking.positions.tolist(), ranking.distances.tolist(), ranking.spans.tolist(), strict=True
+    ):
+        path = scorer.path(arrays[position][start:end]) if paths else None
+        times = None if path is None else path + np.array([0.0, start])
+        matches.append(Match(names[position], start, end, 0, len(query), distance, path=times))
+    return matches
 
 
 def context_of(reranker: Reranker, corpus: Sequence[Frames]) -> Context:

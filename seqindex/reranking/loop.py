@@ -10,7 +10,8 @@ import numpy as np
 from seqindex.arrays import Floats, Ints
 from seqindex.errors import UsageError
 from seqindex.records import Effort
-from seqindex.reranking.contract import Candidate, Scorer
+from seqindex.reranking.contract import Candidate, Hits, Locator, Scorer
+from seqindex.reranking.hits import NO_HITS, joined, taken
 
 MaxDistance: TypeAlias = float | Literal["auto"] | None
 Visit: TypeAlias = Callable[[Ints, list[Candidate], float], float]
@@ -26,6 +27,8 @@ class Ranking(NamedTuple):
     positions: Ints
     distances: Floats
     effort: Effort
+    spans: Ints
+    """The start and end frame of what matched in each: all of it, unless the scorer is a `Locator`."""
 
 
 def nearest(
@@ -33,26 +36,39 @@ def nearest(
 ) -> Ranking:
     """What scoring every candidate would give: the `k` nearest of those within `max_distance`."""
     check_k(k)
-    positions, distances = [np.empty(0, np.int64)], [np.empty(0)]
+    found = [NO_HITS]
 
-    def settle() -> None:
-        every_position, every_distance = np.concatenate(positions), np.concatenate(distances)
-        best = np.lexsort((every_position, every_distance))[:k]
-        positions[:], distances[:] = [every_position[best]], [every_distance[best]]
+    def settle() -> Hits:
+        hits = joined(found)
+        found[:] = [taken(hits, np.lexsort((hits.candidates, hits.distances))[:k])]
+        return found[0]
 
-    def visit(where: Ints, batch: list[Candidate], limit: float) -> float:
-        scores = _one_each(scorer.score(batch, limit), batch, scorer, "score")
-        kept = (scores <= limit) & (scores < np.inf)
-        positions.append(where[kept])
-        distances.append(scores[kept])
-        if k is None or not kept.any():
-            return limit
-        settle()
-        return float(distances[0][-1]) if len(distances[0]) == k else limit
+    def visit(positions: Ints, batch: list[Candidate], limit: float) -> float:
+        hits = best_hits(scorer, batch, limit)
+        found.append(hits._replace(candidates=positions[hits.candidates]))
+        if k is not None and len(hits.distances) and len(settle().distances) == k:
+            return float(found[0].distances[-1])
+        return limit
 
     effort = prune(scorer, candidates, distance_limit(scorer, max_distance), visit)
-    settle()
-    return Ranking(positions[0], distances[0], effort)
+    best = settle()
+    return Ranking(
+        best.candidates, best.distances, effort, np.column_stack([best.start_frames, best.end_frames])
+    )
+
+
+def best_hits(scorer: Scorer, batch: Sequence[Candidate], limit: float) -> Hits:
+    """One hit for each candidate that is within the limit: its best span, or all of it."""
+    if isinstance(scorer, Locator):
+        hits = scorer.locate(batch, limit)
+        best = np.full(len(batch), np.inf)
+        np.minimum.at(best, hits.candidates, hits.distances)
+        tied = np.flatnonzero(hits.distances == best[hits.candidates])
+        return taken(hits, tied[np.unique(hits.candidates[tied], return_index=True)[1]])
+    distances = _one_each(scorer.score(batch, limit), batch, scorer, "score")
+    lengths = np.array([len(candidate.frames) for candidate in batch])
+    hits = Hits(np.arange(len(batch)), np.zeros_like(lengths), lengths, distances)
+    return taken(hits, np.flatnonzero((distances <= limit) & (distances < np.inf)))
 
 
 def prune(scorer: Scorer, candidates: Iterable[Candidate], limit: float, visit: Visit) -> Effort:

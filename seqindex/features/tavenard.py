@@ -1,0 +1,38 @@
+"""`features="tavenard"`: the features of Tavenard, Amsaleg and Gravier, section 5.1."""
+
+import numpy as np
+
+from seqindex.arrays import SAMPLE_RATE, Frames, Samples
+from seqindex.features.base import AudioFeatures, Track
+
+_WINDOW_SAMPLES = 320
+_FFT_SAMPLES = 512
+_MFCC = Track(name="mfcc", dtype="float16", standardised=True)
+
+
+class TavenardFeatures(AudioFeatures):
+    """The first 12 MFCC of 20 ms every 10 ms, standardised over the corpus, in chunks of 5 s."""
+
+    def __init__(self) -> None:
+        self.name = "tavenard"
+        self.chunk_frames = 500
+        self.tracks = {"alignment": _MFCC, "timbre": _MFCC}
+        self.hop_samples = 160
+        self.margin_frames = 2
+
+    def analyse(self, samples: Samples) -> dict[str, Frames]:
+        import librosa  # It takes seconds to load, and opening an index does not need it.
+
+        margin = (_FFT_SAMPLES - self.hop_samples) // 2
+        power = librosa.feature.melspectrogram(
+            y=np.pad(samples, (margin, margin + -len(samples) % self.hop_samples)),
+            sr=SAMPLE_RATE,
+            n_fft=_FFT_SAMPLES,
+            win_length=_WINDOW_SAMPLES,
+            hop_length=self.hop_samples,
+            center=False,
+            n_mels=40,
+        )
+        # The default clipping is relative to the loudest frame, which would make blocks disagree.
+        decibels = librosa.power_to_db(power, top_db=None)
+        return {_MFCC.name: librosa.feature.mfcc(S=decibels, n_mfcc=12).T}

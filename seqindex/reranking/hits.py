@@ -1,0 +1,41 @@
+"""Working with sets of hits."""
+
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqindex.arrays import Ints
+from seqindex.reranking.contract import Hits
+
+NO_HITS = Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+def joined(parts: Sequence[Hits]) -> Hits:
+    return Hits(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def taken(hits: Hits, rows: Ints) -> Hits:
+    return Hits(hits.candidates[rows], hits.start_frames[rows], hits.end_frames[rows], hits.distances[rows])
+
+
+def apart(hits: Hits, *, k: int | None, gap_frames: int = 0) -> Hits:
+    """Best first, up to `k` hits that are each `gap_frames` or more from all those taken before them.
+
+    Ties go to the earlier candidate, then to the earlier end.
+    """
+    order = np.lexsort((hits.end_frames, hits.candidates, hits.distances))
+    borders: dict[int, list[int]] = defaultdict(list)  # Starts and ends in turn, in order.
+    chosen: list[int] = []
+    for rows in np.array_split(order, len(order) // 1024 + 1):
+        owners, starts, ends, _ = (column.tolist() for column in taken(hits, rows))
+        for row, owner, start, end in zip(rows.tolist(), owners, starts, ends, strict=True):
+            used = borders[owner]
+            at = bisect(used, start - gap_frames)
+            if at % 2 == 0 and (at == len(used) or end + gap_frames <= used[at]):
+                used[at:at] = start, end
+                chosen.append(row)
+                if len(chosen) == k:
+                    return taken(hits, np.array(chosen))
+    return taken(hits, np.array(chosen, np.int64))

@@ -1,0 +1,153 @@
+"""The conformance suite for rerankers. Call `check_reranker` from a test of your own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqindex.arrays import Floats, Frames
+from seqindex.reranking.contract import Candidate, Context, Locator, Reranker, Scorer
+from seqindex.reranking.in_memory import candidates_of, context_of
+from seqindex.reranking.registry import resolve
+
+_DIMS = 6
+_PLANTED = 3
+
+
+def check_reranker(reranker: str | Reranker) -> None:
+    """Raise `AssertionError`, naming the promise, unless the reranker keeps all those of the contract.
+
+    Every array that it is given is read-only.
+    """
+    trial = _Trial.of(resolve(reranker))
+    checks: list[Callable[[_Trial], None]] = [
+        _finds_a_planted_match,
+        _is_deterministic,
+        _ignores_batching,
+        _abandons_only_past_the_limit,
+        _bounds_from_below,
+        _locates_its_best_span,
+        _copes_with_constant_and_short_input,
+    ]
+    for check in checks:
+        try:
+            check(trial)
+        except Exception as error:
+            promise = check.__name__.strip("_").replace("_", " ")
+            raise AssertionError(f"{trial.reranker!r} fails '{promise}': {error}") from error
+
+
+@dataclass(frozen=True)
+class _Trial:
+    reranker: Reranker
+    context: Context
+    query: Frames
+    candidates: list[Candidate]
+    """Unrelated sequences, a slightly noisy copy of the query at `_PLANTED`, and last an exact copy."""
+
+    @classmethod
+    def of(cls, reranker: Reranker) -> "_Trial":
+        random = np.random.default_rng(0)
+        query, *others = (_sequence(random, length) for length in (100, 100, 80, 120, 100, 64, 111, 100))
+        others.insert(_PLANTED, _frozen(query + random.normal(0, 0.02, query.shape)))
+        context = context_of(reranker, others)
+        return cls(reranker, context, query, candidates_of(reranker, [*others, query], context))
+
+    def scorer(self) -> Scorer:
+        return self.reranker.prepare(self.query, self.context)
+
+
+def _sequence(random: np.random.Generator, length: int) -> Frames:
+    """Noisy waves with a level, a spread and a pitch of their own, so that any sound measure tells them apart."""
+    phases = np.cumsum(random.uniform(0.1, 1.2, _DIMS) + random.normal(0, 0.3, (length, _DIMS)), axis=0)
+    waves = np.sin(phases) * random.uniform(0.5, 2, _DIMS) + random.normal(0, 0.3, (length, _DIMS))
+    return _frozen(waves + random.normal(0, 1, _DIMS))
+
+
+def _frozen(values: Floats, dtype: type = np.float32) -> Frames:
+    frames = values.astype(dtype)
+    frames.flags.writeable = False
+    return frames
+
+
+def _require(holds: bool | np.bool_, found: str) -> None:
+    if not holds:
+        raise AssertionError(found)
+
+
+def _distances(scorer: Scorer, candidates: Sequence[Candidate], limit: float = np.inf) -> Floats:
+    distances = np.asarray(scorer.score(candidates, limit), np.float64)
+    _require(
+        distances.shape == (len(candidates),), f"{len(candidates)} candidates gave shape {distances.shape}"
+    )
+    _require(not np.isnan(distances).any(), f"a distance is NaN: {distances}")
+    return distances
+
+
+def _finds_a_planted_match(trial: _Trial) -> None:
+    distances = _distances(trial.scorer(), trial.candidates[:-1])
+    first = (np.delete(distances, _PLANTED) > distances[_PLANTED]).all()
+    _require(first, f"candidate {_PLANTED} is a copy of the query, but the distances are {distances}")
+
+
+def _is_deterministic(trial: _Trial) -> None:
+    scorer, again = trial.scorer(), _Trial.of(trial.reranker)
+    first = _distances(scorer, trial.candidates)
+    for second in _distances(scorer, trial.candidates), _distances(again.scorer(), again.candidates):
+        _require((first == second).all(), f"the distances were {first}, then {second}")
+
+
+def _ignores_batching(trial: _Trial) -> None:
+    scorer = trial.scorer()
+    together = _distances(scorer, trial.candidates)
+    alone = np.concatenate([_distances(scorer, [candidate]) for candidate in trial.candidates])
+    backwards = _distances(scorer, trial.candidates[::-1])[::-1]
+    for other in alone, backwards:
+        _require(np.allclose(together, other, 1e-5, 1e-6), f"one batch gave {together}, others {other}")
+
+
+def _abandons_only_past_the_limit(trial: _Trial) -> None:
+    scorer = trial.scorer()
+    full = _distances(scorer, trial.candidates)
+    for limit in np.sort(full)[[0, 1, len(full) // 2]]:
+        limited = _distances(scorer, trial.candidates, float(limit))
+        right = np.where(full <= limit, limited == full, limited > limit)
+        _require(right.all(), f"a limit of {limit} turned {full} into {limited}")
+
+
+def _bounds_from_below(trial: _Trial) -> None:
+    _check_bounds(trial.scorer(), trial.candidates)
+
+
+def _check_bounds(scorer: Scorer, candidates: Sequence[Candidate]) -> None:
+    bounds, distances = np.asarray(scorer.bound(candidates)), _distances(scorer, candidates)
+    holds = bounds.shape == distances.shape and (bounds <= distances).all()
+    _require(holds, f"the bounds are {bounds}, for distances of {distances}")
+
+
+def _locates_its_best_span(trial: _Trial) -> None:
+    scorer = trial.scorer()
+    if not isinstance(scorer, Locator):
+        return
+    hits = scorer.locate(trial.candidates, np.inf)
+    lengths = np.array([len(candidate.frames) for candidate in trial.candidates])
+    spans = hits.end_frames - hits.start_frames
+    _require(
+        ((hits.start_frames >= 0) & (hits.end_frames <= lengths[hits.candidates])).all(), "a span is outside"
+    )
+    _require(
+        ((spans > 0) & (spans <= scorer.reach_frames)).all(), "a span is empty or longer than reach_frames"
+    )
+    best = np.full(len(lengths), np.inf)
+    np.minimum.at(best, hits.candidates, hits.distances)
+    distances = _distances(scorer, trial.candidates)
+    _require((best == distances).all(), f"the best spans have {best}, but score gave {distances}")
+
+
+def _copes_with_constant_and_short_input(trial: _Trial) -> None:
+    odd = [_frozen(np.zeros((50, _DIMS))), _frozen(np.full((50, _DIMS), 3.0), np.float64)]
+    odd += [trial.query[:1], trial.query[:2], _frozen(trial.query[:7], np.float64), trial.query]
+    for context in trial.context, context_of(trial.reranker, odd[:1]):
+        candidates = candidates_of(trial.reranker, odd, context)
+        for query in odd:
+            _check_bounds(trial.reranker.prepare(query, context), candidates)
