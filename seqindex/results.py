@@ -31,10 +31,9 @@ class Matches(list[Match]):
             for match in self
         ]
         columns = dict.fromkeys([*self._columns(), *(column for row in rows for column in row)])
-        pandas = import_extra("pandas", extra="pandas")
-        # pandas' own string type cannot hold a file name that is not UTF-8.
-        with pandas.option_context("future.infer_string", False):
-            return pandas.DataFrame(rows, columns=list(columns))
+        frame = import_extra("pandas", extra="pandas").DataFrame(rows, columns=list(columns), dtype=object)
+        # Sources stay objects: pandas' own string type cannot hold a file name that is not UTF-8.
+        return frame.assign(**{name: frame[name].infer_objects() for name in columns if name != "source"})
 
     def _repr_html_(self) -> str:
         head = "".join(f"<th>{column}</th>" for column in self._columns())

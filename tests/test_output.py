@@ -1,0 +1,80 @@
+import csv
+import json
+import os
+
+import numpy as np
+import pytest
+
+from media import warble
+from seqindex import audio
+from seqindex.records import Match
+from seqindex_tools.output.files import extract, write_labels
+from seqindex_tools.output.hits import match_hit
+from seqindex_tools.output.rows import clock, csv_line, json_line, table_lines
+
+
+def hit(source, start, end, query="clips/jingle.wav"):
+    return match_hit(query, Match(str(source), start, end, 0, end - start, 0.1))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "shown"), [(0, "0:00:00.00"), (59.999, "0:01:00.00"), (90_123.45, "25:02:03.45")]
+)
+def test_clock(seconds, shown):
+    assert clock(seconds) == shown
+
+
+def test_a_table_is_aligned_and_holds_no_terminal_commands():
+    assert table_lines(["a", "b"], [[1234, "[red]\x1b[0m"]]) == ["a     b", r"1234  [red]\x1b[0m"]
+
+
+def test_json_keeps_any_name_and_is_always_valid():
+    name = os.fsdecode(b"caf\xe9\n\x1b.wav")
+    line = json_line(
+        {"source": name, "start": 0.1 + 0.2, "end": np.float32(2), "distance": np.inf, "n": np.int64(3)}
+    )
+    assert line.isascii() and line.isprintable()
+    assert json.loads(line) == {"source": name, "start": 0.3, "end": 2, "distance": None, "n": 3}
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "+1", "-n.wav", "@SUM(A1)", "  =1", "\t=1", "\r=1", "\uff1d1"])
+def test_no_csv_cell_is_a_formula(cell):
+    [[read]] = csv.reader([csv_line([cell])])
+    assert read[0] in "'\\"
+
+
+def test_csv_quotes_text_and_leaves_numbers():
+    assert csv_line(['a,"b"', -1.5, None, {"k": "é"}]) == '"a,""b""",-1.5,"","{""k"": ""é""}"'
+
+
+def test_labels_are_one_file_for_each_recording(tmp_path):
+    write_labels(
+        tmp_path, [hit("/a/day.mp3", 9, 10), hit("/a/day.mp3", 1, 2.5, "x\ty.wav"), hit("/b/Day.wav", 3, 4)]
+    )
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {
+        "day.labels.txt": "1.000000\t2.500000\tx\\ty.wav\n9.000000\t10.000000\tjingle.wav\n",
+        "Day~2.labels.txt": "3.000000\t4.000000\tjingle.wav\n",
+    }
+
+
+def test_any_source_name_gives_a_file_of_its_own_inside_the_folder(tmp_path):
+    names = ["..", "../../up", "", "-rf", "a:b", "a?b", "a_b~2", "é" * 400, os.fsdecode(b"\xe9"), "a\0b"]
+    write_labels(tmp_path, [hit(name, 0, 1) for name in names])
+    assert len(list(tmp_path.iterdir())) == len(names)
+
+
+def test_extract_saves_what_it_can_and_names_what_it_cannot(tmp_path):
+    source, folder = tmp_path / "day.flac", tmp_path / "out"
+    folder.mkdir()
+    audio.save(source, warble(8))
+    hits = [hit(source, 6, 7.5), hit(source, 1, 2), hit(source, 20, 21), hit(tmp_path / "gone.wav", 0, 1)]
+    cut_short, gone = map(str, extract(folder, hits))
+    assert "now ends before 20.00 s" in cut_short
+    assert "gone.wav: No such file" in gone
+    assert sorted(file.name for file in folder.iterdir()) == [
+        "day_00001.00-00002.00.wav",
+        "day_00006.00-00007.50.wav",
+    ]
+    np.testing.assert_allclose(
+        audio.load(folder / "day_00006.00-00007.50.wav"), warble(1.5, start=6), atol=1e-3
+    )

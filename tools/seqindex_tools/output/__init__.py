@@ -1,0 +1,1 @@
+"""Results as tables, JSON, CSV, Audacity labels and audio files."""

@@ -1,0 +1,49 @@
+"""A file for each recording's labels, and for each matched span."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+
+from seqindex.errors import InputError
+from seqindex_tools.output.hits import Hit, by_recording
+
+_LONGEST_STEM_BYTES = 180
+
+
+def write_labels(folder: Path, hits: Iterable[Hit]) -> None:
+    """For File > Import > Labels in Audacity, which takes one file for one recording."""
+    recordings = by_recording(hits)
+    for name, stem in _stems(recordings).items():
+        lines = [f"{hit.place.start:.6f}\t{hit.place.end:.6f}\t{hit.label}\n" for hit in recordings[name]]
+        (folder / f"{stem}.labels.txt").write_text("".join(lines), encoding="utf-8")
+
+
+def extract(folder: Path, hits: Iterable[Hit]) -> Iterator[InputError]:
+    """Save each span as a WAV file, yielding an error for each recording that can no longer be read."""
+    from seqindex import audio
+
+    recordings = by_recording(hits)
+    for name, stem in _stems(recordings).items():
+        spans = sorted({(hit.place.start, hit.place.end) for hit in recordings[name]})
+        try:
+            for (start, end), samples in zip(spans, audio.load_spans(name, spans), strict=True):
+                if not len(samples):
+                    raise InputError(f"{name}: now ends before {start:.2f} s")
+                audio.save(folder / f"{stem}_{start:08.2f}-{end:08.2f}.wav", samples)
+        except InputError as error:
+            yield InputError(f"cannot extract from {error}")
+
+
+def _stems(names: Iterable[str]) -> dict[str, str]:
+    """A different, harmless file name for each recording, whatever it is called."""
+    stems: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in sorted(names):
+        plain = re.sub(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff<>:"/\\|?*]', "_", PurePath(name).stem).lstrip("-. ")
+        plain = plain.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") or "recording"
+        stem = plain
+        while stem.casefold() in taken:
+            stem = f"{plain if stem == plain else stem}~{len(taken) + 1}"
+        taken.add(stem.casefold())
+        stems[name] = stem
+    return stems

@@ -1,0 +1,75 @@
+"""Rows of text for people, programs and spreadsheets."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+from seqindex.text import printable
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+
+def clock(seconds: float) -> str:
+    """Such as 1:02:03.45."""
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
+
+
+def time_format(features: str) -> Callable[[float], str]:
+    """The times of arrays may be frames, so they stay plain numbers."""
+    return "{:.10g}".format if features == "raw" else clock
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """Aligned columns. Nothing is cut or wrapped, so a name can be copied whole."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return [table_line(line, widths) for line in lines]
+
+
+def table_line(cells: Sequence[str], widths: Sequence[int]) -> str:
+    return "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()
+
+
+def json_line(value: object) -> str:
+    """ASCII only, so that any name survives any locale, and none can reach a terminal as a command."""
+    return json.dumps(_plain(value))
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(map(_csv_cell, cells))
+    return line.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    value = _plain(value)
+    if value is None or isinstance(value, int | float):
+        return value
+    text = printable(json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def _plain(value: object) -> Any:
+    """In the types that JSON has."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(f"{float(value):.15g}") if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else str(value)

@@ -1,0 +1,139 @@
+"use strict";
+
+const PAGE_SIZE = 20;
+const SHADES = [[8, 6, 28], [80, 18, 123], [182, 54, 121], [251, 136, 97], [252, 253, 191]];
+const { title, isAudio, files, clips, hits } = JSON.parse(document.getElementById("data").textContent);
+const labelNumbers = new Map([...new Set(hits.map((hit) => hit.label))].map((label, number) => [label, number]));
+let firstShown = 0;
+
+// Strings among `children` become text nodes: nothing in the data is ever parsed as HTML.
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+function clock(time) {
+  if (!isAudio) return String(time);
+  const hundredths = Math.round(100 * time);
+  const minutes = Math.floor(hundredths / 6000);
+  const seconds = ((hundredths % 6000) / 100).toFixed(2).padStart(5, "0");
+  return `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}:${seconds}`;
+}
+
+const counted = (count, one, many) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+const colourOf = (hit) => `hsl(${215 + 137.5 * labelNumbers.get(hit.label)} 70% 48%)`;
+const bytesOf = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+
+function timeline(file, numbers) {
+  const duration = numbers.reduce((most, number) => Math.max(most, hits[number].place.end), file.duration);
+  const track = element("div", { className: "track" });
+  for (const number of numbers) {
+    const hit = hits[number];
+    const { start, end } = hit.place;
+    const mark = element("div", { className: "mark", title: `${hit.label} at ${clock(start)}` });
+    mark.style.left = `${(100 * start) / duration}%`;
+    mark.style.width = `${(100 * (end - start)) / duration}%`;
+    mark.style.background = colourOf(hit);
+    mark.onclick = () => goTo(number);
+    track.append(mark);
+  }
+  const name = element("span", { className: "name", title: file.name }, file.short);
+  return element("div", { className: "timeline" }, name, track, element("span", {}, clock(duration)));
+}
+
+function shade(level) {
+  const position = (level / 256) * (SHADES.length - 1);
+  const [low, high] = SHADES.slice(Math.floor(position));
+  return [...low.map((value, channel) => value + (high[channel] - value) * (position % 1)), 255];
+}
+const PALETTE = Array.from({ length: 256 }, (_, level) => shade(level));
+
+function spectrogram(clip, span) {
+  const levels = bytesOf(clip.picture);
+  const image = new ImageData(clip.columns, levels.length / clip.columns);
+  levels.forEach((level, cell) => image.data.set(PALETTE[level], 4 * cell));
+  const columnAt = (time) => Math.min(clip.columns, Math.round(((time - clip.start) / clip.seconds) * clip.columns));
+  const width = Math.max(1, columnAt(span.end) - columnAt(span.start));
+  const canvas = element("canvas", { width, height: image.height, role: "img", ariaLabel: "Spectrogram" });
+  canvas.getContext("2d").putImageData(image, -columnAt(span.start), 0);
+  return canvas;
+}
+
+function player(url, start, end) {
+  const audio = element("audio", { controls: true, preload: "metadata", src: `${url}#t=${start.toFixed(3)},${end.toFixed(3)}` });
+  audio.onplay = () => document.querySelectorAll("audio").forEach((other) => other !== audio && other.pause());
+  // A browser stops at the end of a fragment only once.
+  audio.onpause = () => audio.currentTime >= end - 0.05 && audio.load();
+  audio.onerror = () => audio.replaceWith(element("p", {}, "The file has moved, or this browser cannot play it."));
+  return audio;
+}
+
+function sound(span) {
+  const clip = clips[span.clip];
+  const { url } = files[span.file];
+  const absent = (why) => element("div", { className: "absent" }, why);
+  if (clip) {
+    clip.url ??= URL.createObjectURL(new Blob([bytesOf(clip.sound)], { type: "audio/mpeg" }));
+    return [spectrogram(clip, span), player(clip.url, span.start - clip.start, span.end - clip.start)];
+  }
+  if (url) return [absent("This span is not held in the page. It plays from its file."), player(url, span.start, span.end)];
+  return [absent("The audio was not there when this report was made.")];
+}
+
+function spanPanel(span) {
+  const file = files[span.file];
+  const name = element("span", { className: "name", title: file.name }, file.short);
+  const caption = element("figcaption", {}, name, `${clock(span.start)} \u2013 ${clock(span.end)}`);
+  return element("figure", {}, caption, ...(isAudio ? sound(span) : []));
+}
+
+function pathPanel({ path, example, place }) {
+  if (!path) return element("figure", {});
+  const [svg, line] = ["svg", "polyline"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const height = example.end - example.start;
+  svg.setAttribute("viewBox", `0 0 ${place.end - place.start} ${height}`);
+  line.setAttribute("points", path.map(([up, across]) => `${across},${height - up}`).join(" "));
+  svg.append(line);
+  const caption = element("figcaption", { title: "Up: time on the left. Across: time on the right." }, "Alignment");
+  return element("figure", {}, caption, svg);
+}
+
+function card(hit, number) {
+  const heading = `${number + 1}. ${hit.label} in ${files[hit.place.file].short} at ${clock(hit.place.start)}`;
+  const article = element(
+    "article",
+    { id: `match-${number + 1}`, tabIndex: -1 },
+    element("h2", {}, heading),
+    element("p", {}, hit.notes.join(" \u00b7 ")),
+    element("div", { className: "panels" }, spanPanel(hit.example), spanPanel(hit.place), pathPanel(hit)),
+  );
+  article.style.borderLeftColor = colourOf(hit);
+  return article;
+}
+
+// Only one page of matches has players and pictures at a time, however many there are.
+function showPage(first) {
+  firstShown = first;
+  const shown = hits.slice(first, first + PAGE_SIZE);
+  document.querySelector("main").replaceChildren(...shown.map((hit, place) => card(hit, first + place)));
+  document.getElementById("shown").textContent = `${first + 1}\u2013${first + shown.length} of ${hits.length}`;
+  document.getElementById("previous").disabled = first === 0;
+  document.getElementById("next").disabled = first + PAGE_SIZE >= hits.length;
+}
+
+function goTo(number) {
+  showPage(number - (number % PAGE_SIZE));
+  document.getElementById(`match-${number + 1}`).focus();
+}
+
+const recordings = Map.groupBy(hits.keys(), (number) => files[hits[number].place.file]);
+for (const [file, numbers] of recordings) document.getElementById("timelines").append(timeline(file, numbers));
+document.title = document.querySelector("h1").textContent = title;
+document.getElementById("summary").textContent = hits.length
+  ? `${counted(hits.length, "match", "matches")} in ${counted(recordings.size, "recording", "recordings")}`
+  : "No matches";
+document.querySelector("nav").hidden = hits.length <= PAGE_SIZE;
+document.getElementById("previous").onclick = () => goTo(firstShown - PAGE_SIZE);
+document.getElementById("next").onclick = () => goTo(firstShown + PAGE_SIZE);
+showPage(0);
