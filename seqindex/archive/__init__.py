@@ -1,0 +1,6 @@
+"""An index as searches see it: sources, frames, nearest vectors and models, all of one moment."""
+
+from seqindex.archive.neighbours import Neighbours
+from seqindex.archive.view import Archive, store_archive
+
+__all__ = ["Archive", "Neighbours", "store_archive"]

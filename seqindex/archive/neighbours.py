@@ -1,0 +1,107 @@
+"""Nearest vectors among the sources in scope, whether or not a writer has sealed them into a segment."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqindex.archive.corpus import Corpus
+from seqindex.archive.shelves import Shelf, build_shelf, count_rows, stored_shelf, uncovered
+from seqindex.arrays import Floats, Ints
+from seqindex.errors import DamagedIndexError
+from seqindex.prefilter.base import Embedding
+from seqindex.prefilter.segments import rows_to_scan
+
+_NARROW_SHARE = 1 / 16
+_NARROW_CHUNKS = 8192
+"""A scope this small gets a segment of its own, which is quicker than sifting the stored ones."""
+_REBUILD_CHUNKS = 50_000
+"""How much a reader embeds in memory to stand in for damaged segments."""
+_LOOSE_SHELVES = 4
+
+
+class Neighbours(NamedTuple):
+    """Arrays of `(vectors, k)`, nearest first."""
+
+    sources: Ints
+    """-1 where there are fewer than k."""
+    start_frames: Ints
+    distances: Floats
+    """Squared Euclidean."""
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """Shelves that hold each source in scope once, each with a bitmap of its rows unless all are wanted."""
+
+    shelves: list[tuple[Shelf, NDArray[np.uint8] | None]]
+    rows: int
+
+    @classmethod
+    def plan(cls, corpus: Corpus, embedding: Embedding, lengths: Ints) -> "Searcher":
+        """`lengths` is by id, with 0 outside the scope."""
+        everything = corpus.snapshot.revision.catalogue.lengths
+        narrow = min(_NARROW_SHARE * everything.sum(), _NARROW_CHUNKS * corpus.snapshot.features.chunk_frames)
+        if not lengths.any():
+            shelves = []
+        elif lengths.sum() <= narrow:
+            shelves = [build_shelf(corpus, embedding, np.flatnonzero(lengths))]
+        else:
+            shelves = _all_shelves(corpus, embedding)
+        searched = []
+        for shelf in shelves:
+            if (wanted := shelf.coverage.current(lengths)).any():
+                rows = None if wanted.all() else wanted.repeat(shelf.coverage.counts)
+                searched.append((shelf, None if rows is None else np.packbits(rows, bitorder="little")))
+        return cls(searched, int(count_rows(embedding, lengths).sum()))
+
+    def search(self, vectors: Floats, k: int, effort: float) -> Neighbours:
+        if not self.shelves or not len(vectors):
+            shape = (len(vectors), k)
+            return Neighbours(
+                np.full(shape, -1), np.zeros(shape, np.int64), np.full(shape, np.inf, np.float32)
+            )
+        # Counting only rows in scope makes a filter probe more lists, and so meet as many that it keeps.
+        share = min(1, effort * max(rows_to_scan(self.rows), 2 * k) / self.rows)
+        found = []
+        for shelf, bitmap in self.shelves:
+            distances, rows = shelf.segment.search(vectors, k, share, bitmap)
+            distances[rows < 0] = np.inf
+            found.append(Neighbours(*shelf.coverage.locate(rows), distances))
+        if len(found) == 1:
+            return found[0]
+        columns = [np.hstack(column) for column in zip(*found, strict=True)]
+        nearest = np.arange(len(vectors))[:, None], columns[-1].argsort(axis=1, kind="stable")[:, :k]
+        return Neighbours(*(column[nearest] for column in columns))
+
+
+def _all_shelves(corpus: Corpus, embedding: Embedding) -> list[Shelf]:
+    snapshot, revision = corpus.snapshot, corpus.snapshot.revision
+
+    def gather() -> list[Shelf]:
+        files = [mapped for mapped in revision.segments if mapped.file.embedding == embedding.name]
+        stored = [shelf for mapped in files if (shelf := stored_shelf(snapshot, embedding, mapped))]
+        rest = uncovered(revision.catalogue.lengths, [shelf.coverage for shelf in stored])
+        if len(stored) < len(files) and rest.sum() > _REBUILD_CHUNKS * snapshot.features.chunk_frames:
+            raise DamagedIndexError(
+                "a Faiss segment is missing or damaged: run `seqindex check` to rebuild it"
+            )
+        return stored + _loose_shelves(corpus, embedding, rest)
+
+    return revision.memo.get(("shelves", embedding.name), gather)
+
+
+def _loose_shelves(corpus: Corpus, embedding: Embedding, lengths: Ints) -> list[Shelf]:
+    """Shelves in memory for unsealed sources. Large ones outlive a commit, as an `add` makes many."""
+    held: list[Shelf] = corpus.snapshot.revision.fit_memo.get(("loose", embedding.name), list)
+    large = _NARROW_CHUNKS // 8 * corpus.snapshot.features.chunk_frames
+    shelves: list[Shelf] = []
+    for shelf in held[:_LOOSE_SHELVES]:
+        if shelf.coverage.current(lengths).all() and shelf.coverage.lengths.sum() >= large:
+            shelves.append(shelf)
+            lengths = uncovered(lengths, [shelf.coverage])
+    if lengths.any():
+        shelves.append(build_shelf(corpus, embedding, np.flatnonzero(lengths)))
+    held[:] = shelves
+    return shelves

@@ -1,0 +1,108 @@
+"""Segments, together with the sources that their rows belong to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqindex.archive.corpus import Corpus
+from seqindex.arrays import Floats, Ints
+from seqindex.prefilter.base import Embedding
+from seqindex.prefilter.segments import Segment
+from seqindex.store import layout
+from seqindex.store.snapshot import MappedSegment, Snapshot
+from seqindex.threads import ordered_map
+
+_BLOCK_ROWS = 1 << 14
+
+
+def count_rows(embedding: Embedding, lengths: Ints) -> Ints:
+    return -(-lengths // embedding.hop_frames) if embedding.hop_frames else np.sign(lengths)
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """Whole sources whose vectors follow one another, with the lengths that they had then."""
+
+    embedding: Embedding
+    ids: Ints
+    lengths: Ints
+
+    @cached_property
+    def counts(self) -> Ints:
+        return count_rows(self.embedding, self.lengths)
+
+    @cached_property
+    def first_rows(self) -> Ints:
+        return np.asarray(self.counts.cumsum() - self.counts)
+
+    def current(self, lengths: Ints) -> NDArray[np.bool_]:
+        """Which sources `lengths` (by id) still has. One that has grown is embedded again elsewhere."""
+        return np.equal(lengths.take(self.ids, mode="clip"), self.lengths) & (self.ids < len(lengths))
+
+    def locate(self, rows: Ints) -> tuple[Ints, Ints]:
+        """The source and the first frame of each row, and source -1 for row -1."""
+        places = self.first_rows.searchsorted(rows, side="right") - 1
+        frames = (rows - self.first_rows[places]) * (self.embedding.hop_frames or 0)
+        missing = rows < 0
+        return np.where(missing, -1, self.ids[places]), np.where(missing, 0, frames)
+
+
+@dataclass(frozen=True, eq=False)
+class Shelf:
+    coverage: Coverage
+    segment: Segment
+
+
+def stored_coverage(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Coverage:
+    key = layout.key(layout.SEGMENT, mapped.file.number)
+    return mapped.memo.get("coverage", lambda: Coverage(embedding, *snapshot.record(key)))
+
+
+def stored_shelf(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Shelf | None:
+    """None where the file is missing or damaged, which Faiss must never get to see."""
+    if (data := mapped.data) is None or not mapped.intact:
+        return None
+    coverage = stored_coverage(snapshot, embedding, mapped)
+    return mapped.memo.get("shelf", lambda: Shelf(coverage, Segment.load(data)))
+
+
+def uncovered(lengths: Ints, coverages: Sequence[Coverage]) -> Ints:
+    """`lengths` (by id), with 0 for the sources that have their vectors."""
+    rest = lengths.copy()
+    for coverage in coverages:
+        rest[coverage.ids[coverage.current(lengths)]] = 0
+    return rest
+
+
+def build_shelf(
+    corpus: Corpus, embedding: Embedding, ids: Ints, absorbed: Sequence[Shelf] = (), *, workers: int = 1
+) -> Shelf:
+    """A shelf of what is still current on the `absorbed` ones, and of the sources `ids`, embedded now."""
+    lengths = corpus.snapshot.revision.catalogue.lengths
+    kept = [(shelf, shelf.coverage.current(lengths)) for shelf in absorbed]
+    all_ids = np.concatenate([*(shelf.coverage.ids[current] for shelf, current in kept), ids])
+    coverage = Coverage(embedding, all_ids, lengths[all_ids])
+
+    def embed(group: Ints) -> list[Floats]:
+        blocks = chain.from_iterable(corpus.vectors(embedding, id, int(lengths[id])) for id in group.tolist())
+        return list(blocks) if len(group) == 1 else [np.concatenate(list(blocks))]
+
+    groups = grouped(ids, count_rows(embedding, lengths[ids]), _BLOCK_ROWS)
+    fresh = list(chain.from_iterable(ordered_map(embed, groups, workers=workers)))
+
+    def blocks() -> Iterator[Floats]:
+        for shelf, current in kept:
+            yield from shelf.segment.vectors(current.repeat(shelf.coverage.counts))
+        yield from fresh
+
+    return Shelf(coverage, Segment.build(blocks, int(coverage.counts.sum())))
+
+
+def grouped(ids: Ints, sizes: Ints, about: int) -> list[Ints]:
+    """Runs of `ids` whose `sizes` add up to about that much, or to one size where that is more."""
+    runs = (sizes.cumsum() - sizes) // about
+    return np.split(ids, np.flatnonzero(np.diff(runs)) + 1) if len(ids) else []

@@ -1,0 +1,176 @@
+"""The `Archive`, which is all that search code knows of an index."""
+
+import hashlib
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from seqindex.archive.corpus import Corpus, make_fit
+from seqindex.archive.neighbours import Neighbours, Searcher
+from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.features.base import Role
+from seqindex.prefilter.base import Embedding
+from seqindex.prefilter.embeddings import embeddings_of
+from seqindex.records import Source
+from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
+from seqindex.store import layout
+from seqindex.store.memo import Memo, Value
+from seqindex.store.metadata import Metadata, parse_filter
+from seqindex.store.snapshot import Snapshot
+from seqindex.store.store import Store
+
+_CACHED_CHUNK_MODELS = 2048
+
+
+@contextmanager
+def store_archive(store: Store, where: Metadata | None = None) -> Iterator["Archive"]:
+    """The index as it is now. Leave soon: a writer cannot reuse freed pages while this lasts."""
+    with store.snapshot() as snapshot:
+        yield Archive(snapshot, where)
+
+
+class _Scope(NamedTuple):
+    lengths_by_id: Ints
+    ids: Ints
+    lengths: Ints
+    total_frames: int
+    searchers: Memo
+
+
+class Archive:
+    def __init__(self, snapshot: Snapshot, where: Metadata | None = None) -> None:
+        self._snapshot, self._entries = snapshot, snapshot.entries()
+        self._fit_memo = snapshot.revision.fit_memo
+        wanted, catalogue = parse_filter(where), snapshot.revision.catalogue
+
+        def select() -> _Scope:
+            lengths = catalogue.select(wanted)
+            ids = np.flatnonzero(lengths)
+            return _Scope(lengths, ids, lengths[ids], int(catalogue.lengths.sum()), Memo(32))
+
+        self._scope = snapshot.revision.memo.get(wanted, select)
+        self.features = snapshot.features
+        self.ids, self.lengths = self._scope.ids, self._scope.lengths
+        """The sources in scope by ascending id, and their frames."""
+        self.total_frames = self._scope.total_frames
+        """Of the whole index, whatever the filter."""
+
+    @property
+    def whole(self) -> "Archive":
+        """The same moment, without the filter."""
+        return Archive(self._snapshot)
+
+    def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """`make()`, cached until anything in the index changes. The filter is no part of the key."""
+        return self._snapshot.revision.memo.get(("remembered", key), make)
+
+    def source(self, id: int) -> Source:
+        return self._entries[id].source
+
+    def length(self, id: int) -> int:
+        return self._entries[id].frames
+
+    def dims(self, role: Role) -> int | None:
+        """None until the index has had a source."""
+        return self._snapshot.revision.state.dims.get(self.features.tracks[role].name)
+
+    def frames(self, role: Role, id: int, start: int = 0, end: int | None = None) -> Frames:
+        """Decoded, clipped to the source, and standardised if the track says so."""
+        length = self._entries[id].frames
+        start = min(max(start, 0), length)
+        return self._corpus.frames(role, id, start, length if end is None else max(start, min(end, length)))
+
+    def as_stored(self, role: Role, frames: Frames) -> Frames:
+        """A query's frames, scaled as `frames` would give them."""
+        return self._corpus.scaled(self.features.tracks[role], frames)
+
+    @property
+    def embeddings(self) -> Mapping[str, Embedding]:
+        return self._fit_memo.get("embeddings", lambda: embeddings_of(self.features))
+
+    def embedding_model(self, name: str) -> Model:
+        return self._corpus.fit.models[name]
+
+    @property
+    def fit(self) -> str:
+        """The identity of the corpus fit. Models and vectors of different fits do not mix."""
+        return self._corpus.fit.identity
+
+    def neighbours(self, name: str, vectors: Floats, k: int, *, effort: float = 1) -> Neighbours:
+        """The nearest vectors in scope. `effort` multiplies the lists probed; infinity probes them all."""
+        searcher = self._scope.searchers.get(
+            name, lambda: Searcher.plan(self._corpus, self.embeddings[name], self._scope.lengths_by_id)
+        )
+        return searcher.search(vectors, k, effort)
+
+    def sample(self, role: Role) -> list[Frames]:
+        """The fit's seeded sample of chunks."""
+        return self._fit_memo.get(("sample", role), lambda: self._corpus.sample(role))
+
+    def corpus_model(self, reranker: Reranker) -> Model:
+        """The stored model, or else the same one fitted now."""
+        if not reranker.fits_corpus or not self._entries:
+            return {}
+        key = self.corpus_model_key(reranker)
+
+        def fit() -> Model:
+            return reranker.fit_corpus(self.sample(reranker.reads), Context(features=self.features.name))
+
+        return self._fit_memo.get(key, lambda: self._snapshot.record(key) if self.stores(key) else fit())
+
+    def candidate(self, reranker: Reranker, id: int, start: int, end: int) -> Candidate:
+        frames, start = self.frames(reranker.reads, id, start, end), max(start, 0)
+        return Candidate(frames, partial(self._chunks, reranker, id, start, start + len(frames)))
+
+    def chunk_model(self, reranker: Reranker, id: int, chunk: int) -> Model:
+        """The stored model, or else the same one fitted now."""
+        size, key = self.features.chunk_frames, self.chunk_model_key(reranker, id, chunk)
+        start, end = chunk * size, min((chunk + 1) * size, self.length(id))
+
+        def load() -> Model:
+            if self.stores(key):
+                stored: Model = self._snapshot.record(key)
+                return stored
+            context = Context(features=self.features.name, model=self.corpus_model(reranker))
+            return reranker.fit_chunk(self.frames(reranker.reads, id, start, end), context)
+
+        models = self._fit_memo.get("chunk models", lambda: Memo(_CACHED_CHUNK_MODELS))
+        return models.get((key, self.length(id)), load)
+
+    def stores(self, key: bytes) -> bool:
+        """Whether a model is stored. A damaged one counts as absent, since it can be fitted again."""
+        return layout.intact(key, self._snapshot.reading.get(key))
+
+    def corpus_model_key(self, reranker: Reranker) -> bytes:
+        return layout.CORPUS_MODEL + _digest(reranker, self.fit)
+
+    def chunk_model_key(self, reranker: Reranker, id: int, chunk: int) -> bytes:
+        if reranker.fits_corpus or self.features.tracks[reranker.reads].standardised:
+            return layout.key(layout.FITTED_MODEL, id, chunk) + _digest(reranker, self.fit)
+        return layout.key(layout.MODEL, id, chunk) + _digest(reranker, "")
+
+    def _chunks(self, reranker: Reranker, id: int, start: int, end: int) -> Sequence[Chunk]:
+        size = self.features.chunk_frames
+        return [
+            Chunk(
+                chunk * size - start,
+                self.frames(reranker.reads, id, chunk * size, (chunk + 1) * size),
+                self.chunk_model(reranker, id, chunk),
+            )
+            for chunk in range(start // size, -(-end // size))
+        ]
+
+    @cached_property
+    def _corpus(self) -> Corpus:
+        """Until its first `add` ends an index has no stored fit, and readers make their own."""
+        fit = self._snapshot.fit() or self._fit_memo.get(
+            "fit", lambda: make_fit(self._snapshot, self.embeddings)
+        )
+        return Corpus(self._snapshot, fit)
+
+
+def _digest(reranker: Reranker, fit: str) -> bytes:
+    return hashlib.sha256(layout.encode([reranker.model_key, reranker.reads, fit])).digest()[:12]

@@ -1,0 +1,121 @@
+"""Adding files and arrays. Sources are analysed on threads, and stored in order by the calling one."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from numbers import Integral, Real
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from seqindex import limits
+from seqindex.audio import decode, resample_blocks
+from seqindex.discovery import discover
+from seqindex.errors import UsageError
+from seqindex.features.base import AudioFeatures
+from seqindex.ingest.incoming import Incoming, IncomingSound, array_pieces, load_array
+from seqindex.ingest.intake import Intake
+from seqindex.ingest.stamps import stamp_of
+from seqindex.reports import AddReport, OnProgress, Progress
+from seqindex.store.metadata import Metadata, updated
+from seqindex.store.store import Store
+from seqindex.store.writer import writing
+from seqindex.threads import cores, ordered_map, serial_blas
+
+_AHEAD_BYTES = 8 << 20
+"""How many frames of a file wait for their turn: about 80 minutes of the default ones."""
+_LONG_FILE_BYTES = 32 << 20
+
+
+def add_files(
+    store: Store,
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    metadata: Metadata | None = None,
+    replace: bool = False,
+    rate: float | None = None,
+    progress: OnProgress | None = None,
+    workers: int | None = None,
+) -> AddReport:
+    """Add files, and those under folders. If any fails the rest are added, and then `AddError` is raised."""
+    features, sound = store.features, isinstance(store.features, AudioFeatures)
+    if sound and rate is not None:
+        raise UsageError("rate is for .npy files in a raw index: an audio file states its own")
+    rate, threads = _checked_rate(rate), _checked_workers(workers)
+    updated({}, metadata)
+    files = list(map(str, discover(paths, arrays=not sound)))
+    cancelled = Event()
+
+    def prepare(name: str) -> Incoming:
+        old = intake.ledger.named(name)
+        stamp = stamp_of(name, old and old.stamp)
+        if isinstance(features, AudioFeatures):
+            alone = len(files) < threads or (stamp and stamp.size >= _LONG_FILE_BYTES)
+            incoming: Incoming = IncomingSound(name, features, decode(name), stamp, threads if alone else 1)
+        else:
+            pieces = array_pieces(features, name, partial(load_array, Path(name)), None)
+            incoming = Incoming(name, rate, pieces, stamp)
+        if threads > 1 and len(files) > 1 and not intake.may_know(name, stamp):
+            incoming.read_ahead(_AHEAD_BYTES, cancelled)
+        return incoming
+
+    def tell(done: int, name: str, incoming: Incoming | None = None) -> None:
+        if progress:
+            seconds = intake.seconds + (incoming.duration if sound and incoming else 0)
+            progress(Progress(done, len(files), name, seconds))
+
+    with writing(store) as writer, serial_blas():
+        intake = Intake(writer, replace=replace, workers=threads)
+        try:
+            for done, incoming in enumerate(ordered_map(prepare, files, workers=threads)):
+                intake.take(incoming, metadata, partial(tell, done, incoming.name, incoming))
+                tell(done + 1, incoming.name)
+        except BaseException:
+            cancelled.set()
+            raise
+        while freed := intake.freed_names():
+            for name in freed:
+                intake.take(prepare(name), metadata)
+        return intake.finish()
+
+
+def add_array(
+    store: Store,
+    name: str | int,
+    data: Any,
+    *,
+    rate: float | None = None,
+    metadata: Metadata | None = None,
+    replace: bool = False,
+) -> AddReport:
+    """Add frames to a raw index; or to any other, samples or an iterator over blocks of them."""
+    if not isinstance(name, str | Integral) or name == "":
+        raise UsageError(f"the name of an array is {name!r:.60}; expected text or an integer")
+    features, name, rate = store.features, str(name), _checked_rate(rate)
+    limits.refuse_past(limits.NAME_CHARACTERS, len(name), "the length of the name", "use a shorter one")
+    updated({}, metadata)
+    with writing(store) as writer, serial_blas():
+        if isinstance(features, AudioFeatures):
+            if rate is None:
+                raise UsageError("samples need their rate: pass rate=, or use features='raw' for frames")
+            blocks = resample_blocks(data if isinstance(data, Iterator) else [data], rate)
+            incoming: Incoming = IncomingSound(name, features, blocks, None, cores())
+        else:
+            dims = max(writer.state.dims.values(), default=None)
+            incoming = Incoming(name, rate, array_pieces(features, name, data, dims), None)
+        intake = Intake(writer, replace=replace, workers=cores())
+        intake.take(incoming, metadata)
+        return intake.finish()
+
+
+def _checked_rate(rate: float | None) -> float | None:
+    if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < math.inf):
+        raise UsageError(f"rate is {rate!r}; expected a positive number a second")
+    return None if rate is None else float(rate)
+
+
+def _checked_workers(workers: int | None) -> int:
+    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
+        raise UsageError(f"workers is {workers!r}; expected 1 or more, or None for all cores")
+    return workers or cores()

@@ -1,0 +1,90 @@
+"""Verifying every record of an index, and rebuilding what is derived."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+
+from seqindex.errors import DamagedIndexError
+from seqindex.ingest.upkeep import settle
+from seqindex.reports import CheckReport, Failure
+from seqindex.store import layout
+from seqindex.store.schema import SegmentFile
+from seqindex.store.snapshot import Snapshot
+from seqindex.store.store import Store
+from seqindex.store.writer import writing
+from seqindex.threads import cores
+
+_MODELS = (layout.MODEL, layout.FITTED_MODEL, layout.CORPUS_MODEL)
+
+
+def check(path: str | os.PathLike[str]) -> CheckReport:
+    """Damage is reported and not raised. No source is ever removed, and a sound index is not written to."""
+    try:
+        if faults := Store.page_faults(path):
+            more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
+            advice = "restore a copy, or build it again"
+            return CheckReport(problems=(f"LMDB's own pages are damaged: {faults[0]}{more}; {advice}",))
+        with closing(Store.open(path)) as store:
+            return _check(store)
+    except DamagedIndexError as error:
+        return CheckReport(problems=(str(error),))
+
+
+def _check(store: Store) -> CheckReport:
+    with store.snapshot() as snapshot:
+        sources, damaged = snapshot.revision.state.sources, tuple(_damaged_sources(snapshot))
+        nameless = sources - len(snapshot.revision.catalogue.entries) - len(snapshot.unreadable())
+        faults = list(_derived_faults(snapshot))
+    problems = [f"{nameless} sources are lost with their names; restore a copy"] if nameless else []
+    if faults and store.database.writable and not damaged and not problems:
+        return CheckReport(sources=sources, rebuilt=_rebuild(store))
+    advice = "check a writable copy" if not store.database.writable else "mend the sources, and check again"
+    problems += [f"{what} is missing or damaged: {advice}" for what, _ in faults]
+    return CheckReport(sources=sources, damaged=damaged, problems=tuple(problems))
+
+
+def _damaged_sources(snapshot: Snapshot) -> Iterator[Failure]:
+    advice = "remove it, or add it again with --replace"
+    for name in snapshot.unreadable().values():
+        yield Failure(name, f"{name}: its record is damaged; {advice}")
+    for entry in snapshot.revision.catalogue.entries.values():
+        if not snapshot.is_intact(entry):
+            yield Failure(entry.name, f"{entry.name}: its stored frames are damaged; {advice}")
+
+
+def _derived_faults(snapshot: Snapshot) -> Iterator[tuple[str, SegmentFile | bytes]]:
+    """Each fault in words, with the segment or the key that it is in."""
+    get = snapshot.reading.get
+    for mapped in snapshot.revision.segments:
+        key = layout.key(layout.SEGMENT, mapped.file.number)
+        if not (mapped.intact and layout.intact(key, get(key))):
+            yield f"segment {mapped.file.number} ({mapped.file.embedding})", mapped.file
+    kept = snapshot.reading.scan(layout.KEPT)
+    if snapshot.revision.state.fit and not all(
+        layout.intact(*each) for each in [(layout.FIT, get(layout.FIT)), *kept]
+    ):
+        yield "the corpus fit", layout.FIT
+    for entry in snapshot.revision.catalogue.entries.values():
+        if not layout.intact(key := layout.key(layout.NAME, entry.id), get(key)):
+            yield f"the spare name of {entry.name}", key
+    for kind in _MODELS:
+        for key, record in snapshot.reading.scan(kind):
+            if not layout.intact(key, record):
+                yield "a stored model (dropped: `fit` stores it again)", key
+
+
+def _rebuild(store: Store) -> tuple[str, ...]:
+    with writing(store) as writer:
+        with store.snapshot() as snapshot:
+            faults, entries = list(_derived_faults(snapshot)), snapshot.revision.catalogue.entries
+        for _, place in faults:
+            if isinstance(place, SegmentFile):
+                writer.drop_segment(place)
+            elif place == layout.FIT:
+                writer.set_fit(None)
+            elif place.startswith(layout.NAME):
+                writer.put(place, entries[layout.first_number(place)].name)
+            else:
+                writer.drop(place)
+        settle(writer, workers=cores(), thorough=True)
+    return tuple(what for what, _ in faults)

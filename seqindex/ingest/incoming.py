@@ -1,0 +1,161 @@
+"""A source on its way in: its frames as they will be stored, read as they are needed."""
+
+import hashlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from threading import Event
+from typing import Any, TypeAlias
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqindex import limits
+from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.errors import InputError
+from seqindex.features.base import AudioFeatures, Features
+from seqindex.features.stream import analyse_stream
+from seqindex.reranking.sequences import as_frames
+from seqindex.store.schema import Entry, Stamp
+from seqindex.store.snapshot import tracks_of
+
+Piece: TypeAlias = dict[str, NDArray[Any]]
+"""The same span of each track, encoded."""
+
+_OPENING_SAMPLES = 5 * SAMPLE_RATE
+UNSETTLED_SECONDS = 0.25
+"""How much of a recording's end a decoder may give differently once more follows."""
+_PIECE_VALUES = 1 << 18
+
+
+def piece_frames(piece: Piece) -> int:
+    return len(next(iter(piece.values()), ()))
+
+
+class Incoming:
+    def __init__(self, name: str, rate: float | None, pieces: Iterable[Piece], stamp: Stamp | None) -> None:
+        self.name, self.rate, self.stamp = name, rate, stamp
+        self.frames = 0
+        """How many have been made so far."""
+        self.dims: dict[str, int] = {}
+        self._pieces = iter(pieces)
+        self._held: deque[Piece] = deque()
+        self._error: InputError | None = None
+        self._digests: dict[str, Any] = {}
+
+    def read(self, frames: int) -> Piece:
+        """The next frames: fewer at the end, and then an empty piece."""
+        pieces = []
+        while frames and (self._held or self._make()):
+            piece = self._held.popleft()
+            if piece_frames(piece) > frames:
+                self.unread({track: values[frames:] for track, values in piece.items()})
+                piece = {track: values[:frames] for track, values in piece.items()}
+            pieces.append(piece)
+            frames -= piece_frames(piece)
+        if len(pieces) > 1:
+            return {track: np.concatenate([piece[track] for piece in pieces]) for track in self.dims}
+        return pieces[0] if pieces else {}
+
+    def unread(self, piece: Piece) -> None:
+        if piece:
+            self._held.appendleft(piece)
+
+    def read_ahead(self, most_bytes: int, cancelled: Event) -> None:
+        """Make frames for `read` to hand out later, on another thread. An error waits for `read` too."""
+        try:
+            while most_bytes > 0 and not cancelled.is_set() and self._make():
+                most_bytes -= sum(values.nbytes for values in self._held[-1].values())
+        except InputError as error:
+            self._error = error
+
+    @property
+    def duration(self) -> float:
+        return self.frames / (self.rate or 1)
+
+    def opens_like(self, entry: Entry) -> bool:
+        """Whether the first samples are those of `entry`, for one too short for its frames to tell."""
+        return True
+
+    def entry(self, id: int, metadata: dict[str, Any]) -> Entry:
+        """For when everything has been read."""
+        content = hashlib.sha256(b"".join(self._digests[track].digest() for track in sorted(self.dims)))
+        return Entry(
+            id,
+            self.name,
+            self.frames,
+            self.rate,
+            self.duration,
+            metadata,
+            content.digest()[:16],
+            None,
+            self.stamp,
+        )
+
+    def _make(self) -> bool:
+        if self._error:
+            raise self._error
+        if (piece := next(self._pieces, None)) is None:
+            return False
+        for track, values in piece.items():
+            self.dims[track] = values.shape[1]
+            self._digests.setdefault(track, hashlib.sha256()).update(values)
+        self.frames += piece_frames(piece)
+        self._held.append(piece)
+        return True
+
+
+class IncomingSound(Incoming):
+    def __init__(
+        self, name: str, features: AudioFeatures, blocks: Iterable[Samples], stamp: Stamp | None, workers: int
+    ) -> None:
+        self.samples = 0
+        self._opening = bytearray()
+        tracks = tracks_of(features)
+        analysed = analyse_stream(features, self._listen(blocks), workers=workers)
+        pieces = ({track.name: track.encode(frames[track.name]) for track in tracks} for frames in analysed)
+        super().__init__(name, features.rate, pieces, stamp)
+
+    @property
+    def duration(self) -> float:
+        return self.samples / SAMPLE_RATE
+
+    def opens_like(self, entry: Entry) -> bool:
+        return entry.opening is None or self._checksum(entry.opening[0]) == entry.opening[1]
+
+    def entry(self, id: int, metadata: dict[str, Any]) -> Entry:
+        settled = max(self.samples - round(UNSETTLED_SECONDS * SAMPLE_RATE), self.samples // 4)
+        count = min(_OPENING_SAMPLES, settled)
+        return super().entry(id, metadata)._replace(opening=[count, self._checksum(count)])
+
+    def _checksum(self, samples: int) -> int:
+        return crc32(self._opening[: 4 * samples])
+
+    def _listen(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        for block in blocks:
+            if self.samples < _OPENING_SAMPLES:
+                self._opening += block[: _OPENING_SAMPLES - self.samples].tobytes()
+            self.samples += len(block)
+            yield block
+
+
+def array_pieces(features: Features, name: str, data: Any, dims: int | None) -> Iterator[Piece]:
+    """`data` may be a function that loads the array, which is then called only if it is read."""
+    data = data() if callable(data) else data
+    frames = as_frames(data, name, dims=dims)
+    advice = "arrays are (frames, dims), so transpose it or reduce it"
+    limits.refuse_past(limits.DIMENSIONS, frames.shape[1], f"the number of dimensions of {name}", advice)
+    (track,) = tracks_of(features)
+    step = _PIECE_VALUES // frames.shape[1]
+    for start in range(0, len(frames), step):
+        yield {track.name: track.encode(frames[start : start + step])}
+
+
+def load_array(path: Path) -> NDArray[Any]:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path}: not a whole .npy file of numbers ({error})".replace("\n", " ")) from None

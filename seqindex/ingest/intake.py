@@ -1,0 +1,217 @@
+"""Deciding what an incoming source is to the index, and storing it whole or not at all."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from seqindex.errors import DamagedIndexError, InputError
+from seqindex.features.base import AudioFeatures
+from seqindex.ingest.incoming import UNSETTLED_SECONDS, Incoming, Piece, piece_frames
+from seqindex.ingest.ledger import Ledger
+from seqindex.ingest.stamps import likeness
+from seqindex.ingest.upkeep import UNSEALED_CHUNKS, settle
+from seqindex.reports import AddError, AddReport, Failure
+from seqindex.store.metadata import Metadata, updated
+from seqindex.store.schema import Entry, Stamp
+from seqindex.store.snapshot import tracks_of
+from seqindex.store.writer import Writer
+
+Outcome: TypeAlias = Literal["added", "unchanged", "extended", "replaced", "moved"]
+
+SHORTEST_SECONDS = 1.0
+"""`find` cannot match a shorter recording."""
+_STEP_CHUNKS = 64
+
+
+class Intake:
+    """One call's sources, taken in order."""
+
+    def __init__(self, writer: Writer, *, replace: bool, workers: int) -> None:
+        self.ledger = Ledger(writer)
+        self.seconds = 0.0
+        self.failures: dict[str, str] = {}
+        self._writer, self._replace, self._workers = writer, replace, workers
+        self._features = features = writer.store.features
+        self._size = features.chunk_frames
+        self._margin = 0
+        if isinstance(features, AudioFeatures):
+            self._margin = features.margin_frames + math.ceil(UNSETTLED_SECONDS * features.rate)
+        self._names: dict[str, list[str]] = defaultdict(list)
+        self._refused: list[str] = []
+        self._unsealed_chunks = 0
+        self._on_step: Callable[[], object] = tuple
+
+    def may_know(self, name: str, stamp: Stamp | None) -> bool:
+        """Whether a file will probably be recognised without being decoded. Any thread may ask."""
+        if not stamp:
+            return False
+        old = self.ledger.named(name)
+        return _same_file(old, stamp) if old else self.ledger.knows(likeness(stamp))
+
+    def take(
+        self, incoming: Incoming, metadata: Metadata | None, on_step: Callable[[], object] = tuple
+    ) -> None:
+        """A failure is noted for the report. `on_step` is called as a long source is read."""
+        self._on_step = on_step
+        self.failures.pop(incoming.name, None)
+        try:
+            outcome = self._take(incoming, metadata)
+        except InputError as error:
+            self._writer.discard_pending()
+            self.failures[incoming.name] = str(error)
+            return
+        self._names[outcome].append(incoming.name)
+        if self._margin:
+            self.seconds += incoming.duration
+            if outcome not in ("unchanged", "moved") and incoming.duration < SHORTEST_SECONDS:
+                self._names["too_short"].append(incoming.name)
+        self._writer.commit_if_due()
+        if self._unsealed_chunks >= UNSEALED_CHUNKS:
+            self._settle()
+
+    def freed_names(self) -> list[str]:
+        """Names refused for holding other content, which has since turned up under a new name."""
+        freed = [name for name in self._refused if not self.ledger.named(name)]
+        self._refused = [name for name in self._refused if self.ledger.named(name)]
+        return freed
+
+    def finish(self) -> AddReport:
+        self._settle()
+        report = AddReport(
+            **{outcome: tuple(names) for outcome, names in self._names.items()},
+            failed=tuple(Failure(*failure) for failure in self.failures.items()),
+            seconds=self.seconds,
+        )
+        if report.failed:
+            raise AddError(report)
+        return report
+
+    def _settle(self) -> None:
+        settle(self._writer, workers=self._workers)
+        self._unsealed_chunks = 0
+
+    def _take(self, incoming: Incoming, metadata: Metadata | None) -> Outcome:
+        name, stamp = incoming.name, incoming.stamp
+        if old := self.ledger.named(name):
+            merged = updated(old.metadata, metadata)
+            if stamp and _same_file(old, stamp) and not (self._replace and self._damaged(old)):
+                return self._keep(old, incoming, merged)
+            return self._take_again(old, incoming, merged)
+        if stamp and (old := self.ledger.moved_from(likeness(stamp))):
+            return self._keep(old, incoming, updated(old.metadata, metadata))
+        id = self._writer.state.next_id
+        self._store_rest(incoming, id, 0)
+        if not incoming.frames:
+            raise InputError(f"{name}: no sound to index")
+        entry = incoming.entry(id, updated({}, metadata))
+        if stamp and (old := self.ledger.moved_from(entry.content)):
+            self._writer.discard_pending()
+            return self._keep(old, incoming, updated(old.metadata, metadata))
+        self.ledger.publish(entry, None, incoming.dims)
+        return "added"
+
+    def _keep(self, old: Entry, incoming: Incoming, metadata: dict[str, Any]) -> Outcome:
+        entry = old._replace(name=incoming.name, stamp=incoming.stamp, metadata=metadata)
+        if incoming.rate not in (None, old.rate):
+            entry = entry._replace(rate=incoming.rate, duration=old.frames / (incoming.rate or 1))
+        self.ledger.publish(entry, old)
+        return "unchanged" if old.name == incoming.name else "moved"
+
+    def _take_again(self, old: Entry, incoming: Incoming, metadata: dict[str, Any]) -> Outcome:
+        """Compare with the stored frames. Those near the old end change when more sound follows them."""
+        size, sure = self._size, max(0, old.frames - self._margin)
+        tail_start, tail_end = sure // size * size, -(-old.frames // size) * size
+        for start in range(0, tail_start, _STEP_CHUNKS * size):
+            piece = incoming.read((end := min(tail_start, start + _STEP_CHUNKS * size)) - start)
+            if not self._agrees(piece, old, start, end):
+                return self._take_other(old, incoming, metadata, start, piece)
+            self._on_step()
+        tail = incoming.read(tail_end - tail_start)
+        incoming.unread(more := incoming.read(1))
+        grown = bool(more) or tail_start + piece_frames(tail) > old.frames
+        if not grown and self._agrees(tail, old, tail_start, old.frames):
+            return self._keep(old, incoming, metadata)
+        continues = self._agrees(tail, old, tail_start, sure) and (sure >= size or incoming.opens_like(old))
+        if not continues or not (grown or (self._margin and incoming.duration > old.duration)):
+            return self._take_other(old, incoming, metadata, tail_start, tail)
+        if not grown:  # It has gained less than a frame.
+            return self._keep(old, incoming, metadata)
+        incoming.rate = incoming.rate or old.rate
+        self._store_rest(incoming, old.id, tail_end)
+        self._writer.retire_chunks(old.id, tail_start // size)
+        self._writer.put_chunks(old.id, tail_start // size, tail)  # In the same commit as the entry.
+        self.ledger.publish(incoming.entry(old.id, metadata), old)
+        self._unsealed_chunks += tail_end // size
+        return "extended"
+
+    def _take_other(
+        self, old: Entry, incoming: Incoming, metadata: dict[str, Any], agreed: int, piece: Piece
+    ) -> Outcome:
+        """Other content under a known name. Its first `agreed` frames were the same; then came `piece`."""
+        if not incoming.frames:
+            raise InputError(f"{old.name}: no sound to index; what the index holds under this name is kept")
+        if not self._replace:
+            self._refused.append(old.name)
+            raise InputError(
+                f"{old.name}: the index holds other or longer content under this name, and keeps it; "
+                "rename the new one to have both, or use --replace (replace=True) to overwrite"
+            )
+        id, step = self._writer.state.next_id, _STEP_CHUNKS * self._size
+        for start in range(0, agreed, step):
+            self._store(id, start, self._stored(old, start, min(agreed, start + step)))
+        incoming.unread(piece)
+        self._store_rest(incoming, id, agreed)
+        self.ledger.remove(old)
+        self.ledger.publish(incoming.entry(id, metadata), None, incoming.dims)
+        return "replaced"
+
+    def _store_rest(self, incoming: Incoming, id: int, start: int) -> None:
+        while piece := incoming.read(_STEP_CHUNKS * self._size):
+            if (dims := self._writer.state.dims) and incoming.dims != dims:
+                found, expected = (max(each.values()) for each in (incoming.dims, dims))
+                raise InputError(
+                    f"{incoming.name} has {found} dimensions; the index's arrays have {expected}"
+                )
+            self._store(id, start, piece)
+            start += piece_frames(piece)
+
+    def _store(self, id: int, start: int, piece: Piece) -> None:
+        self._writer.commit_if_due()
+        self._writer.put_chunks(id, start // self._size, piece)
+        self._unsealed_chunks += -(-piece_frames(piece) // self._size)
+        self._on_step()
+
+    def _stored(self, old: Entry, start: int, end: int) -> Piece:
+        with self._writer.store.snapshot() as snapshot:
+            return {
+                track.name: snapshot.stored(track, old.id, start, end) for track in tracks_of(self._features)
+            }
+
+    def _agrees(self, piece: Piece, old: Entry, start: int, end: int) -> bool:
+        """Whether `piece` begins with the stored frames. Those of sound may differ by rounding."""
+        if start == end:
+            return True
+        try:
+            stored = self._stored(old, start, end)
+        except DamagedIndexError as error:
+            if self._replace:
+                return False
+            raise InputError(str(error)) from None
+        for track, values in stored.items():
+            if not piece or (new := piece[track][: end - start]).shape != values.shape:
+                return False
+            rounding = 1 if values.dtype.kind == "i" else 4e-3 * np.abs(values).max(0)
+            if (np.abs(np.subtract(new, values, dtype=float)) > (rounding if self._margin else 0)).any():
+                return False
+        return True
+
+    def _damaged(self, entry: Entry) -> bool:
+        with self._writer.store.snapshot() as snapshot:
+            return not snapshot.is_intact(entry)
+
+
+def _same_file(old: Entry, stamp: Stamp) -> bool:
+    return old.stamp is not None and likeness(old.stamp) == likeness(stamp)

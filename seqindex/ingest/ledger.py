@@ -1,0 +1,56 @@
+"""The sources as a writer knows them, with the changes that it has not yet committed."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+
+from seqindex.ingest.stamps import is_gone, likeness
+from seqindex.store.schema import Entry
+from seqindex.store.writer import Writer
+
+
+class Ledger:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        with writer.store.snapshot() as snapshot:
+            self._before = snapshot.revision.catalogue.by_name
+            self._unreadable = {name: id for id, name in snapshot.unreadable().items()}
+        self._changed: dict[str, Entry | None] = {}
+
+    def named(self, name: str) -> Entry | None:
+        return self._changed[name] if name in self._changed else self._before.get(name)
+
+    def moved_from(self, trait: Hashable) -> Entry | None:
+        """An indexed file with this content digest or `likeness`, whose name no longer leads to it."""
+        candidates = self._files_by_trait.get(trait)
+        while candidates:  # Each is looked at once, however many copies arrive.
+            entry = candidates.popleft()
+            if self.named(entry.name) is entry and is_gone(entry):
+                return entry
+        return None
+
+    def knows(self, trait: Hashable) -> bool:
+        return bool(self._files_by_trait.get(trait))
+
+    def publish(self, entry: Entry, old: Entry | None, dims: Mapping[str, int] | None = None) -> None:
+        if entry == old:
+            return
+        self._writer.publish(entry, old, dims)
+        if old and old.name != entry.name:
+            self._changed[old.name] = None
+        self._changed[entry.name] = entry
+        if id := self._unreadable.pop(entry.name, None):
+            self._writer.remove(id, 0)
+
+    def remove(self, entry: Entry) -> None:
+        self._writer.remove(entry.id, entry.frames)
+        self._changed[entry.name] = None
+
+    @cached_property
+    def _files_by_trait(self) -> dict[Hashable, deque[Entry]]:
+        files: dict[Hashable, deque[Entry]] = defaultdict(deque)
+        for entry in self._before.values():
+            if entry.stamp:
+                files[entry.content].append(entry)
+                files[likeness(entry.stamp)].append(entry)
+        return files

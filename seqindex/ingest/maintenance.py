@@ -1,0 +1,74 @@
+"""Listing, removing and compacting."""
+
+import os
+from collections.abc import Iterable
+
+from seqindex.archive import store_archive
+from seqindex.errors import InputError
+from seqindex.ingest.upkeep import settle
+from seqindex.records import Source
+from seqindex.reports import Info
+from seqindex.store import folder
+from seqindex.store.metadata import Metadata
+from seqindex.store.store import Store
+from seqindex.store.writer import writing
+from seqindex.threads import cores
+
+
+def sources(store: Store, where: Metadata | None = None) -> list[Source]:
+    with store_archive(store, where) as archive:
+        return [archive.source(id) for id in archive.ids.tolist()]
+
+
+def info(store: Store) -> Info:
+    with store.snapshot() as snapshot:
+        entries, state = snapshot.entries().values(), snapshot.revision.state
+    header = store.header
+    tracks = {
+        name: {**track, "dims": state.dims.get(name)} for name, track in header["settings"]["tracks"].items()
+    }
+    return Info(
+        path=str(store.path),
+        format=header["format"],
+        features=header["features"],
+        weights=header["weights"],
+        sources=len(entries),
+        hours=sum(entry.duration for entry in entries if entry.rate) / 3600,
+        frames=sum(entry.frames for entry in entries),
+        bytes=folder.size(store.path),
+        settings={**header["settings"], "tracks": tracks, "fit": state.fit, "segments": len(state.segments)},
+    )
+
+
+def remove(store: Store, names: Iterable[str | int | os.PathLike[str]]) -> list[Source]:
+    """Remove sources by name, path or folder: all of them, or none if one is not in the index."""
+    with writing(store) as writer:
+        with store.snapshot() as snapshot:
+            entries = snapshot.revision.catalogue.entries
+            known = {entry.name: entry.source for entry in entries.values()}
+            known |= {name: Source(id, name, 0, None, 0, {}) for id, name in snapshot.unreadable().items()}
+        removed = {source.id: source for name in names for source in _named(known, name)}
+        for source in removed.values():
+            writer.remove(source.id, source.frames)
+        settle(writer, workers=cores())
+    return list(removed.values())
+
+
+def _named(known: dict[str, Source], name: str | int | os.PathLike[str]) -> list[Source]:
+    text = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
+    path = os.path.abspath(text)  # noqa: PTH100 (as `discover` names files)
+    if source := known.get(text) or known.get(path):
+        return [source]
+    prefix = path.rstrip(os.sep) + os.sep
+    if text and (inside := [source for source in known.values() if source.name.startswith(prefix)]):
+        return inside
+    raise InputError(f"{text!r} is not in the index, so nothing was removed: `seqindex list` shows the names")
+
+
+def compact(store: Store) -> int:
+    """Rewrite the index without what was removed, and return the bytes saved."""
+    with writing(store) as writer:
+        before = folder.size(store.path)
+        settle(writer, workers=cores(), thorough=True)
+        store.database.compact()
+    return max(0, before - folder.size(store.path))

@@ -1,0 +1,46 @@
+"""Storing a reranker's models, so that queries need not fit them."""
+
+from seqindex.archive import store_archive
+from seqindex.arrays import Model
+from seqindex.errors import UsageError
+from seqindex.ingest.upkeep import settle
+from seqindex.reports import OnProgress, Progress
+from seqindex.reranking.contract import Reranker
+from seqindex.store.store import Store
+from seqindex.store.writer import writing
+from seqindex.threads import cores, ordered_map, serial_blas
+
+
+def fit_reranker(store: Store, reranker: Reranker, *, progress: OnProgress | None = None) -> int:
+    """Fit and store the models that are missing, committing as it goes. Returns how many that was."""
+    if not (reranker.fits_corpus or reranker.fits_chunks):
+        raise UsageError(f"{type(reranker).__name__} has no models to store: it works without `fit`")
+    with writing(store) as writer, serial_blas():
+        settle(writer, workers=cores())
+        with store_archive(store) as archive:
+            key, fitted = archive.corpus_model_key(reranker), 0
+            if reranker.fits_corpus and len(archive.ids) and not archive.stores(key):
+                writer.put(key, dict(archive.corpus_model(reranker)))
+                fitted += 1
+            counts = -(-archive.lengths // store.features.chunk_frames) * reranker.fits_chunks
+            chunks = (
+                (id, chunk)
+                for id, count in zip(archive.ids.tolist(), counts, strict=True)
+                for chunk in range(count)
+            )
+
+        def fit(place: tuple[int, int]) -> tuple[str, bytes, Model | None]:
+            with store_archive(store) as archive:
+                key = archive.chunk_model_key(reranker, *place)
+                model = None if archive.stores(key) else archive.chunk_model(reranker, *place)
+                return archive.source(place[0]).name, key, model
+
+        total = int(counts.sum())
+        for done, (name, key, model) in enumerate(ordered_map(fit, chunks, workers=cores()), 1):
+            if model is not None:
+                writer.put(key, dict(model))
+                fitted += 1
+            writer.commit_if_due()
+            if progress:
+                progress(Progress(done, total, name))
+    return fitted

@@ -1,0 +1,143 @@
+"""Bringing what is derived up to date: the corpus fit, and the Faiss segments."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from seqindex.archive.corpus import Corpus, make_fit
+from seqindex.archive.shelves import (
+    Shelf,
+    build_shelf,
+    count_rows,
+    grouped,
+    stored_coverage,
+    stored_shelf,
+    uncovered,
+)
+from seqindex.arrays import Ints
+from seqindex.prefilter.base import Embedding
+from seqindex.prefilter.embeddings import embeddings_of
+from seqindex.store import layout
+from seqindex.store.snapshot import MappedSegment, Snapshot
+from seqindex.store.writer import Writer
+from seqindex.threads import serial_blas
+
+UNSEALED_CHUNKS = 12_000
+"""A long `add` settles this often."""
+LOOSE_CHUNKS = 128
+"""Fewer are not worth a file: readers embed them in a few milliseconds."""
+
+_YOUNG_CHUNKS = 2048
+_MATURE_CHUNKS = 72_000
+
+_SMALL_ROWS = 1 << 15
+"""A segment this small is always merged with the next."""
+_QUICK_ROWS = 1 << 19
+"""How many vectors are held in memory, and how many a small `add` rewrites."""
+_MOST_ROWS = 1 << 22
+_CROWD = 8
+
+
+class _Sealed(NamedTuple):
+    rows: int
+    """Those that are still current."""
+    whole: bool
+    mapped: MappedSegment
+
+
+def settle(writer: Writer, *, workers: int, thorough: bool = False) -> None:
+    """Refit if it is due, and seal new sources. `thorough` also merges all it can, and drops dead rows."""
+    writer.commit()
+    while True:
+        with writer.store.snapshot() as snapshot, serial_blas():
+            if len(snapshot.revision.catalogue.entries) < writer.state.sources:
+                return  # Entries are damaged, and `check` says what to do.
+            _settle_once(writer, snapshot, workers, thorough)
+            changed = writer.state != snapshot.revision.state
+        writer.commit()
+        if not (thorough and changed):
+            return
+
+
+def _settle_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: bool) -> None:
+    if not writer.state.sources:
+        for file in writer.state.segments:
+            writer.drop_segment(file)
+        if writer.state.fit:
+            writer.set_fit(None)
+        return
+    embeddings, fit = embeddings_of(snapshot.features), snapshot.fit()
+    if fit is None or _refit_is_due(writer, snapshot, fit.frames, thorough):
+        writer.set_fit(fit := make_fit(snapshot, embeddings))
+        for file in writer.state.segments:
+            embedding = embeddings.get(file.embedding)
+            if not embedding or embedding.fitted or snapshot.features.tracks[embedding.reads].standardised:
+                writer.drop_segment(file)
+    for embedding in embeddings.values():
+        _seal(writer, Corpus(snapshot, fit), embedding, workers, thorough)
+
+
+def _refit_is_due(writer: Writer, snapshot: Snapshot, fitted_frames: int, thorough: bool) -> bool:
+    """Often while that is cheap, then at each doubling, and at last only as part of a job as large."""
+    lengths, turnover = snapshot.revision.catalogue.lengths, writer.state.turnover
+    chunks = (-(-lengths // snapshot.features.chunk_frames)).sum()
+    if thorough and any(snapshot.reading.scan(layout.KEPT)):
+        return True
+    if chunks < _YOUNG_CHUNKS or thorough:
+        return 8 * turnover >= fitted_frames
+    return turnover >= fitted_frames and bool(chunks < _MATURE_CHUNKS or 2 * writer.frames >= lengths.sum())
+
+
+def _seal(writer: Writer, corpus: Corpus, embedding: Embedding, workers: int, thorough: bool) -> None:
+    snapshot, lengths = corpus.snapshot, corpus.snapshot.revision.catalogue.lengths
+    sealed, coverages = [], []
+    for mapped in snapshot.revision.segments:
+        if mapped.file.embedding == embedding.name and mapped.file in writer.state.segments:
+            coverage = stored_coverage(snapshot, embedding, mapped)
+            if (current := coverage.current(lengths)).any() and mapped.present:
+                sealed.append(_Sealed(int(coverage.counts[current].sum()), bool(current.all()), mapped))
+                coverages.append(coverage)
+            else:
+                writer.drop_segment(mapped.file)
+    rest = uncovered(lengths, coverages)
+    ids: Ints = np.flatnonzero(rest)
+    if sealed and not thorough and (-(-rest[ids] // snapshot.features.chunk_frames)).sum() < LOOSE_CHUNKS:
+        return
+    *full, ids = grouped(ids, count_rows(embedding, rest[ids]), _QUICK_ROWS) or [ids]
+    for group in full:
+        _save(writer, build_shelf(corpus, embedding, group, workers=workers))
+    fresh = int(count_rows(embedding, rest[ids]).sum())
+    absorbed = []
+    for each in _to_merge(sealed, fresh, thorough):
+        writer.drop_segment(each.mapped.file)
+        if shelf := stored_shelf(snapshot, embedding, each.mapped):
+            absorbed.append(shelf)
+        else:
+            coverage = stored_coverage(snapshot, embedding, each.mapped)
+            ids = np.union1d(ids, coverage.ids[coverage.current(lengths)])
+    if absorbed or len(ids):
+        _save(writer, build_shelf(corpus, embedding, ids, absorbed[::-1], workers=workers))
+
+
+def _to_merge(sealed: Sequence[_Sealed], fresh: int, thorough: bool) -> list[_Sealed]:
+    """The smallest segments, while each is not much larger than what it joins and the work stays bounded."""
+    ordered = sorted(sealed, key=lambda each: each.rows)
+    crowded = sum(2 * each.rows < _MOST_ROWS for each in sealed) >= _CROWD
+    most = _MOST_ROWS if thorough or crowded else min(_MOST_ROWS, max(_QUICK_ROWS, 8 * fresh))
+    ratio = math.inf if thorough or crowded else 2
+    chosen, rows = [], fresh
+    for each in ordered:
+        if rows + each.rows > most or each.rows > max(_SMALL_ROWS, ratio * max(rows, 1)):
+            break
+        chosen.append(each)
+        rows += each.rows
+    if fresh or len(chosen) > 1:
+        return chosen
+    return [each for each in ordered if thorough and not each.whole][:1]
+
+
+def _save(writer: Writer, shelf: Shelf) -> None:
+    coverage = shelf.coverage
+    writer.add_segment(coverage.embedding.name, coverage.ids, coverage.lengths, shelf.segment.save)

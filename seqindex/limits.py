@@ -1,0 +1,18 @@
+"""The stated limits. Each is far above real use, and input past one is refused at once."""
+
+from seqindex.errors import InputError
+
+QUERY_SECONDS = 3600
+"""Longer sound is a stream, for `monitor`."""
+QUERY_FRAMES = 1_000_000
+DIMENSIONS = 4096
+K = 1_000_000
+METADATA_BYTES = 65_536
+"""Of one source, as it is stored."""
+NAME_CHARACTERS = 4096
+
+
+def refuse_past(limit: float, found: float, what: str, advice: str) -> None:
+    """`what` names the quantity, such as "the number of dimensions of walk-17"."""
+    if found > limit:
+        raise InputError(f"{what} is {found:,.0f}, past the limit of {limit:,}: {advice}")

@@ -1,0 +1,89 @@
+"""What the operations on a whole index tell their caller."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from seqindex.errors import InputError
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`done` of `total` files (chunks, for `fit`), the source being worked on, and the audio analysed."""
+
+    done: int
+    total: int
+    name: str
+    seconds: float = 0.0
+
+
+OnProgress: TypeAlias = Callable[[Progress], object]
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    message: str
+    """One line, which holds the name and the cause."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddReport:
+    """What became of each source, by name."""
+
+    added: tuple[str, ...] = ()
+    unchanged: tuple[str, ...] = ()
+    """The same content as before. New metadata is still taken."""
+    extended: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+    moved: tuple[str, ...] = ()
+    """Under their new names."""
+    too_short: tuple[str, ...] = ()
+    """Those of the above that `similar` can return but `find` cannot."""
+    failed: tuple[Failure, ...] = ()
+    seconds: float = 0.0
+    """How much audio was analysed."""
+
+
+class AddError(InputError):
+    """Some sources could not be added. The others were, and `report` tells which."""
+
+    def __init__(self, report: AddReport) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        first, *others = self.report.failed
+        return first.message + (f" (and {len(others)} more failed)" if others else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckReport:
+    sources: int = 0
+    """How many sources were verified."""
+    damaged: tuple[Failure, ...] = ()
+    """Sources to remove, or to add again with `replace`."""
+    problems: tuple[str, ...] = ()
+    """Damage that belongs to no one source."""
+    rebuilt: tuple[str, ...] = ()
+    """Derived data that was missing or damaged, and is now whole."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.damaged and not self.problems
+
+
+@dataclass(frozen=True, kw_only=True)
+class Info:
+    path: str
+    format: int
+    features: str
+    weights: str
+    """The digest of the index's own copy of the trained weights."""
+    sources: int
+    hours: float
+    """Of the sources that have a rate."""
+    frames: int
+    bytes: int
+    """Of every file in the folder."""
+    settings: Mapping[str, Any]

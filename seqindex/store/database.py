@@ -1,0 +1,291 @@
+"""LMDB, made safe to share: between threads, across a fork, and while another process swaps its files."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import lmdb
+import lmdb.verify
+
+from seqindex.errors import DamagedIndexError, StoreError
+from seqindex.store.folder import DATA, DRAFT, READERS, explained, gate, sync
+
+MAP_BYTES = 16 << 30
+"""Address space only. It is ample because growing has to wait for this process's readers."""
+_READER_SLOTS = 510
+_META_BYTES = 8192
+_PATIENCE_SECONDS = 60
+_DAMAGE = (
+    lmdb.BadTxnError,
+    lmdb.CorruptedError,
+    lmdb.CursorFullError,
+    lmdb.IncompatibleError,
+    lmdb.InvalidError,
+    lmdb.PageNotFoundError,
+    lmdb.PanicError,
+    lmdb.VersionMismatchError,
+)
+
+
+class Put(NamedTuple):
+    key: bytes
+    record: bytes
+
+
+class Drop(NamedTuple):
+    """Delete the keys that begin with `prefix`, from `start` on."""
+
+    prefix: bytes
+    start: bytes = b""
+
+
+class Reading:
+    """One consistent state of the database."""
+
+    def __init__(self, transaction: "lmdb.Transaction[bytes]") -> None:
+        self._transaction = transaction
+        self.get = transaction.get
+
+    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        cursor = self._transaction.cursor()
+        return takewhile(lambda item: item[0].startswith(prefix), cursor if cursor.set_range(prefix) else ())
+
+
+class Database:
+    """The process's one handle on a folder, since LMDB must not be opened twice. Get it from `acquire`."""
+
+    def __init__(self, folder: Path, descriptor: int) -> None:
+        self.folder = folder
+        self._descriptor = descriptor
+        self._environment: lmdb.Environment | None = None
+        self._inodes = (0, 0)
+        self._verified_bytes = 0
+        self._users = self._transactions = 0
+        self._idle = threading.Condition(_lock)
+        self._forked = False
+
+    @staticmethod
+    def acquire(folder: Path) -> "Database":
+        with _lock, explained("open", folder):
+            found = folder.stat()
+            identity = (found.st_dev, found.st_ino)
+            if identity not in _databases:
+                _databases[identity] = Database(folder, os.open(folder, os.O_RDONLY))
+            database = _databases[identity]
+            database.folder = folder
+            database._users += 1
+            return database
+
+    def close(self) -> None:
+        """Undo one `acquire`."""
+        with _lock:
+            self._users -= 1
+            if not self._users:
+                found = os.fstat(self._descriptor)
+                del _databases[found.st_dev, found.st_ino]
+                os.close(self._descriptor)
+                if self._environment:
+                    self._environment.close()
+
+    @property
+    def writable(self) -> bool:
+        return _writable(self.folder)
+
+    @contextmanager
+    def read(self) -> Iterator[Reading]:
+        with self._transaction(write=False) as transaction:
+            yield Reading(transaction)
+
+    def write(self, changes: Sequence[Put | Drop]) -> None:
+        """Apply all of the changes or none. The caller holds the writer's lock."""
+        while True:
+            try:
+                with self._transaction(write=True) as transaction:
+                    _apply(changes, transaction)
+                break
+            except lmdb.MapFullError:
+                with _lock:
+                    self._grow()
+        # LMDB leaves free pages at the end unwritten. Without them the file would look cut off.
+        with _lock:
+            assert self._environment
+            if (self.folder / DATA).stat().st_size < (used := _used_bytes(self._environment)):
+                os.truncate(self.folder / DATA, used)
+
+    def compact(self) -> None:
+        """Swap in a copy without free pages. Readers finish on the old file. Needs the writer's lock."""
+        with self._transaction(write=False), (self.folder / DRAFT).open("wb") as draft:
+            assert self._environment
+            self._environment.copyfd(draft.fileno(), compact=True)
+        with gate(self.folder, exclusive=True):
+            _install(self.folder)
+
+    def page_faults(self) -> list[str]:
+        """What is wrong with LMDB's own pages, found without letting LMDB follow them."""
+        with self._transaction(write=False):  # It keeps a writer from reusing the pages.
+            return _page_faults(self.folder)
+
+    @contextmanager
+    def _transaction(self, *, write: bool) -> Iterator["lmdb.Transaction[bytes]"]:
+        try:
+            with _lock:
+                transaction = self._begin(write)
+                self._users += 1
+                self._transactions += 1
+            try:
+                with transaction:
+                    yield transaction
+            finally:
+                with _lock:
+                    self._transactions -= 1
+                    self._idle.notify_all()
+                    self.close()
+        except lmdb.MapFullError:
+            raise
+        except _DAMAGE as error:
+            raise _damaged(self.folder, f"LMDB cannot read its pages ({error})") from error
+        except lmdb.Error as error:
+            advice = "; is the disk full?" if write else ""
+            action = "write to" if write else "read"
+            raise StoreError(f"cannot {action} the index {self.folder}: {error}{advice}") from error
+
+    def _begin(self, write: bool) -> "lmdb.Transaction[bytes]":
+        while True:
+            environment = self._current()
+            try:
+                return environment.begin(write=write)
+            except lmdb.MapResizedError:
+                self._grow()
+            except lmdb.ReadersFullError:
+                if not environment.reader_check():
+                    raise
+
+    def _current(self) -> lmdb.Environment:
+        """The environment of the files that are in the folder now, known not to be cut off."""
+        inodes, size = self._files()
+        if not self._environment or inodes != self._inodes or (self._forked and not self._transactions):
+            if self._environment and inodes[0] == self._inodes[0]:
+                self._drain()
+                self._environment.close()
+            self._environment = None
+            with explained("open", self.folder), gate(self.folder, exclusive=False):
+                self._environment = _open(self.folder, self._files()[1])
+                self._inodes, size = self._files()
+            self._verified_bytes, self._forked = 0, False
+        if size != self._verified_bytes:
+            # A missing page is a bus error to LMDB, unless it is free, as it can be after a kill.
+            if _used_bytes(self._environment) > self._files()[1]:
+                with self._environment.begin():
+                    if _page_faults(self.folder):
+                        raise _damaged(self.folder, f"{DATA} is cut off at {size:,} bytes")
+            self._verified_bytes = size
+        return self._environment
+
+    def _files(self) -> tuple[tuple[int, int], int]:
+        """The inodes of LMDB's two files, and the size of its data."""
+        try:
+            data = os.stat(DATA, dir_fd=self._descriptor)
+        except FileNotFoundError:
+            raise _damaged(self.folder, f"{DATA} is gone") from None
+        if data.st_size < _META_BYTES:  # LMDB would take an empty file for a new database.
+            raise _damaged(self.folder, f"{DATA} is cut off at {data.st_size:,} bytes")
+        try:
+            return (data.st_ino, os.stat(READERS, dir_fd=self._descriptor).st_ino), data.st_size
+        except FileNotFoundError:
+            return (data.st_ino, 0), data.st_size
+
+    def _grow(self) -> None:
+        self._drain()
+        environment = self._current()
+        environment.set_mapsize(2 * max(environment.info()["map_size"], self._files()[1]))
+
+    def _drain(self) -> None:
+        if not self._idle.wait_for(lambda: not self._transactions, _PATIENCE_SECONDS):
+            raise StoreError(f"the index {self.folder} must be mapped again: end this process's searches")
+
+
+_lock = threading.RLock()
+_databases: dict[tuple[int, int], Database] = {}
+
+
+def _after_fork() -> None:
+    """A child opens the files again. It may not while it holds a parent's transaction: that would end it."""
+    for database in _databases.values():
+        database._forked = True
+    _lock._at_fork_reinit()  # type: ignore[attr-defined]
+
+
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork)
+
+
+def create_database(folder: Path, records: Iterable[Put]) -> None:
+    """Make the database appear with its first records. The caller holds the gate."""
+    draft = folder / DRAFT
+    draft.unlink(missing_ok=True)
+    try:
+        with (
+            lmdb.open(str(draft), subdir=False, lock=False, mode=0o666, lib_version=0) as environment,
+            environment.begin(write=True) as transaction,
+        ):
+            _apply(records, transaction)
+    except lmdb.Error as error:
+        raise StoreError(f"cannot create the index {folder}: {error}") from error
+    _install(folder)
+
+
+def _install(folder: Path) -> None:
+    sync(folder / DRAFT)
+    (folder / READERS).unlink(missing_ok=True)  # Its table describes the old file.
+    (folder / DRAFT).replace(folder / DATA)
+    sync(folder)
+
+
+def _open(folder: Path, size: int) -> lmdb.Environment:
+    writable = _writable(folder)
+    environment = lmdb.open(
+        str(folder),
+        map_size=max(MAP_BYTES, 2 * size),
+        readonly=not writable,
+        lock=writable,
+        create=False,
+        mode=0o666,
+        max_readers=_READER_SLOTS,
+        max_spare_txns=0,
+    )
+    if writable:
+        environment.reader_check()
+    return environment
+
+
+def _writable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK) and os.access(folder / DATA, os.W_OK)
+
+
+def _used_bytes(environment: lmdb.Environment) -> int:
+    return (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
+
+
+def _page_faults(folder: Path) -> list[str]:
+    try:
+        return list(lmdb.verify.verify(str(folder)))  # type: ignore[no-untyped-call]
+    except lmdb.verify.VerifyError as error:
+        return [str(error)]
+
+
+def _apply(changes: Iterable[Put | Drop], transaction: "lmdb.Transaction[bytes]") -> None:
+    for change in changes:
+        if isinstance(change, Put):
+            transaction.put(*change)
+            continue
+        with transaction.cursor() as cursor:
+            cursor.set_range(change.start or change.prefix)
+            while cursor.key().startswith(change.prefix):
+                cursor.delete()
+
+
+def _damaged(folder: Path, cause: str) -> DamagedIndexError:
+    return DamagedIndexError(f"the index {folder} is damaged: {cause}; restore a copy, or build it again")

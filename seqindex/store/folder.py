@@ -1,0 +1,74 @@
+"""The files of an index, and the locks on them. The system frees a lock when its process dies."""
+
+import fcntl
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from seqindex.errors import StoreError
+
+DATA = "data.mdb"
+READERS = "lock.mdb"
+WRITER = "writer.lock"
+DRAFT = "draft.mdb"
+"""A database that is still being written, and becomes `DATA` by being renamed."""
+SEGMENTS = "segments"
+
+
+@contextmanager
+def gate(folder: Path, *, exclusive: bool) -> Iterator[None]:
+    """Shared while LMDB's two files are opened, and exclusive while they are put in place."""
+    with _descriptor(folder, os.O_RDONLY) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+        yield
+
+
+@contextmanager
+def writer_lock(folder: Path) -> Iterator[None]:
+    """Wait, saying so, until no other thread or process writes to the index."""
+    with _descriptor(folder / WRITER, os.O_RDWR | os.O_CREAT) as descriptor:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            logging.getLogger("seqindex").warning("waiting for another writer to finish with %s", folder)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _descriptor(path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags, 0o666)
+    try:
+        yield descriptor
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # Closing is not enough when a forked child holds a copy.
+        os.close(descriptor)
+
+
+@contextmanager
+def explained(action: str, folder: Path) -> Iterator[None]:
+    """Turn what the file system refuses into a one-line error."""
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"cannot {action} the index {folder}: {error.strerror or error}") from error
+
+
+def sync(path: Path) -> None:
+    """Make a file's bytes, or a folder's names, survive a loss of power."""
+    with _descriptor(path, os.O_RDONLY) as descriptor:
+        os.fsync(descriptor)
+
+
+def segment_path(folder: Path, number: int) -> Path:
+    return folder / SEGMENTS / f"{number}.faiss"
+
+
+def size(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*.*"):
+        with suppress(FileNotFoundError):  # A writer has just merged it away.
+            total += path.stat().st_size
+    return total

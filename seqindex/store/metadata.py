@@ -1,0 +1,86 @@
+"""What may be said about a source, and how a filter matches it."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from seqindex import limits
+from seqindex.errors import InputError, UsageError
+from seqindex.store.layout import encode
+
+Metadata: TypeAlias = Mapping[str, Any]
+Filter: TypeAlias = frozenset[tuple[str, frozenset[Hashable]]]
+"""Keys, each with the terms of which a source must have one."""
+
+_DEPTH = 32
+
+
+def updated(old: Metadata, new: Metadata | None) -> dict[str, Any]:
+    """`old` with the keys of `new`, where None drops a key."""
+    if not isinstance(new, Mapping | None):
+        raise InputError(f"metadata is a {type(new).__name__}; expected a dict with text keys")
+    merged = {**old, **_plain(new or {}, "metadata", _DEPTH)}
+    merged = {key: value for key, value in merged.items() if value is not None}
+    limits.refuse_past(
+        limits.METADATA_BYTES,
+        len(encode(merged)),
+        "the size of the metadata in bytes",
+        "keep the rest elsewhere",
+    )
+    return merged
+
+
+def _plain(value: Any, place: str, depth: int) -> Any:
+    """The value as JSON would hold it."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if value is None or isinstance(value, str | float):
+        return value
+    if isinstance(value, int) and -(2**63) <= value < 2**64:
+        return value
+    if depth and isinstance(value, list | tuple):
+        return [_plain(item, place, depth - 1) for item in value]
+    if depth and isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: _plain(item, f"{place}[{key!r}]", depth - 1) for key, item in value.items()}
+    raise InputError(
+        f"{place[:200]} holds a {type(value).__name__} that cannot be stored; expected text, 64-bit numbers "
+        f"and booleans, in lists and in dicts with text keys, at most {_DEPTH} deep"
+    )
+
+
+def stored_terms(value: Any) -> Iterator[Hashable]:
+    """The terms under which a stored value is found. A list is found by each of its items."""
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, bool):
+            yield from (str(item), str(item).lower())
+        elif isinstance(item, str | int | float):
+            yield item
+
+
+def parse_filter(where: Metadata | None) -> Filter:
+    if not isinstance(where, Mapping | None):
+        raise UsageError(f"where is a {type(where).__name__}; expected a dict such as {{'station': 'FIP'}}")
+    return frozenset((key, frozenset(_wanted_terms(key, value))) for key, value in (where or {}).items())
+
+
+def _wanted_terms(key: str, value: Any) -> Iterator[Hashable]:
+    """A number also matches its text, and text the number that it spells."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple | set | frozenset | range):
+        for item in value:
+            yield from _wanted_terms(key, item)
+    elif isinstance(value, bool):
+        yield from stored_terms(value)
+    elif isinstance(value, int | float):
+        yield from (value, str(value))
+    elif isinstance(value, str):
+        yield value
+        with suppress(ValueError):
+            yield int(value) if value.lstrip("+-").isdigit() else float(value)
+    else:
+        raise UsageError(
+            f"where[{key!r}] is a {type(value).__name__}; expected text, a number, a boolean, or a list"
+        )

@@ -1,0 +1,89 @@
+"""The records that describe an index. Each is stored as a msgpack array of its fields, in this order."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from seqindex.arrays import Floats, Ints, Model
+from seqindex.records import Source
+
+
+class Stamp(NamedTuple):
+    """What tells, without decoding it, that a file is the one that was indexed."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+    fingerprint: bytes
+    """A digest of pieces from all over the file."""
+
+
+class Entry(NamedTuple):
+    """A source. Writing this record is what puts its chunks in the index."""
+
+    id: int
+    name: str
+    frames: int
+    rate: float | None
+    duration: float
+    metadata: Mapping[str, Any]
+    content: bytes
+    """A digest of the stored frames."""
+    opening: Sequence[int] | None
+    """For sound: a number of samples from the start, and their checksum."""
+    stamp: Stamp | None
+
+    @classmethod
+    def load(cls, fields: list[Any]) -> "Entry":
+        fields[-1] = fields[-1] and Stamp(*fields[-1])
+        return cls(*fields)
+
+    @property
+    def source(self) -> Source:
+        return Source(self.id, self.name, self.frames, self.rate, self.duration, self.metadata)
+
+
+class SegmentFile(NamedTuple):
+    number: int
+    embedding: str
+    size: int
+    checksum: int
+
+
+class State(NamedTuple):
+    """The one record that every commit writes."""
+
+    commits: int = 0
+    next_id: int = 1
+    sources: int = 0
+    dims: Mapping[str, int] = {}
+    """Of each track, once there is a source."""
+    pending: int | None = None
+    """The id under which chunks may lie that no entry accounts for yet."""
+    changes: int = 0
+    """How many times an entry was written or removed."""
+    recent: Sequence[int] = ()
+    """The ids of the last of those changes, so that readers need not load every entry again."""
+    fit: str | None = None
+    turnover: int = 0
+    """The frames added and removed since the fit."""
+    next_segment: int = 1
+    segments: Sequence[SegmentFile] = ()
+
+    @classmethod
+    def load(cls, fields: list[Any]) -> "State":
+        fields[-1] = [SegmentFile(*segment) for segment in fields[-1]]
+        return cls(*fields)
+
+
+class Fit(NamedTuple):
+    """Everything that is fitted to the corpus."""
+
+    identity: str
+    frames: int
+    """The size of the corpus at the time."""
+    sample: Ints
+    """Rows of (id, chunk)."""
+    scaling: Mapping[str, Floats]
+    """For each standardised track, a row of means and a row of deviations."""
+    models: Mapping[str, Model]
+    """By embedding."""

@@ -1,0 +1,153 @@
+"""One consistent state of an index, for as long as its transaction lasts."""
+
+import mmap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqindex.errors import DamagedIndexError
+from seqindex.features.base import Features, Track
+from seqindex.store import layout
+from seqindex.store.catalogue import Catalogue
+from seqindex.store.database import Reading
+from seqindex.store.folder import segment_path
+from seqindex.store.memo import Memo
+from seqindex.store.schema import Entry, Fit, SegmentFile, State
+
+_CHECKSUM_BLOCK = 1 << 24
+
+
+def tracks_of(features: Features) -> list[Track]:
+    """The distinct tracks, in the order that numbers them in keys."""
+    return sorted(set(features.tracks.values()), key=lambda track: track.name)
+
+
+class MappedSegment:
+    """A segment's file, held open so that it stays readable after a writer has merged it away."""
+
+    def __init__(self, folder: Path, file: SegmentFile) -> None:
+        self.file = file
+        self.memo = Memo(4)
+        self.data: mmap.mmap | None
+        try:
+            with segment_path(folder, file.number).open("rb") as opened:
+                self.data = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+        except (FileNotFoundError, ValueError):  # An empty file cannot be mapped.
+            self.data = None
+
+    @property
+    def present(self) -> bool:
+        """Whether the file is there at its full size. Only then is it safe to touch the map."""
+        return self.data is not None and self.data.size() == len(self.data) == self.file.size
+
+    @cached_property
+    def intact(self) -> bool:
+        if self.data is None or not self.present:
+            return False
+        checksum, view = 0, memoryview(self.data)
+        for start in range(0, len(view), _CHECKSUM_BLOCK):
+            checksum = crc32(view[start : start + _CHECKSUM_BLOCK], checksum)
+            self.data.madvise(mmap.MADV_DONTNEED, start, _CHECKSUM_BLOCK)  # Or all of it counts as resident.
+        return checksum == self.file.checksum
+
+
+@dataclass(frozen=True)
+class Revision:
+    """What is kept in memory about one commit."""
+
+    record: bytes | None
+    state: State
+    catalogue: Catalogue
+    segments: list[MappedSegment]
+    fit_memo: Memo
+    """For what holds until the next refit."""
+    memo: Memo = field(default_factory=lambda: Memo(32))
+
+    @classmethod
+    def load(cls, reading: Reading, folder: Path, earlier: "Revision | None") -> "Revision":
+        record = reading.get(layout.STATE)
+        state = State.load(layout.unpack(layout.STATE, record))
+        mapped = {segment.file: segment for segment in earlier.segments if segment.present} if earlier else {}
+        return cls(
+            record,
+            state,
+            Catalogue.load(reading, state, earlier.catalogue if earlier else None),
+            [mapped.get(file) or MappedSegment(folder, file) for file in state.segments],
+            earlier.fit_memo if earlier and state.fit and earlier.state.fit == state.fit else Memo(64),
+        )
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    reading: Reading
+    revision: Revision
+    features: Features
+    track_numbers: dict[str, int]
+
+    def record(self, key: bytes) -> Any:
+        return layout.unpack(key, self.reading.get(key))
+
+    def entries(self) -> dict[int, Entry]:
+        """Every source by id. An answer without some of them would be wrong, so damage is an error."""
+        entries = self.revision.catalogue.entries
+        if lost := self.revision.state.sources - len(entries):
+            raise DamagedIndexError(
+                f"the index is damaged: the records of {lost} sources are altered; run `seqindex check`"
+            )
+        return entries
+
+    def fit(self) -> Fit | None:
+        if not self.revision.state.fit:
+            return None
+        return self.revision.fit_memo.get("fit", lambda: Fit(*self.record(layout.FIT)))
+
+    def stored(self, track: Track, id: int, start: int, end: int) -> NDArray[Any]:
+        """Frames as they are stored, read-only. The range lies inside the source."""
+        size, number = self.features.chunk_frames, self.track_numbers[track.name]
+        first, get, chunks = start // size, self.reading.get, []
+        try:
+            for chunk in range(first, -(-end // size)):
+                key = layout.key(layout.CHUNK, id, number, chunk)
+                chunks.append(layout.unpack(key, get(key)))
+        except DamagedIndexError:
+            raise DamagedIndexError(
+                f"the stored frames of {self.revision.catalogue.entries[id].name} are damaged: "
+                "run `seqindex check`, then remove it or add it again with --replace"
+            ) from None
+        return self._shaped(track, b"".join(chunks))[start - first * size : end - first * size]
+
+    def sampled(self, track: Track, fit: Fit) -> Iterator[NDArray[Any]]:
+        """The chunks of the fit's sample, as they were when it was made."""
+        size, lengths = self.features.chunk_frames, self.revision.catalogue.lengths
+        for id, chunk in fit.sample.tolist():
+            kept = layout.key(layout.KEPT, id, self.track_numbers[track.name], chunk)
+            if record := self.reading.get(kept):
+                yield self._shaped(track, layout.unpack(kept, record))
+            elif lengths[id]:
+                yield self.stored(track, id, chunk * size, (chunk + 1) * size)
+
+    def is_intact(self, entry: Entry) -> bool:
+        chunks = range(-(-entry.frames // self.features.chunk_frames))
+        tracks = self.track_numbers.values()
+        keys = (layout.key(layout.CHUNK, entry.id, track, chunk) for track in tracks for chunk in chunks)
+        return all(layout.intact(key, self.reading.get(key)) for key in keys)
+
+    def unreadable(self) -> dict[int, str]:
+        """The names of the sources whose entries are damaged, from their second copies."""
+        entries = self.revision.catalogue.entries
+        if len(entries) == self.revision.state.sources:
+            return {}
+        return {
+            layout.first_number(key): layout.unpack(key, record)
+            for key, record in self.reading.scan(layout.NAME)
+            if layout.first_number(key) not in entries and layout.intact(key, record)
+        }
+
+    def _shaped(self, track: Track, values: bytes) -> NDArray[Any]:
+        return np.frombuffer(values, track.dtype).reshape(-1, self.revision.state.dims[track.name])

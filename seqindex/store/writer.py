@@ -1,0 +1,180 @@
+"""The one writer of an index. It gathers changes, and commits them in groups."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+from zlib import crc32
+
+from numpy.typing import NDArray
+
+from seqindex.arrays import Ints
+from seqindex.errors import StoreError
+from seqindex.store import folder, layout
+from seqindex.store.database import Drop, Put
+from seqindex.store.schema import Entry, Fit, SegmentFile
+from seqindex.store.store import Store
+
+_GROUP_BYTES = 4 << 20
+_GROUP_SECONDS = 1.0
+_RECENT = 1000
+
+
+@contextmanager
+def writing(store: Store) -> Iterator["Writer"]:
+    """Wait for other writers, and clear what a killed one left. An exception loses only the last group."""
+    store.require_open()
+    if not store.database.writable:
+        raise StoreError(f"the index {store.path} is read-only: copy it to where it can be written")
+    with folder.explained("write to", store.path), folder.writer_lock(store.path):
+        writer = Writer(store)
+        writer.discard_pending()
+        writer.commit()
+        try:
+            yield writer
+            writer.commit()
+        finally:
+            _delete_strays(store)
+
+
+def _delete_strays(store: Store) -> None:
+    with store.snapshot() as snapshot:
+        listed = {folder.segment_path(store.path, file.number) for file in snapshot.revision.state.segments}
+    for path in [store.path / folder.DRAFT, *(store.path / folder.SEGMENTS).glob("*.faiss")]:
+        if path not in listed:
+            path.unlink(missing_ok=True)
+
+
+class Writer:
+    """Nothing is seen by snapshots, the writer's own included, before `commit`."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        with store.snapshot() as snapshot:
+            self.state = self._committed = snapshot.revision.state
+            entries = snapshot.revision.catalogue.entries
+        pending = entries.get(self.state.pending or 0)
+        self._pending_from = -(-pending.frames // store.features.chunk_frames) if pending else 0
+        self.frames = 0
+        """How many this writer has added and removed."""
+        self._changes: list[Put | Drop] = []
+        self._changed_ids: list[int] = []
+        self._bytes, self._since = 0, time.monotonic()
+
+    def put(self, key: bytes, value: Any) -> None:
+        record = layout.pack(key, value)
+        self._changes.append(Put(key, record))
+        self._bytes += len(record)
+
+    def drop(self, prefix: bytes) -> None:
+        self._changes.append(Drop(prefix))
+
+    def put_chunks(self, id: int, first_chunk: int, stored: Mapping[str, NDArray[Any]]) -> None:
+        """Frames by track. Those past the end of the published source stay unseen until `publish`."""
+        if self.state.pending != id:
+            self.state, self._pending_from = self.state._replace(pending=id), first_chunk
+        size = self.store.features.chunk_frames
+        for track, frames in stored.items():
+            number = self.store.track_numbers[track]
+            for chunk, start in enumerate(range(0, len(frames), size), first_chunk):
+                self.put(layout.key(layout.CHUNK, id, number, chunk), frames[start : start + size].tobytes())
+
+    def discard_pending(self) -> None:
+        """Delete the chunks of a source that will not be published."""
+        if (id := self.state.pending) is not None:
+            for track in self.store.track_numbers.values():
+                start = layout.key(layout.CHUNK, id, track, self._pending_from)
+                self._changes.append(Drop(layout.key(layout.CHUNK, id, track), start))
+            self.state = self.state._replace(pending=None)
+
+    def publish(self, entry: Entry, old: Entry | None, dims: Mapping[str, int] | None = None) -> None:
+        """Write an entry: one with the id `state.next_id`, or a new version of `old`."""
+        self.put(layout.key(layout.SOURCE, entry.id), entry)
+        self.put(layout.key(layout.NAME, entry.id), entry.name)
+        self._changed_ids.append(entry.id)
+        state, gained = self.state, entry.frames - (old.frames if old else 0)
+        self.frames += gained
+        self.state = state._replace(
+            next_id=state.next_id + (not old),
+            sources=state.sources + (not old),
+            dims=dims or state.dims,
+            pending=None,
+            turnover=state.turnover + gained,
+        )
+
+    def remove(self, id: int, frames: int) -> None:
+        self.retire_chunks(id, 0)
+        for kind in (layout.SOURCE, layout.NAME, layout.CHUNK):
+            self.drop(layout.key(kind, id))
+        self._changed_ids.append(id)
+        self.frames += frames
+        self.state = self.state._replace(
+            sources=self.state.sources - 1, turnover=self.state.turnover + frames
+        )
+
+    def retire_chunks(self, id: int, first_chunk: int) -> None:
+        """Before chunks change or go: drop their models, and keep a copy of those in the fit's sample."""
+        for kind in (layout.MODEL, layout.FITTED_MODEL):
+            self._changes.append(Drop(layout.key(kind, id), layout.key(kind, id, first_chunk)))
+        with self.store.snapshot() as snapshot:
+            if not (fit := snapshot.fit()):
+                return
+            ids, chunks = fit.sample.T
+            for chunk in chunks[(ids == id) & (chunks >= first_chunk)].tolist():
+                for track in self.store.track_numbers.values():
+                    key, kept = (layout.key(kind, id, track, chunk) for kind in (layout.CHUNK, layout.KEPT))
+                    if layout.intact(key, snapshot.reading.get(key)) and not snapshot.reading.get(kept):
+                        self.put(kept, snapshot.record(key))
+
+    def set_fit(self, fit: Fit | None) -> None:
+        for kind in (layout.FIT, layout.KEPT, layout.FITTED_MODEL, layout.CORPUS_MODEL):
+            self.drop(kind)
+        if fit:
+            self.put(layout.FIT, fit)
+        self.state = self.state._replace(fit=fit and fit.identity, turnover=0)
+
+    def add_segment(self, embedding: str, ids: Ints, lengths: Ints, save: Callable[[BinaryIO], None]) -> None:
+        """The file is on disk before the commit that lists it."""
+        number = self.state.next_segment
+        path = folder.segment_path(self.store.path, number)
+        path.parent.mkdir(exist_ok=True)
+        path.unlink(missing_ok=True)
+        with path.open("wb") as opened:
+            save(opened)
+        folder.sync(path)
+        folder.sync(path.parent)
+        file = SegmentFile(number, embedding, path.stat().st_size, _checksum(path))
+        self.put(layout.key(layout.SEGMENT, number), [ids, lengths])
+        self.state = self.state._replace(next_segment=number + 1, segments=[*self.state.segments, file])
+
+    def drop_segment(self, file: SegmentFile) -> None:
+        self.drop(layout.key(layout.SEGMENT, file.number))
+        self.state = self.state._replace(segments=[kept for kept in self.state.segments if kept != file])
+
+    def commit_if_due(self) -> None:
+        late = time.monotonic() - self._since > _GROUP_SECONDS
+        if late or self._bytes >= _GROUP_BYTES or len(self._changed_ids) >= _RECENT // 2:
+            self.commit()
+
+    def commit(self) -> None:
+        if self._changes or self.state != self._committed:
+            self.state = self.state._replace(
+                commits=self.state.commits + 1,
+                changes=self.state.changes + len(self._changed_ids),
+                recent=[*self.state.recent, *self._changed_ids][-_RECENT:],
+            )
+            self.put(layout.STATE, self.state)
+            self.store.database.write(self._changes)
+            for file in set(self._committed.segments) - set(self.state.segments):
+                folder.segment_path(self.store.path, file.number).unlink(missing_ok=True)
+        self._committed, self._changes, self._changed_ids = self.state, [], []
+        self._bytes, self._since = 0, time.monotonic()
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = crc32(block, checksum)
+    return checksum
