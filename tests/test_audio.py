@@ -132,7 +132,22 @@ def test_damage_does_not_shift_later_times(name, filler, load):
     assert_heard(samples.clip(-1, 1) * (np.arange(len(samples)) > 6 * RATE), 11)
 
 
-@pytest.mark.parametrize("name", ["16-bit.wav", "a.mp3", "a.flac", "a.opus"])
+@pytest.mark.parametrize("seed", [13, 60], ids=["av-19", "av-18"])
+def test_damage_that_would_silence_the_aac_decoder(seed, load):
+    data, generator = bytearray(form("a.m4a", 12)), np.random.default_rng(seed)
+    first, count = int(generator.uniform(0.2, 0.4) * len(data)), len(data) // 5
+    data[first : first + count] = generator.bytes(count)
+    assert_heard(load("a.m4a", data)[9 * RATE :], 11, at=2)
+
+
+def test_a_damaged_length_in_a_wma_file_is_not_its_end(load):
+    data = bytearray(form("a.wma", 12))
+    packet = data.index(b"\x82\0\0\x09", len(data) // 3)
+    data[packet + 3 : packet + 9] = bytes.fromhex("605d0000000f")
+    assert_heard(load("a.wma", data), 11)
+
+
+@pytest.mark.parametrize("name", ["16-bit.wav", "a.mp3", "a.flac", "a.opus", "a.wma"])
 def test_a_cut_off_file_gives_what_it_has(name, load):
     assert_heard(load(name, form(name)[: len(form(name)) * 2 // 3]), 1)
 

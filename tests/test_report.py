@@ -12,6 +12,7 @@ from seqindex_tools.output.hits import match_hit
 from seqindex_tools.report import clips, write_report
 
 HTML = "<img src=x onerror=document.title='hacked'><!--<script> $script &amp; \""
+FLAGS = ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking", "--autoplay-policy=no-user-gesture-required"]
 PLAY = """
 const [audio, done] = [document.querySelectorAll("audio")[arguments[0]], arguments[1]];
 audio.muted = true;
@@ -28,11 +29,8 @@ def browser():
     if not driver:
         pytest.skip("needs Chromium and chromedriver")
     options = webdriver.ChromeOptions()
-    for (
-        flag
-    ) in ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--autoplay-policy=no-user-gesture-required"]:
+    for flag in FLAGS:
         options.add_argument(flag)
-    options.add_argument("--disable-background-networking")
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
         yield browser
@@ -68,7 +66,7 @@ def find(browser, selector):
 
 def test_a_match_is_drawn_and_plays_though_its_audio_has_moved(browser, show):
     show([5.5, 15], before_opening=True)
-    assert [mark.get_attribute("style")[:24] for mark in find(browser, ".mark")][
+    assert find(browser, ".mark")[0].get_attribute("style").startswith("left: 27.5%; width: 10%;")
         0
     ] == "left: 27.5%; width: 10%;"
     assert find(browser, "polyline")[0].get_attribute("points") == "0,2 0.6,1 2,0"

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
@@ -10,9 +11,9 @@ import numpy as np
 from av.audio.plane import AudioPlane
 from av.container import InputContainer
 
+from seqindex.audio.packets import Decoded, decoded_packets
 from seqindex.audio.samples import Block, checked_rate, mix_down, out_of_range
 
-Decoded: TypeAlias = tuple["av.Packet[av.AudioStream]", list[av.AudioFrame]]
 Timed: TypeAlias = tuple[av.AudioFrame, float | None]
 
 JITTER_SECONDS = 0.04
@@ -23,36 +24,17 @@ LONGEST_OVERLAP_SECONDS = 1
 
 _UNSTAMPED_FORMATS = {"aac", "ac3", "dts", "eac3", "mp3"}
 _LARGEST_UNSTAMPED_PACKET = 16_384
-_MOST_ERRORS_IN_A_ROW = 1000
+_RECENT_PACKETS = 100
 _ID3_HEADER = re.compile(rb"ID3[\x02-\x04]\x00.([\x00-\x7f]{4})", re.DOTALL)
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
 def read_blocks(container: InputContainer, stream: av.AudioStream, block_seconds: float) -> Iterator[Block]:
-    decoded = _decoded(container, stream)
+    decoded = decoded_packets(container, stream)
     if container.format.name in _UNSTAMPED_FORMATS:
         return _gathered(_timed_by_bytes(decoded), block_seconds)
     origin = (container.start_time or 0) / av.time_base
     return _gathered(_timed_by_stamps(decoded, origin), block_seconds)
-
-
-def _decoded(container: InputContainer, stream: av.AudioStream) -> Iterator[Decoded]:
-    """Each packet with its frames, of which a damaged one has none."""
-    errors = 0
-    while errors < _MOST_ERRORS_IN_A_ROW:
-        try:
-            for packet in container.demux(stream):
-                errors = 0
-                try:
-                    frames = stream.decode(packet)
-                except av.FFmpegError:
-                    frames = []
-                yield packet, frames
-            return
-        except av.FFmpegError as error:
-            if isinstance(error, OSError) and not isinstance(error, av.PermissionError):
-                raise  # The disk failed, not the format. FFmpeg's bare -1 reads as a permission error.
-            errors += 1
 
 
 def _timed_by_stamps(decoded: Iterable[Decoded], origin: float) -> Iterator[Timed]:
@@ -63,21 +45,23 @@ def _timed_by_stamps(decoded: Iterable[Decoded], origin: float) -> Iterator[Time
 
 
 def _timed_by_bytes(decoded: Iterable[Decoded]) -> Iterator[Timed]:
-    """Formats with no timestamps: bytes that did not decode lasted as long as those that did."""
-    good_seconds = lost_seconds = 0.0
-    good_bytes = next_byte = 0
+    """Formats with no timestamps: bytes that did not decode lasted as long as those just before them."""
+    time, next_byte = 0.0, 0
+    recent: deque[tuple[int, float]] = deque(maxlen=_RECENT_PACKETS)
     for packet, frames in decoded:
         first_byte, size = packet.pos or next_byte, packet.size
         if not frames or size > _LARGEST_UNSTAMPED_PACKET:
             next_byte = max(next_byte, _end_of_tag(bytes(packet), first_byte))
         elif first_byte >= next_byte:
-            if good_bytes:
-                lost_seconds += (first_byte - next_byte) * good_seconds / good_bytes
-            good_bytes += size
+            if first_byte > next_byte and recent:
+                sizes, lengths = zip(*recent, strict=True)
+                time += (first_byte - next_byte) * sum(lengths) / sum(sizes)
             next_byte = first_byte + size
             for frame in frames:
-                yield frame, good_seconds + lost_seconds
-                good_seconds += frame.samples / frame.sample_rate
+                seconds = frame.samples / frame.sample_rate
+                recent.append((size // len(frames), seconds))
+                yield frame, time
+                time += seconds
 
 
 def _end_of_tag(data: bytes, first_byte: int) -> int:
