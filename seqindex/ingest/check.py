@@ -22,7 +22,7 @@ def check(path: str | os.PathLike[str]) -> CheckReport:
     try:
         if faults := Store.page_faults(path):
             more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
-            advice = "restore a copy, or build it again"
+            advice = "restore a copy, or save what can be read by merging it into a new index"
             return CheckReport(problems=(f"LMDB's own pages are damaged: {faults[0]}{more}; {advice}",))
         with closing(Store.open(path)) as store:
             return _check(store)

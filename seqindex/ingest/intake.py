@@ -29,11 +29,11 @@ _STEP_CHUNKS = 64
 class Intake:
     """One call's sources, taken in order."""
 
-    def __init__(self, writer: Writer, *, replace: bool, workers: int) -> None:
+    def __init__(self, writer: Writer, *, replace: bool, workers: int, moves: bool = True) -> None:
         self.ledger = Ledger(writer)
         self.seconds = 0.0
         self.failures: dict[str, str] = {}
-        self._writer, self._replace, self._workers = writer, replace, workers
+        self._writer, self._replace, self._workers, self._moves = writer, replace, workers, moves
         self._features = features = writer.store.features
         self._size = features.chunk_frames
         self._margin = 0
@@ -96,18 +96,20 @@ class Intake:
     def _take(self, incoming: Incoming, metadata: Metadata | None) -> Outcome:
         name, stamp = incoming.name, incoming.stamp
         if old := self.ledger.named(name):
+            if self.ledger.has_changed(name):  # Its frames must be committed before they can be compared.
+                self._writer.commit()
             merged = updated(old.metadata, metadata)
             if stamp and _same_file(old, stamp) and not (self._replace and self._damaged(old)):
                 return self._keep(old, incoming, merged)
             return self._take_again(old, incoming, merged)
-        if stamp and (old := self.ledger.moved_from(likeness(stamp))):
+        if self._moves and stamp and (old := self.ledger.moved_from(likeness(stamp))):
             return self._keep(old, incoming, updated(old.metadata, metadata))
         id = self._writer.state.next_id
         self._store_rest(incoming, id, 0)
         if not incoming.frames:
             raise InputError(f"{name}: no sound to index")
         entry = incoming.entry(id, updated({}, metadata))
-        if stamp and (old := self.ledger.moved_from(entry.content)):
+        if self._moves and stamp and (old := self.ledger.moved_from(entry.content)):
             self._writer.discard_pending()
             return self._keep(old, incoming, updated(old.metadata, metadata))
         self.ledger.publish(entry, None, incoming.dims)

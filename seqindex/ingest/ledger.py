@@ -20,6 +20,9 @@ class Ledger:
     def named(self, name: str) -> Entry | None:
         return self._changed[name] if name in self._changed else self._before.get(name)
 
+    def has_changed(self, name: str) -> bool:
+        return name in self._changed
+
     def moved_from(self, trait: Hashable) -> Entry | None:
         """An indexed file with this content digest or `likeness`, whose name no longer leads to it."""
         candidates = self._files_by_trait.get(trait)

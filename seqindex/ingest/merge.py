@@ -1,0 +1,87 @@
+"""Joining indexes, from their stored frames."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+from seqindex.errors import DamagedIndexError, InputError, UsageError
+from seqindex.ingest.incoming import Incoming, Piece
+from seqindex.ingest.intake import Intake
+from seqindex.reports import AddReport, OnProgress, Progress
+from seqindex.store.schema import Entry
+from seqindex.store.snapshot import tracks_of
+from seqindex.store.store import Store
+from seqindex.store.writer import writing
+from seqindex.threads import cores
+
+_STEP_CHUNKS = 64
+
+
+class _Copy(Incoming):
+    def __init__(self, other: Store, original: Entry) -> None:
+        super().__init__(original.name, original.rate, _pieces(other, original), original.stamp)
+        self._original = original
+
+    @property
+    def duration(self) -> float:
+        return self._original.duration
+
+    def opens_like(self, entry: Entry) -> bool:
+        return entry.opening == self._original.opening
+
+    def entry(self, id: int, metadata: dict[str, Any]) -> Entry:
+        return self._original._replace(id=id, metadata=metadata)
+
+
+def _pieces(other: Store, entry: Entry) -> Iterator[Piece]:
+    """A snapshot for each source, because a damaged page spoils the transaction that meets it."""
+    step, tracks = _STEP_CHUNKS * other.features.chunk_frames, tracks_of(other.features)
+    try:
+        with other.snapshot() as snapshot:
+            if snapshot.revision.catalogue.entries.get(entry.id) != entry:
+                raise InputError(f"{entry.name}: it changed during the merge; merge again")
+            for start in range(0, entry.frames, step):
+                end = min(start + step, entry.frames)
+                yield {track.name: snapshot.stored(track, entry.id, start, end) for track in tracks}
+    except DamagedIndexError:
+        raise InputError(f"{entry.name}: its stored frames are damaged; add it from its file") from None
+
+
+def merge(
+    store: Store,
+    others: Iterable[str | os.PathLike[str]],
+    *,
+    replace: bool = False,
+    progress: OnProgress | None = None,
+) -> AddReport:
+    """Add the sources of other indexes as `add` would, with their metadata. The others are only read."""
+    with ExitStack() as stack:
+        opened = [stack.enter_context(closing(Store.open(path))) for path in others]
+        for other in opened:
+            _require_alike(store, other)
+        writer = stack.enter_context(writing(store))
+        # A file that is not on this machine has not moved, so equal content under two names stays two.
+        intake = Intake(writer, replace=replace, workers=cores(), moves=False)
+        copies = []
+        for other in opened:
+            with other.snapshot() as snapshot:
+                copies += [(other, entry) for _, entry in sorted(snapshot.revision.catalogue.entries.items())]
+                for name in snapshot.unreadable().values():
+                    intake.failures[name] = f"{name}: its record is damaged; add it from its file"
+        for done, (other, entry) in enumerate(copies, 1):
+            intake.take(_Copy(other, entry), entry.metadata)
+            if progress:
+                progress(Progress(done, len(copies), entry.name, intake.seconds))
+        return intake.finish()
+
+
+def _require_alike(store: Store, other: Store) -> None:
+    if other.database is store.database:
+        raise UsageError(f"cannot merge {store.path} into itself: name another index")
+    for part in ("features", "weights"):
+        if other.header[part] != store.header[part]:
+            raise UsageError(
+                f"{other.path} has the {part} {other.header[part]!r} and {store.path} has "
+                f"{store.header[part]!r}: add its files instead"
+            )
