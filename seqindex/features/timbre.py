@@ -68,9 +68,7 @@ def timbre_frames(power: Floats) -> Frames:
     frames[:, LEVEL] = _DECIBELS / LEVEL_STEP_DB * np.log(total[:, 0] / _SILENT_POWER) + SILENT_LEVEL
     frames[:, CEPSTRA] = (_DECIBELS * np.log(density @ _BROAD / total) + 30) @ COSINES
     log_means = np.log(density @ _REGIONS)
-    logs = np.log(
-        density, out=density
-    )  # Arrays of this size are reused: fresh pages cost more than the sums.
+    logs = np.log(density, out=density)  # Large arrays are reused: fresh pages cost more than the sums.
     frames[:, PEAKINESS] = 40 * np.log(log_means - logs @ _REGIONS + 0.07)
 
     # The rows are taken end to end, which is faster. `_INNER` leaves out the bands where they mix.

@@ -3,15 +3,22 @@
 import numpy as np
 
 from seqindex.arrays import Frames
-from seqindex.features.timbre import LEVEL, LEVEL_STEP_DB
+from seqindex.features.timbre import LEVEL, LEVEL_STEP_DB, SILENT_LEVEL
 
 RANGE_DB = 50
 """A frame this far under the loudest one of its span counts as silence."""
+
+_DITHER_LEVEL = SILENT_LEVEL + 22 / LEVEL_STEP_DB  # Just above the noise of 16-bit samples.
 
 
 def has_timbre(features: str) -> bool:
     """Whether frames of the named features are laid out as in `seqindex.features.timbre`."""
     return features == "default"
+
+
+def is_silent(frames: Frames, features: str) -> bool:
+    """Only timbre frames can tell."""
+    return has_timbre(features) and bool(frames[:, LEVEL].max() <= _DITHER_LEVEL)
 
 
 def audible(frames: Frames, features: str) -> Frames:

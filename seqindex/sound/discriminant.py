@@ -6,8 +6,8 @@ import numpy as np
 
 from seqindex.arrays import Floats
 
-_SHRINKAGE = 0.3
-_UNEXPLAINED = 0.05
+_SHRINKAGE = 0.5
+_UNEXPLAINED = 0.2
 
 
 def discriminants(groups: Sequence[Floats], labels: Sequence[str | None]) -> Floats:

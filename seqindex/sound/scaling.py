@@ -1,4 +1,4 @@
-"""Frames as the methods that model them one by one need them: audible, standardised, and perhaps projected."""
+"""Frames for the methods that model them one by one: audible, standardised, and perhaps projected."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,19 @@ import numpy as np
 
 from seqindex.arrays import Frames, Model
 from seqindex.sound.audible import audible
+from seqindex.sound.codebook import thinned
 from seqindex.sound.discriminant import discriminants
 
 _LEAST_DISCRIMINANTS = 8
 
 
-def fit_scaling(sample: Sequence[Frames], features: str, labels: Sequence[str | None] = ()) -> Model:
-    """Mean 0 and variance 1 over the sample. With labels, only the directions that tell the classes apart."""
+def fit_scaling(
+    sample: Sequence[Frames], features: str, labels: Sequence[str | None] = (), *, dims: int | None = None
+) -> Model:
+    """Mean 0 and, on average, variance 1 over the sample.
+
+    With `labels`, keep the directions that tell the classes apart; else with `dims`, the principal ones.
+    """
     heard = [audible(chunk, features) for chunk in sample]
     frames = np.concatenate(heard, dtype=np.float64)
     centre, spread = frames.mean(0), frames.std(0)
@@ -20,7 +26,10 @@ def fit_scaling(sample: Sequence[Frames], features: str, labels: Sequence[str | 
     if labels:
         dims = max(len(set(labels) - {None}) - 1, _LEAST_DISCRIMINANTS)
         projection = projection @ discriminants([chunk @ projection for chunk in heard], labels)[:, :dims]
-        projection /= ((frames - centre) @ projection).std() or 1
+    elif dims:
+        standard = (frames - centre) @ projection
+        projection = projection @ np.linalg.eigh(standard.T @ standard)[1][:, -dims:]
+    projection /= ((thinned(frames, 4096) - centre) @ projection).std() or 1
     return {"centre": centre.astype(np.float32), "projection": projection.astype(np.float32)}
 
 

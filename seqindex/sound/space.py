@@ -9,7 +9,7 @@ from seqindex.sound.discriminant import discriminants
 from seqindex.sound.texture import Statistic, statistics
 
 _DIMS = 48
-_LANDMARKS = 512
+_LANDMARKS = 1024
 _NEIGHBOURS = 6
 _LANDMARKS_A_NEIGHBOUR = 24  # A small corpus has few sounds of a kind, and so gets fewer neighbours.
 _OWN_SHARE = 1 / 3
@@ -27,7 +27,7 @@ def fit_space(sample: Sequence[Frames], features: str, labels: Sequence[str | No
     else:
         directions = np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1]
     model = {"centre": centre, "projection": scale[:, None] * directions[:, : _DIMS - 1]}
-    landmarks = _project(summaries[:: -(-len(summaries) // _LANDMARKS)], model)
+    landmarks = _project(summaries[np.random.default_rng(0).permutation(len(summaries))[:_LANDMARKS]], model)
     landmarks = landmarks[np.unique(landmarks.round(4), axis=0, return_index=True)[1]]
     return {**model, "landmarks": landmarks, "surroundings": _surroundings(landmarks, landmarks, landmarks)}
 

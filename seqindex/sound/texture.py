@@ -134,9 +134,8 @@ def _weigh(loudness: Floats, start: int, end: int, weights: Floats) -> tuple[int
     """Fill in weights that add up to 1, and return the range of frames from the first to the last heard."""
     loudest, total = loudness[start + _peak(loudness[start:end])], 0.0
     for t in range(start, end):
-        weights[t] = max(
-            loudness[t] / loudest - _QUIETEST * 1.001, 0
-        )  # On the limit is out, however it rounds.
+        # The margin keeps out a frame that is on the limit, however it rounds.
+        weights[t] = max(loudness[t] / loudest - _QUIETEST * 1.001, 0)
         total += weights[t]
     for t in range(start, end):
         weights[t] /= total

@@ -1,0 +1,79 @@
+"""Hidden Markov models: section 3.1 of Helén and Lahti, "Query by Example Methods for Audio Signals"."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from seqindex.arrays import Floats, Frames, Model
+from seqindex.errors import UsageError
+from seqindex.features.base import Role
+from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex.sound.scaling import fit_scaling, scaled
+from seqindex_plugins.markov import log_likelihoods, train
+from seqindex_plugins.mixtures import DIMS
+
+_BACKGROUND_CHUNKS = 256
+_BACKGROUND_FRAMES = 40
+_MOST = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hmm(Reranker):
+    """A hidden Markov model of the example against one of the whole corpus (Helén and Lahti).
+
+    The distance is the log-likelihood under the background less that under the example, for each frame.
+    Sounds are similar up to 0. The example is also trained on `copies` of itself with Gaussian noise,
+    whose deviation is `noise` times that of the corpus.
+    """
+
+    states: int = 5
+    densities: int = 2
+    copies: int = 0
+    noise: float = 0.5
+
+    reads: ClassVar[Role] = "timbre"
+
+    def __post_init__(self) -> None:
+        for option, least in ("states", 1), ("densities", 1), ("copies", 0):
+            if not least <= getattr(self, option) <= _MOST:
+                raise UsageError(f"hmm's {option} is {getattr(self, option)}; expected {least} to {_MOST}")
+        if not 0 <= self.noise < math.inf:
+            raise UsageError(f"hmm's noise is {self.noise}; expected a number from 0 up")
+
+    @property
+    def model_key(self) -> str:
+        return f"hmm(states={self.states}, densities={self.densities})"
+
+    def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
+        scaling = fit_scaling(sample, context.features, context.labels, dims=DIMS)
+        random = np.random.default_rng(0)
+        stretches = []
+        for pick in random.permutation(len(sample))[:_BACKGROUND_CHUNKS]:
+            frames = scaled(sample[pick], context.features, scaling)
+            start = random.integers(max(len(frames) - _BACKGROUND_FRAMES, 0) + 1)
+            stretches.append(frames[start : start + _BACKGROUND_FRAMES])
+        return {**scaling, **train(stretches, self.states, self.densities)}
+
+    def prepare(self, query: Frames, context: Context) -> Scorer:
+        example = scaled(query, context.features, context.model)
+        noises = np.random.default_rng(0).normal(0, self.noise, (self.copies, *example.shape))
+        return _Scorer(train([example, *(example + noises)], self.states, self.densities), context)
+
+
+@dataclass(frozen=True)
+class _Scorer(Scorer):
+    example: Model
+    context: Context
+
+    def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
+        background = self.context.model
+        spans = [scaled(candidate.frames, self.context.features, background) for candidate in candidates]
+        ratios = log_likelihoods(background, spans) - log_likelihoods(self.example, spans)
+        distances: Floats = ratios / [len(span) for span in spans]
+        return distances
+
+    def threshold(self) -> float:
+        return 0.0

@@ -1,0 +1,53 @@
+"""A reranker's corpus model, fitted with the classes that the user's metadata gives to some sources."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from seqindex.archive import Archive
+from seqindex.arrays import Frames, Model
+from seqindex.errors import UsageError
+from seqindex.reranking.contract import Context, Reranker
+from seqindex.search.pieces import Pieces
+
+_LABELLED_CHUNKS = 2048
+_LEAST_CHUNKS_A_CLASS = 4
+
+
+def labelled_model(archive: Archive, reranker: Reranker, key: str) -> Model:
+    """Labels count wherever they are in the index, also outside the filter of the search."""
+    if not reranker.fits_corpus:
+        raise UsageError(f"labels is {key!r}, but {type(reranker).__name__} learns nothing; leave it out")
+
+    def fit() -> Model:
+        labelled = _labelled_chunks(archive.whole, reranker, key)
+        sample = archive.sample(reranker.reads)
+        labels = [None] * len(sample) + [label for label, _ in labelled]
+        context = Context(features=archive.features.name, labels=labels)
+        return reranker.fit_corpus(sample + [frames for _, frames in labelled], context)
+
+    return archive.remember(("labels", key, reranker.model_key), fit)
+
+
+def _labelled_chunks(archive: Archive, reranker: Reranker, key: str) -> list[tuple[str, Frames]]:
+    """A seeded sample, with equal room for each class."""
+    classes = defaultdict(list)
+    for id in archive.ids.tolist():
+        if (label := archive.source(id).metadata.get(key)) is not None:
+            classes[str(label)].append(id)
+    if len(classes) < 2:
+        raise UsageError(
+            f"the metadata key {key!r} has {len(classes)} different values; expected 2 or more to learn "
+            f"from: add sources with --meta {key}=CLASS"
+        )
+    pieces, random = Pieces(archive), np.random.default_rng(0)
+    room = max(_LABELLED_CHUNKS // len(classes), _LEAST_CHUNKS_A_CLASS)
+    chunks = []
+    for label, ids in sorted(classes.items()):
+        counts = np.array([pieces.count(id) for id in ids])
+        ends = counts.cumsum()
+        for pick in np.sort(random.choice(ends[-1], min(room, ends[-1]), replace=False)):
+            place = ends.searchsorted(pick, side="right")
+            piece = ids[place], int(pick - ends[place] + counts[place])
+            chunks.append((label, archive.frames(reranker.reads, *pieces.span(piece))))
+    return chunks
