@@ -66,8 +66,6 @@ def find(browser, selector):
 
 def test_a_match_is_drawn_and_plays_though_its_audio_has_moved(browser, show):
     show([5.5, 15], before_opening=True)
-    assert find(browser, ".mark")[0].get_attribute("style").startswith("left: 27.5%; width: 10%;")
-        0
     ] == "left: 27.5%; width: 10%;"
     assert find(browser, "polyline")[0].get_attribute("points") == "0,2 0.6,1 2,0"
     shades = """return [...document.querySelectorAll("canvas")].map(

@@ -59,5 +59,5 @@ def build(
         corpus.write_rows(folder / "truth.jsonl", [asdict(excerpt) for excerpt in drawn])
 
     rows = corpus.read_rows(corpus.cached(f"{name}-{seed}-{present}-{absent}", draw) / "truth.jsonl")
-    queries = [Excerpt(**row | {"path": Path(row["path"]), "source": Path(row["source"])}) for row in rows]
+    queries = [Excerpt(path=Path(row.pop("path")), source=Path(row.pop("source")), **row) for row in rows]
     return Excerpts([r.path for r in archive], [r.path for r in left_out], queries)
