@@ -30,7 +30,7 @@ PREFILTERS = {
 
 _FIRST_NEIGHBOURS = 48
 _MOST_NEIGHBOURS = 256
-"""A search for the k best that has k goes no wider than this, though the reranker may disagree with the prefilter."""
+"""Once it has k results, a search goes no wider, however the reranker disagrees with the prefilter."""
 _PROBING = 4
 _PIECES_A_RESULT = 8
 """How many of the prefilter's pieces one recording may put forward, for each result that it may give."""
@@ -76,10 +76,9 @@ def _check(archive: Archive, queries: Sequence[Query], prefilter: str | None, pe
         raise UsageError(f"per_source is {per_source!r}; expected a whole number from 1 up")
     if not queries:
         raise UsageError("there are no examples; expected at least one")
-    for number, query in enumerate(queries, 1):
+    for query in queries:
         if is_silent(query.frames("timbre"), archive.features.name):
-            name = f"example {number}" if len(queries) > 1 else "the query"
-            raise InputError(f"{name} is silent; expected a clip with a sound in it")
+            raise InputError(f"{query.name} is silent; expected a clip with a sound in it")
 
 
 class _Search:

@@ -1,0 +1,120 @@
+"""`seqindex evaluate`."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import seqindex
+from seqindex.errors import UsageError
+from seqindex_tools.output.rows import json_line, table_lines
+
+if TYPE_CHECKING:
+    from seqindex import Reranker
+    from seqindex_tools.evaluation.trial import Trial
+
+
+def evaluate(
+    path: Annotated[
+        Path,
+        Argument(metavar="FOLDER|INDEX", help="Clips in a folder for each class; or with TRUTH, an index."),
+    ],
+    truth: Annotated[
+        Path | None,
+        Argument(metavar="[TRUTH]", help="Where each query occurs, in lines like those of --json."),
+    ] = None,
+    reranker: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[:KEY=VALUE,...]", help="A reranker and its options. Repeat it to compare several."
+        ),
+    ] = None,
+    k: Annotated[int, Option("-k", min=1, metavar="N", help="For the precision at k.")] = 10,
+    features: Annotated[str | None, Option(metavar="NAME", help="With which to index FOLDER.")] = None,
+    recording: Annotated[
+        str | None,
+        Option(metavar="REGEX", help="Clips whose names agree in this part do not count for each other."),
+    ] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the precision-recall curves.")] = None,
+    json: Annotated[bool, Option("--json", help="Print one JSON object for each reranker.")] = False,
+) -> None:
+    """Measure `similar` on sorted clips, or `find` against the truth."""
+    from seqindex_tools.evaluation.curves import Curves
+
+    if truth and (features or recording):
+        raise UsageError("--features and --recording are for a folder of classes; leave them out with TRUTH")
+    default = "dtw" if truth else "dtw-whole" if features == "raw" else "texture"
+    rerankers = {typed: _read_reranker(typed) for typed in reranker or [default]}
+    curves = Curves(plot) if plot else None
+    trials = (
+        _of_find(path, truth, rerankers, k) if truth else _of_similar(path, rerankers, k, features, recording)
+    )
+    figures = {name: trial.figures(k) for name, trial in trials.items()}
+    lines = (
+        [json_line({"reranker": name} | row) for name, row in figures.items()]
+        if json
+        else _tables(figures, k)
+    )
+    print(*lines, sep="\n")
+    if curves:
+        curves.save(trials)
+
+
+def _read_reranker(typed: str) -> Reranker:
+    name, _, options = typed.partition(":")
+    pairs = [option.partition("=") for option in options.split(",") if option]
+    if not all(equals for _, equals, _ in pairs):
+        raise UsageError(f"--reranker is {typed!r}; expected NAME, or NAME:KEY=VALUE,KEY=VALUE")
+    return seqindex.reranker(name, **{key: value for key, _, value in pairs})
+
+
+def _of_find(path: Path, truth: Path, rerankers: Mapping[str, Reranker], k: int) -> dict[str, Trial]:
+    from seqindex_tools.evaluation.truth import read_truth, try_find
+
+    with seqindex.open(path) as index:
+        spans = read_truth(truth, {source.name for source in index.sources()})
+        return {name: try_find(index, spans, reranker, k=k) for name, reranker in rerankers.items()}
+
+
+def _of_similar(
+    folder: Path, rerankers: Mapping[str, Reranker], k: int, features: str | None, recording: str | None
+) -> dict[str, Trial]:
+    from seqindex_tools.evaluation.classes import read_clips, try_similar
+
+    clips = read_clips(folder, recording=recording, arrays=features == "raw")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        seqindex.create(Path(scratch, "index"), features=features) as index,
+    ):
+        index.add([clip.path for clip in clips])
+        return {name: try_similar(index, clips, reranker, k=k) for name, reranker in rerankers.items()}
+
+
+def _tables(figures: Mapping[str, Mapping[str, Any]], k: int) -> list[str]:
+    """One row for each reranker, and then the recall and precision of each class."""
+    rows = [
+        (
+            name,
+            f"{row['mean_average_precision']:.3f}",
+            *(_percent(row[key]) for key in ("first_right", "precision_at_k", "recall", "precision")),
+            f"{row['ms_a_query']:.1f}",
+        )
+        for name, row in figures.items()
+    ]
+    header = "reranker", "MAP", "first right", f"precision at {k}", "recall", "precision", "ms a query"
+    lines = table_lines(header, rows)
+    if columns := {name: row["classes"] for name, row in figures.items() if row["classes"]}:
+        by_class = [
+            (label, *(" / ".join(map(_percent, classes[label].values())) for classes in columns.values()))
+            for label in next(iter(columns.values()))
+        ]
+        lines += ["", *table_lines(("recall / precision", *columns), by_class)]
+    return lines
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"

@@ -1,0 +1,33 @@
+"""Precision against recall, as a picture."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from seqindex.errors import UsageError
+from seqindex.extras import import_extra
+from seqindex.text import printable
+from seqindex_tools.evaluation.scoring import precision_curve
+from seqindex_tools.evaluation.trial import Trial
+
+_RECALLS = [step / 50 for step in range(51)]
+
+
+class Curves:
+    """Made before the measuring, so that a picture that cannot be saved fails at once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._figure = import_extra("matplotlib.figure", extra="plot").Figure(
+            (6.4, 4.2), layout="constrained"
+        )
+        if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
+            raise UsageError(f"--plot is {path}; expected a .png, .svg or .pdf file in a folder that exists")
+
+    def save(self, trials: Mapping[str, Trial]) -> None:
+        axes = self._figure.subplots()
+        lines = [axes.plot(_RECALLS, precision_curve(trial.ranked, _RECALLS))[0] for trial in trials.values()]
+        axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
+        axes.grid(alpha=0.3)
+        for text in axes.legend(lines, list(map(printable, trials))).get_texts():
+            text.set_parse_math(False)
+        self._figure.savefig(self._path, dpi=110)

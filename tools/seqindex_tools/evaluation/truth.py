@@ -1,0 +1,70 @@
+"""Measuring `find` against a file that says where each query truly occurs."""
+
+import json
+import math
+from collections.abc import Container, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from seqindex import Index, Reranker
+from seqindex.errors import InputError
+from seqindex_tools.evaluation.scoring import Span, judge_spans
+from seqindex_tools.evaluation.trial import Trial, timed
+
+
+def read_truth(path: Path, sources: Container[str]) -> dict[str, list[Span]]:
+    """The true spans of each query, from lines like those of `find --json`.
+
+    A line with no `source` names a query that does not occur. A relative path is taken from the working
+    folder, as `--json` prints it, or else from the file's own.
+    """
+    truth: dict[str, list[Span]] = {}
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        if not line.strip():
+            continue
+        query, span = _read_line(line, f"{path}, line {number}")
+        spans = truth.setdefault(query if Path(query).exists() else str(path.parent / query), [])
+        if span is None:
+            continue
+        names = span.source, *(str((base / span.source).resolve()) for base in (Path(), path.parent))
+        if (name := next((name for name in names if name in sources), None)) is None:
+            raise InputError(f"{path}, line {number}: {span.source} is not in the index; add it first")
+        spans.append(Span(name, span.start, span.end))
+    if not truth:
+        raise InputError(f"{path} is empty; expected lines like those of `seqindex find --json`")
+    return truth
+
+
+def _read_line(line: bytes, place: str) -> tuple[str, Span | None]:
+    try:
+        row = json.loads(line)
+    except ValueError as error:
+        raise InputError(f"{place} is not JSON ({error}); expected one object a line") from None
+    match row:
+        case {"query": str(query), "source": str(source), "start": int() | float(), "end": int() | float()}:
+            if not 0 <= row["start"] < row["end"] < math.inf:
+                raise InputError(
+                    f"{place} runs from {row['start']} to {row['end']}; expected 0 <= start < end"
+                )
+            return query, Span(source, row["start"], row["end"])
+        case {"query": str(query)} if row.get("source") is None:
+            return query, None
+    raise InputError(
+        f"{place} is not a match; expected text for query and source, and numbers for start and end"
+    )
+
+
+def try_find(index: Index, truth: Mapping[str, Sequence[Span]], reranker: Reranker | str, *, k: int) -> Trial:
+    """A reranker with no confidence cannot say where to stop, so it is told how many spans there are."""
+    seconds: list[float] = []
+    ranked, accepted = [], []
+    index.find(next(iter(truth)), reranker=reranker)  # The first search loads and fits what the rest reuse.
+    for query, spans in truth.items():
+        search = partial(index.find, query, reranker=reranker)
+        matches = timed(seconds, search)
+        is_calibrated = not matches or matches[0].confidence is not None
+        if not is_calibrated:
+            matches = search(k=2 * len(spans) + k)
+        ranked.append(judge_spans(matches, spans))
+        accepted.append(ranked[-1] if is_calibrated else judge_spans(matches[: len(spans)], spans))
+    return Trial(ranked, accepted, seconds)
