@@ -257,6 +257,28 @@ def test_spans_are_slices_of_the_whole(tmp_path, load):
         np.testing.assert_array_equal(samples, whole[round(start * RATE) : end and round(end * RATE)])
 
 
+@pytest.mark.parametrize("damaged", [False, True])
+@pytest.mark.parametrize("name", [*COMPRESSED, "16-bit.wav"])
+def test_seeking_finds_what_decoding_does(name, damaged, tmp_path, load):
+    data = bytearray(form(name, 12))
+    if damaged:
+        data[len(data) // 3 : len(data) * 2 // 5] = bytes(len(data) * 2 // 5 - len(data) // 3)
+    whole = load(name, data)
+    spans = [(0.5, 2), (2, 3.5), (8, 10), (8.5, None)]
+    found = audio.load_spans(tmp_path / name, spans, duration=len(whole) / RATE)
+    for (start, end), samples in zip(spans, found, strict=True):
+        wanted = whole[round(start * RATE) : end and round(end * RATE)]
+        assert len(samples) == pytest.approx(len(wanted), abs=0.04 * RATE)
+        assert_heard(samples, start + 0.5, at=time_of(wanted, start + 0.5)[0], within=0.04)
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "headerless-vbr.mp3", "a.m4a", "a.flac", "a.opus", "a.ogg"])
+def test_a_sound_file_is_not_decoded_from_its_beginning(name, tmp_path, load, monkeypatch):
+    duration = len(load(name, form(name, 12))) / RATE
+    monkeypatch.delattr(audio.spans, "decode")
+    assert_heard(next(audio.load_spans(tmp_path / name, [(8, 10)], duration=duration)), 9, at=1)
+
+
 @pytest.mark.parametrize(
     "dress",
     [

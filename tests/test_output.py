@@ -68,7 +68,7 @@ def test_extract_saves_what_it_can_and_names_what_it_cannot(tmp_path):
     folder.mkdir()
     audio.save(source, warble(8))
     hits = [hit(source, 6, 7.5), hit(source, 1, 2), hit(source, 20, 21), hit(tmp_path / "gone.wav", 0, 1)]
-    cut_short, gone = map(str, extract(folder, hits))
+    cut_short, gone = map(str, extract(folder, hits, {}))
     assert "now ends before 20.00 s" in cut_short
     assert "gone.wav: No such file" in gone
     assert sorted(file.name for file in folder.iterdir()) == [

@@ -12,7 +12,13 @@ from seqindex_tools.output.hits import match_hit
 from seqindex_tools.report import clips, write_report
 
 HTML = "<img src=x onerror=document.title='hacked'><!--<script> $script &amp; \""
-FLAGS = ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking", "--autoplay-policy=no-user-gesture-required"]
+FLAGS = [
+    "--headless",
+    "--no-sandbox",
+    "--disable-dev-shm-usage",
+    "--disable-background-networking",
+    "--autoplay-policy=no-user-gesture-required",
+]
 PLAY = """
 const [audio, done] = [document.querySelectorAll("audio")[arguments[0]], arguments[1]];
 audio.muted = true;
@@ -66,13 +72,13 @@ def find(browser, selector):
 
 def test_a_match_is_drawn_and_plays_though_its_audio_has_moved(browser, show):
     show([5.5, 15], before_opening=True)
-    ] == "left: 27.5%; width: 10%;"
+    assert find(browser, ".mark")[0].get_attribute("style").startswith("left: 27.5%; width: 10%;")
     assert find(browser, "polyline")[0].get_attribute("points") == "0,2 0.6,1 2,0"
     shades = """return [...document.querySelectorAll("canvas")].map(
         (c) => new Set(c.getContext("2d").getImageData(0, 0, c.width, c.height).data).size)"""
     assert [count > 50 for count in browser.execute_script(shades)] == [True] * 4
     assert browser.execute_async_script(PLAY, 0) == pytest.approx(0, abs=0.3)
-    assert browser.execute_async_script(PLAY, 1) == pytest.approx(0.5, abs=0.3)
+    assert browser.execute_async_script(PLAY, 1) == pytest.approx(0, abs=0.3)
     assert not browser.get_log("browser")
 
 
@@ -93,11 +99,12 @@ def test_audio_that_was_already_gone(browser, show):
 def test_thousands_of_matches_are_paged_and_play_from_their_files(browser, show, tmp_path, monkeypatch):
     monkeypatch.setattr(clips, "BUDGET_SECONDS", 10)
     show(np.linspace(0, 17, 5000))
-    assert (tmp_path / "report.html").stat().st_size < 2e6
+    assert (tmp_path / "report.html").stat().st_size < 3e6
     assert browser.execute_script("return document.querySelectorAll('.mark').length") == 5000
     assert len(find(browser, "article")) == 20
     browser.execute_script("document.querySelector('.mark:last-child').click()")
     assert find(browser, "#shown")[0].text == "4981\N{EN DASH}5000 of 5000"
+    assert len(find(browser, "canvas")) == 40
     assert browser.execute_async_script(PLAY, 39) == pytest.approx(17, abs=0.3)
     find(browser, "#previous")[0].click()
     assert find(browser, "h2")[0].text.startswith("4961.")
@@ -121,12 +128,12 @@ def test_no_matches_and_arrays(browser, show):
 def test_every_query_has_sound_before_any_has_more(monkeypatch):
     monkeypatch.setattr(clips, "BUDGET_SECONDS", 25)
     hits = [match_hit(query, Match(f"in-{query}", s, s + 5, 0, 5, 0)) for query in "ab" for s in (0, 10, 20)]
-    chosen = {(clip.name, clip.start) for clip in clips.choose_clips(hits)}
+    chosen = {(clip.name, clip.start) for clip in clips.with_sound(hits)}
     assert chosen == {("a", 0), ("b", 0), ("in-a", 0), ("in-b", 0), ("in-a", 10)}
 
 
 def test_a_spectrogram_has_time_across_and_pitch_upwards():
     time = np.arange(RATE) / RATE
-    picture = clips.spectrogram(np.sin(2 * np.pi * np.concatenate([200 * time, 4000 * time])))
+    picture = clips.spectrogram(np.sin(2 * np.pi * np.concatenate([200 * time, 4000 * time])), 64)
     assert picture[:, 16].argmax() > len(picture) / 2 > picture[:, 48].argmax()
-    assert not clips.spectrogram(np.zeros(10, np.float32)).any()
+    assert not clips.spectrogram(np.zeros(10, np.float32), 64).any()

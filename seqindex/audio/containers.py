@@ -7,6 +7,8 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
+from seqindex.errors import InputError
+
 # Formats that hold their own sound. Playlists (hls, dash, concat, sdp) would open other files and hosts.
 _DEMUXERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,eac3,flac,flv,g722,gsm,iff,loas,matroska,mov,mp3,mpc,mpc8,"
@@ -38,6 +40,13 @@ def open_live(stream: BinaryIO) -> Iterator[InputContainer]:
     finally:
         if feed.interruption:
             raise feed.interruption
+
+
+def sound_track(container: InputContainer) -> av.AudioStream:
+    stream = container.streams.best("audio")
+    if not isinstance(stream, av.AudioStream):
+        raise InputError("has no sound track")
+    return stream
 
 
 def _open(source: Any, options: dict[str, str]) -> InputContainer:

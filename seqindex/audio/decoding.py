@@ -9,10 +9,9 @@ from typing import BinaryIO, TypeAlias
 
 import av
 import numpy as np
-from av.container import InputContainer
 
 from seqindex.arrays import Samples
-from seqindex.audio.containers import open_live, open_seekable
+from seqindex.audio.containers import open_live, open_seekable, sound_track
 from seqindex.audio.samples import Block, at_sample_rate, checked_rate, mix_down
 from seqindex.audio.timeline import read_blocks
 from seqindex.errors import InputError
@@ -62,20 +61,15 @@ def _file_blocks(path: Path) -> Iterator[Block]:
             yield from _wav_blocks(reader)
         else:
             with open_seekable(str(path.absolute())) as container:
-                yield from _sound_blocks(container, BLOCK_SECONDS)
+                yield from read_blocks(container, sound_track(container), BLOCK_SECONDS)
 
 
 def _stream_blocks(stream: BinaryIO) -> Iterator[Block]:
     is_live = not (hasattr(stream, "seekable") and stream.seekable())
     with open_live(stream) if is_live else open_seekable(stream) as container:
-        yield from _sound_blocks(container, LIVE_BLOCK_SECONDS if is_live else BLOCK_SECONDS)
-
-
-def _sound_blocks(container: InputContainer, block_seconds: float) -> Iterator[Block]:
-    stream = container.streams.best("audio")
-    if not isinstance(stream, av.AudioStream):
-        raise InputError("has no sound track")
-    return read_blocks(container, stream, block_seconds)
+        yield from read_blocks(
+            container, sound_track(container), LIVE_BLOCK_SECONDS if is_live else BLOCK_SECONDS
+        )
 
 
 def _plain_wav(file: BinaryIO, size: int) -> wave.Wave_read | None:

@@ -1,18 +1,28 @@
 """Reading parts of a recording, and writing them out."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import av
 import numpy as np
 
 from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.audio.containers import open_seekable, sound_track
 from seqindex.audio.decoding import AudioSource, decode
-from seqindex.audio.samples import Block, as_frame, joined
+from seqindex.audio.samples import Block, as_frame, at_sample_rate, joined
+from seqindex.audio.timeline import JITTER_SECONDS, seek_blocks
 from seqindex.errors import InputError
+
+Span: TypeAlias = tuple[float, float | None]
+
+_WORTH_SEEKING_SECONDS = 10
+_LEAD_SECONDS = 1
+"""A decoder needs a run-up after a seek."""
 
 
 def load(source: AudioSource, start: float = 0, end: float | None = None) -> Samples:
@@ -20,12 +30,45 @@ def load(source: AudioSource, start: float = 0, end: float | None = None) -> Sam
     return next(load_spans(source, [(start, end)]))
 
 
-def load_spans(source: AudioSource, spans: Iterable[tuple[float, float | None]]) -> Iterator[Samples]:
-    """The sound of each (start, end), in one pass. Spans may overlap, and must come in order of start.
+def load_spans(
+    source: AudioSource, spans: Iterable[Span], *, duration: float | None = None
+) -> Iterator[Samples]:
+    """The sound of each (start, end). Spans may overlap, and must come in order of start.
 
-    This decodes from the beginning, because seeking in many formats lands on another time than was indexed.
+    Seeking misses in a file that is damaged or joined, so by default this decodes from the beginning. Give the
+    `duration` that `decode` found, and it seeks wherever FFmpeg's clock ends at that same time.
     """
-    blocks = decode(source)
+    if duration and duration > _WORTH_SEEKING_SECONDS and isinstance(source, str | os.PathLike):
+        path = str(Path(source).absolute())
+        if _clock_agrees(path, duration):
+            return _sought(path, spans)
+    return _cut(decode(source), spans)
+
+
+def _clock_agrees(path: str, duration: float) -> bool:
+    try:
+        with open_seekable(path) as container:
+            start, blocks = seek_blocks(container, sound_track(container), duration - _LEAD_SECONDS)
+            end = start + sum(len(block.samples) / block.rate for block in blocks)
+    except (av.FFmpegError, InputError):
+        return False
+    return abs(end - duration) < JITTER_SECONDS and start > duration - _WORTH_SEEKING_SECONDS
+
+
+def _sought(path: str, spans: Iterable[Span]) -> Iterator[Samples]:
+    with open_seekable(path) as container:
+        for start, end in spans:
+            reached = math.nan
+            if start > _LEAD_SECONDS:
+                with suppress(av.FFmpegError):
+                    reached, blocks = seek_blocks(container, sound_track(container), start - _LEAD_SECONDS)
+            if reached <= start:
+                yield from _cut(at_sample_rate(blocks), [(start - reached, end and end - reached)])
+            else:
+                yield load(path, start, end)
+
+
+def _cut(blocks: Iterator[Samples], spans: Iterable[Span]) -> Iterator[Samples]:
     held: deque[Samples] = deque()
     held_from = held_to = 0
     for start, end in spans:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TypeAlias
 
 import av
@@ -33,8 +34,27 @@ def read_blocks(container: InputContainer, stream: av.AudioStream, block_seconds
     decoded = decoded_packets(container, stream)
     if container.format.name in _UNSTAMPED_FORMATS:
         return _gathered(_timed_by_bytes(decoded), block_seconds)
-    origin = (container.start_time or 0) / av.time_base
-    return _gathered(_timed_by_stamps(decoded, origin), block_seconds)
+    return _gathered(_timed_by_stamps(decoded, _origin(container)), block_seconds)
+
+
+def seek_blocks(
+    container: InputContainer, stream: av.AudioStream, time: float
+) -> tuple[float, Iterator[Block]]:
+    """Sound from about `time` on, and when it starts by FFmpeg's own clock. NaN is for a clock that is silent."""
+    origin = _origin(container)
+    container.seek(round((origin + time) / stream.time_base), stream=stream)
+    timed = _timed_by_stamps(decoded_packets(container, stream), origin)
+    frame, start = next(timed, (None, None))
+    if frame is None or start is None:
+        return math.nan, iter(())
+    shifted = (
+        (frame, None if time is None else time - start) for frame, time in chain([(frame, start)], timed)
+    )
+    return start, _gathered(shifted, block_seconds=1)
+
+
+def _origin(container: InputContainer) -> float:
+    return (container.start_time or 0) / av.time_base
 
 
 def _timed_by_stamps(decoded: Iterable[Decoded], origin: float) -> Iterator[Timed]:

@@ -1,7 +1,7 @@
 """A file for each recording's labels, and for each matched span."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 
 from seqindex.errors import InputError
@@ -18,7 +18,7 @@ def write_labels(folder: Path, hits: Iterable[Hit]) -> None:
         (folder / f"{stem}.labels.txt").write_text("".join(lines), encoding="utf-8")
 
 
-def extract(folder: Path, hits: Iterable[Hit]) -> Iterator[InputError]:
+def extract(folder: Path, hits: Iterable[Hit], durations: Mapping[str, float]) -> Iterator[InputError]:
     """Save each span as a WAV file, yielding an error for each recording that can no longer be read."""
     from seqindex import audio
 
@@ -26,7 +26,8 @@ def extract(folder: Path, hits: Iterable[Hit]) -> Iterator[InputError]:
     for name, stem in _stems(recordings).items():
         spans = sorted({(hit.place.start, hit.place.end) for hit in recordings[name]})
         try:
-            for (start, end), samples in zip(spans, audio.load_spans(name, spans), strict=True):
+            sounds = audio.load_spans(name, spans, duration=durations.get(name))
+            for (start, end), samples in zip(spans, sounds, strict=True):
                 if not len(samples):
                     raise InputError(f"{name}: now ends before {start:.2f} s")
                 audio.save(folder / f"{stem}_{start:08.2f}-{end:08.2f}.wav", samples)

@@ -1,6 +1,7 @@
 "use strict";
 
 const PAGE_SIZE = 20;
+const MOST_IN_LEGEND = 12;
 const SHADES = [[8, 6, 28], [80, 18, 123], [182, 54, 121], [251, 136, 97], [252, 253, 191]];
 const { title, isAudio, files, clips, hits } = JSON.parse(document.getElementById("data").textContent);
 const labelNumbers = new Map([...new Set(hits.map((hit) => hit.label))].map((label, number) => [label, number]));
@@ -22,7 +23,7 @@ function clock(time) {
 }
 
 const counted = (count, one, many) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
-const colourOf = (hit) => `hsl(${215 + 137.5 * labelNumbers.get(hit.label)} 70% 48%)`;
+const colourOf = (label) => `hsl(${215 + 137.5 * labelNumbers.get(label)} 70% 48%)`;
 const bytesOf = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
 
 function timeline(file, numbers) {
@@ -34,7 +35,7 @@ function timeline(file, numbers) {
     const mark = element("div", { className: "mark", title: `${hit.label} at ${clock(start)}` });
     mark.style.left = `${(100 * start) / duration}%`;
     mark.style.width = `${(100 * (end - start)) / duration}%`;
-    mark.style.background = colourOf(hit);
+    mark.style.background = colourOf(hit.label);
     mark.onclick = () => goTo(number);
     track.append(mark);
   }
@@ -49,36 +50,35 @@ function shade(level) {
 }
 const PALETTE = Array.from({ length: 256 }, (_, level) => shade(level));
 
-function spectrogram(clip, span) {
+function spectrogram(clip) {
   const levels = bytesOf(clip.picture);
   const image = new ImageData(clip.columns, levels.length / clip.columns);
   levels.forEach((level, cell) => image.data.set(PALETTE[level], 4 * cell));
-  const columnAt = (time) => Math.min(clip.columns, Math.round(((time - clip.start) / clip.seconds) * clip.columns));
-  const width = Math.max(1, columnAt(span.end) - columnAt(span.start));
-  const canvas = element("canvas", { width, height: image.height, role: "img", ariaLabel: "Spectrogram" });
-  canvas.getContext("2d").putImageData(image, -columnAt(span.start), 0);
+  const { width, height } = image;
+  const canvas = element("canvas", { width, height, role: "img", ariaLabel: "Spectrogram" });
+  canvas.getContext("2d").putImageData(image, 0, 0);
   return canvas;
 }
 
-function player(url, start, end) {
-  const audio = element("audio", { controls: true, preload: "metadata", src: `${url}#t=${start.toFixed(3)},${end.toFixed(3)}` });
+function player(src, end = Infinity) {
+  const audio = element("audio", { controls: true, preload: "metadata", src });
   audio.onplay = () => document.querySelectorAll("audio").forEach((other) => other !== audio && other.pause());
-  // A browser stops at the end of a fragment only once.
+  // A browser stops at the end of a #t= fragment only once.
   audio.onpause = () => audio.currentTime >= end - 0.05 && audio.load();
   audio.onerror = () => audio.replaceWith(element("p", {}, "The file has moved, or this browser cannot play it."));
   return audio;
 }
 
-function sound(span) {
-  const clip = clips[span.clip];
-  const { url } = files[span.file];
-  const absent = (why) => element("div", { className: "absent" }, why);
-  if (clip) {
+function sound({ file, clip: number, start, end }) {
+  const clip = clips[number];
+  const { url } = files[file];
+  const why = url ? "No spectrogram." : "The audio was not there when this report was made.";
+  const picture = clip ? spectrogram(clip) : element("div", { className: "absent" }, why);
+  if (clip?.sound) {
     clip.url ??= URL.createObjectURL(new Blob([bytesOf(clip.sound)], { type: "audio/mpeg" }));
-    return [spectrogram(clip, span), player(clip.url, span.start - clip.start, span.end - clip.start)];
+    return [picture, player(clip.url)];
   }
-  if (url) return [absent("This span is not held in the page. It plays from its file."), player(url, span.start, span.end)];
-  return [absent("The audio was not there when this report was made.")];
+  return url ? [picture, player(`${url}#t=${start},${end}`, end)] : [picture];
 }
 
 function spanPanel(span) {
@@ -108,7 +108,7 @@ function card(hit, number) {
     element("p", {}, hit.notes.join(" \u00b7 ")),
     element("div", { className: "panels" }, spanPanel(hit.example), spanPanel(hit.place), pathPanel(hit)),
   );
-  article.style.borderLeftColor = colourOf(hit);
+  article.style.borderLeftColor = colourOf(hit.label);
   return article;
 }
 
@@ -127,8 +127,17 @@ function goTo(number) {
   document.getElementById(`match-${number + 1}`).focus();
 }
 
+function legendEntry(label) {
+  const entry = element("span", {}, label);
+  entry.style.borderColor = colourOf(label);
+  return entry;
+}
+
 const recordings = Map.groupBy(hits.keys(), (number) => files[hits[number].place.file]);
-for (const [file, numbers] of recordings) document.getElementById("timelines").append(timeline(file, numbers));
+for (const file of [...recordings.keys()].sort((one, other) => one.name.localeCompare(other.name))) {
+  document.getElementById("timelines").append(timeline(file, recordings.get(file)));
+}
+if (labelNumbers.size <= MOST_IN_LEGEND) document.getElementById("legend").append(...[...labelNumbers.keys()].map(legendEntry));
 document.title = document.querySelector("h1").textContent = title;
 document.getElementById("summary").textContent = hits.length
   ? `${counted(hits.length, "match", "matches")} in ${counted(recordings.size, "recording", "recordings")}`

@@ -14,7 +14,7 @@ import numpy as np
 
 from seqindex.text import printable
 from seqindex_tools.output.hits import Hit, Place, short_name
-from seqindex_tools.report.clips import choose_clips, clip_of, embed_clips
+from seqindex_tools.report.clips import clip_of, embed_clips
 
 _MOST_PATH_POINTS = 40
 _SCORES = ("confidence", "distance", "share")
@@ -24,7 +24,7 @@ def write_report(
     path: Path, hits: Sequence[Hit], *, title: str, durations: Mapping[str, float], is_audio: bool = True
 ) -> None:
     """A recording that `durations` lacks is drawn as far as its last hit."""
-    clips = embed_clips(choose_clips(hits)) if is_audio else {}
+    clips = embed_clips(hits, durations) if is_audio else {}
     clip_numbers = {clip: number for number, clip in enumerate(clips)}
     names = dict.fromkeys(place.name for hit in hits for place in (hit.place, hit.example))
     file_numbers = {name: number for number, name in enumerate(names)}
