@@ -35,8 +35,8 @@ def load_spans(
 ) -> Iterator[Samples]:
     """The sound of each (start, end). Spans may overlap, and must come in order of start.
 
-    Seeking misses in a file that is damaged or joined, so by default this decodes from the beginning. Give the
-    `duration` that `decode` found, and it seeks wherever FFmpeg's clock ends at that same time.
+    Seeking misses in a file that is damaged or joined, so by default this decodes from the beginning. Given
+    the `duration` that `decode` found, it seeks if FFmpeg's clock ends at that same time.
     """
     if duration and duration > _WORTH_SEEKING_SECONDS and isinstance(source, str | os.PathLike):
         path = str(Path(source).absolute())

@@ -40,7 +40,7 @@ def read_blocks(container: InputContainer, stream: av.AudioStream, block_seconds
 def seek_blocks(
     container: InputContainer, stream: av.AudioStream, time: float
 ) -> tuple[float, Iterator[Block]]:
-    """Sound from about `time` on, and when it starts by FFmpeg's own clock. NaN is for a clock that is silent."""
+    """When the sound from about `time` on starts by FFmpeg's clock (NaN if it has none), and that sound."""
     origin = _origin(container)
     container.seek(round((origin + time) / stream.time_base), stream=stream)
     timed = _timed_by_stamps(decoded_packets(container, stream), origin)

@@ -1,0 +1,72 @@
+"""The `seqindex` command. Commands import what is slow to load only when they run."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from seqindex.errors import SeqindexError, UsageError
+from seqindex_tools.cli import annotating, demo, indexing, listing, searching
+from seqindex_tools.cli.terminal import complain, show_library_warnings
+from seqindex_tools.evaluation.command import evaluate
+
+COMMANDS = {
+    "demo": demo.demo,
+    "add": indexing.add,
+    "find": searching.find,
+    "similar": searching.similar,
+    "monitor": annotating.monitor,
+    "repeats": annotating.repeats,
+    "list": listing.list_sources,
+    "info": listing.info,
+    "remove": indexing.remove,
+    "check": indexing.check,
+    "compact": indexing.compact,
+    "fit": indexing.fit,
+    "merge": indexing.merge,
+    "evaluate": evaluate,
+    "rerankers": listing.rerankers,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 1 when some input failed, 2 for wrong usage."""
+    # Plain help, because loading rich to draw it would double the time that it takes.
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback(invoke_without_command=True)(_start)
+    for name, command in COMMANDS.items():
+        app.command(name)(command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with show_library_warnings():
+            return app(arguments, prog_name="seqindex", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        complain(" ".join(error.format_message().split()))
+        return error.exit_code
+    except SeqindexError as error:
+        complain(error)
+        return 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1
+
+
+def _start(
+    context: typer.Context, version: bool = typer.Option(False, "--version", help="Show the version.")
+) -> None:
+    """Search audio, and any other multidimensional sequence, by example."""
+    if version:
+        from importlib import metadata
+
+        print("seqindex", metadata.version("seqindex"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help(), file=sys.stderr)
+        raise typer.Exit(2)

@@ -1,0 +1,3 @@
+from seqindex_tools.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,106 @@
+"""`seqindex monitor` and `seqindex repeats`."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import seqindex
+from seqindex.errors import InputError, UsageError
+from seqindex.text import printable
+from seqindex_tools.cli import options
+from seqindex_tools.cli.delivery import Delivery, named, print_lines
+from seqindex_tools.cli.terminal import explain_compiling, say
+from seqindex_tools.output.hits import AIRING_FIELDS, REPEAT_FIELDS, airing_hit, repeat_hits
+from seqindex_tools.output.rows import clock, counted, table_line, table_lines
+
+if TYPE_CHECKING:
+    from seqindex import Airing, Repeat
+
+STANDARD_INPUT = "-"
+
+_AIRING_HEADER = ("start", "end", "played", "confidence", "clip")
+_AIRING_WIDTHS = (11, 11, 6, 10, 0)
+
+
+def monitor(
+    path: options.IndexPath,
+    streams: Annotated[
+        list[str], Argument(metavar="STREAM...", help="Files, folders, or - for standard input.")
+    ],
+    where: options.Where = None,
+    min_confidence: options.MinConfidence = None,
+    json: options.Json = False,
+    csv: options.Csv = False,
+    report: options.Report = None,
+    audacity: options.Audacity = None,
+    extract: options.Extract = None,
+) -> None:
+    """Report each airing of the indexed clips in a stream, as it goes by."""
+    if extract and STANDARD_INPUT in streams:
+        raise UsageError("--extract reads the stream again, so it needs a file rather than standard input")
+    settings = options.given(where=options.read_where(where), min_confidence=min_confidence)
+    delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    with seqindex.open(path) as index, explain_compiling():
+        streams = delivery.expand(index, streams)
+        delivery.start(index, AIRING_FIELDS)
+        try:
+            for stream in streams:
+                if delivery.is_table:
+                    print_lines([f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"])
+                try:
+                    for airing in index.monitor(
+                        sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings
+                    ):
+                        delivery.send([airing_hit(stream, airing)], partial(_airing_row, airing))
+                except InputError as error:
+                    delivery.fail(error)
+        finally:  # Ctrl-C is how a live feed ends.
+            delivery.write_files(index, f"Airings in {named(streams, 'stream')}")
+    delivery.finish()
+
+
+def repeats(
+    path: options.IndexPath,
+    min_seconds: Annotated[
+        float | None, Option(min=0, metavar="NUMBER", help="The shortest repeat to report.")
+    ] = None,
+    whole: Annotated[
+        bool, Option("--whole", help="Only whole files that are duplicates of each other.")
+    ] = False,
+    where: options.Where = None,
+    json: options.Json = False,
+    csv: options.Csv = False,
+    report: options.Report = None,
+    audacity: options.Audacity = None,
+    extract: options.Extract = None,
+) -> None:
+    """Group what occurs more than once, the most aired first."""
+    settings = options.given(min_seconds=min_seconds, whole=whole, where=options.read_where(where))
+    delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    with seqindex.open(path) as index, explain_compiling():
+        delivery.start(index, REPEAT_FIELDS)
+        groups = index.repeats(**settings)
+        for number, group in enumerate(groups, 1):
+            delivery.send(repeat_hits(number, group), partial(_group_table, number, group))
+        if not groups:
+            say("Nothing occurs more than once.")
+        delivery.write_files(index, f"Repeats in {path.name}")
+    delivery.finish()
+
+
+def _airing_row(airing: Airing) -> list[str]:
+    times = clock(airing.query_start), clock(airing.query_end)
+    cells = (*times, f"{airing.share:.0%}", f"{airing.confidence:.3f}", printable(airing.source))
+    return [f"  {table_line(cells, _AIRING_WIDTHS)}"]
+
+
+def _group_table(number: int, group: Repeat) -> list[str]:
+    lines = table_lines(
+        ("start", "end", "source"), [(clock(o.start), clock(o.end), o.source) for o in group.occurrences]
+    )
+    heading = f"group {number}: {group.length:.1f} s, {counted(len(group.occurrences), 'time')}"
+    return [heading, *(f"  {line}" for line in lines)]

@@ -1,0 +1,100 @@
+"""Hands hits to the outputs that were asked for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from seqindex.discovery import discover
+from seqindex.errors import InputError, UsageError
+from seqindex_tools.cli.terminal import complain
+from seqindex_tools.output import files
+from seqindex_tools.output.hits import Hit, short_name
+from seqindex_tools.output.rows import counted, csv_line, json_line
+
+if TYPE_CHECKING:
+    from seqindex import Index
+
+
+@dataclass(kw_only=True)
+class Delivery:
+    """Rows are printed as they come. Files are written at the end."""
+
+    json: bool
+    csv: bool
+    report: Path | None
+    audacity: Path | None
+    extract: Path | None
+    has_failed: bool = False
+    _kept: list[Hit] = field(default_factory=list)
+
+    @property
+    def is_table(self) -> bool:
+        return not (self.json or self.csv)
+
+    def start(self, index: "Index", columns: Sequence[str]) -> None:
+        """Refuse now, rather than after a long search, what could not be written."""
+        if self.json and self.csv:
+            raise UsageError("--json and --csv both print the results; choose one")
+        if self.extract and index.features == "raw":
+            raise UsageError("--extract saves audio, but this index holds arrays")
+        if self.report and (self.report.is_dir() or not self.report.parent.is_dir()):
+            raise UsageError(f"--report is {self.report}; expected a file in a folder that exists")
+        for folder in filter(None, (self.audacity, self.extract)):
+            folder.mkdir(parents=True, exist_ok=True)
+        if self.csv:
+            print(csv_line(columns), flush=True)
+
+    def expand(self, index: "Index", paths: Sequence[str]) -> list[str]:
+        """Each folder gives way to its files. Files stay as they were typed."""
+        expanded = []
+        for path in paths:
+            found = list(discover([path], arrays=index.features == "raw")) if Path(path).is_dir() else [path]
+            if not found:
+                self.fail(InputError(f"{path}: this folder holds no file that can be searched"))
+            expanded += map(str, found)
+        return expanded
+
+    def send(self, hits: Sequence[Hit], table: Callable[[], Sequence[str]]) -> None:
+        if self.json:
+            print_lines([json_line(hit.fields) for hit in hits])
+        elif self.csv:
+            print_lines([csv_line(hit.fields.values()) for hit in hits])
+        else:
+            print_lines(table())
+        if self.report or self.audacity or self.extract:
+            self._kept += hits
+
+    def fail(self, error: Exception) -> None:
+        complain(error)
+        self.has_failed = True
+
+    def write_files(self, index: "Index", title: str) -> None:
+        if self.audacity:
+            files.write_labels(self.audacity, self._kept)
+        if self.extract or self.report:
+            durations = {source.name: source.duration for source in index.sources()}
+        if self.extract:
+            for error in files.extract(self.extract, self._kept, durations):
+                self.fail(error)
+        if self.report:
+            from seqindex_tools.report import write_report
+
+            write_report(
+                self.report, self._kept, title=title, durations=durations, is_audio=index.features != "raw"
+            )
+
+    def finish(self) -> None:
+        if self.has_failed:
+            raise typer.Exit(1)
+
+
+def named(paths: Sequence[str], noun: str) -> str:
+    return short_name(paths[0]) if len(paths) == 1 else counted(len(paths), noun)
+
+
+def print_lines(lines: Sequence[str]) -> None:
+    if lines:
+        print("\n".join(lines), flush=True)

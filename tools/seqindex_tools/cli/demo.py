@@ -1,0 +1,41 @@
+"""`seqindex demo`."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
+
+from seqindex.errors import UsageError
+from seqindex_tools.cli import indexing, searching
+from seqindex_tools.cli.options import Report
+from seqindex_tools.cli.terminal import say
+from seqindex_tools.output.rows import clock
+
+
+def demo(
+    keep: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the audio and the index in this new folder.")
+    ] = None,
+    report: Report = None,
+) -> None:
+    """Find a distorted jingle in a synthetic broadcast."""
+    from seqindex import audio
+    from seqindex_tools import synthesis
+
+    if keep and keep.exists():
+        raise UsageError(f"--keep is {keep}, which exists; expected a new folder")
+    with TemporaryDirectory(prefix="seqindex-") as scratch:
+        folder = keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        index, broadcast, jingle = folder / "demo.idx", folder / "broadcast.wav", folder / "jingle.wav"
+        audio.save(broadcast, synthesis.broadcast())
+        audio.save(jingle, synthesis.distorted_jingle())
+        say(f"broadcast.wav is synthetic music, with a jingle at {', '.join(map(clock, synthesis.AIRINGS))}.")
+        say(f"jingle.wav is that jingle {synthesis.SPEED - 1:.0%} faster, muffled, and with noise.")
+        say("")
+        say("$ seqindex add demo.idx broadcast.wav")
+        indexing.add(index, [str(broadcast)])
+        say("")
+        say("$ seqindex find demo.idx jingle.wav")
+        searching.find(index, [str(jingle)], report=report)

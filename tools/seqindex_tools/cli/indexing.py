@@ -1,0 +1,125 @@
+"""The commands that change an index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+import seqindex
+from seqindex.discovery import discover
+from seqindex.errors import InputError
+from seqindex_tools.cli import options
+from seqindex_tools.cli.terminal import complain, explain_compiling, progress_bar, say
+from seqindex_tools.output.rows import clock, counted, megabytes
+
+if TYPE_CHECKING:
+    from seqindex import AddReport, Progress
+
+
+def add(
+    path: options.IndexPath,
+    files: Annotated[list[str], Argument(metavar="PATH...", help="Files and folders.")],
+    meta: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Metadata for these files.")] = None,
+    features: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Of a new index: default, tavenard, helen, or raw for .npy files."),
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Let other content take a known file's place.")
+    ] = False,
+    rate: options.Rate = None,
+) -> None:
+    """Add files and folders, creating the index if need be."""
+    metadata = options.value_by_key("--meta", meta) or None
+    if features is None and all(file.lower().endswith(".npy") for file in files):
+        features = "raw"
+    if not path.exists():
+        _require_a_file(files, arrays=features == "raw")
+    with seqindex.create(path, features=features, exist_ok=True) as index:
+        _run_adding(
+            lambda draw: index.add(files, metadata=metadata, replace=replace, rate=rate, progress=draw)
+        )
+
+
+def merge(
+    path: options.IndexPath,
+    others: Annotated[list[Path], Argument(metavar="OTHER...", help="Indexes to copy from.")],
+) -> None:
+    """Copy other indexes into this one, without decoding again."""
+    with seqindex.open(others[0]) as first:
+        features = first.features
+    with seqindex.create(path, features=features, exist_ok=True) as index:
+        _run_adding(lambda draw: index.merge(others, progress=draw))
+
+
+def remove(
+    path: options.IndexPath,
+    sources: Annotated[
+        list[str], Argument(metavar="SOURCE...", help="Files, folders, or names as in `list`.")
+    ],
+) -> None:
+    """Remove sources. Their files are left alone, and need not exist."""
+    with seqindex.open(path) as index:
+        say(f"Removed {counted(len(index.remove(sources)), 'source')}.")
+
+
+def check(path: options.IndexPath) -> None:
+    """Verify every record, and rebuild what is derived."""
+    with explain_compiling():
+        report = seqindex.check(path)
+    for part in report.rebuilt:
+        say(f"Rebuilt {part}")
+    for message in (*report.problems, *(failure.message for failure in report.damaged)):
+        complain(message)
+    if not report.ok:
+        raise Exit(1)
+    say(f"Checked {counted(report.sources, 'source')}: no damage.")
+
+
+def compact(path: options.IndexPath) -> None:
+    """Give back the space of what was removed."""
+    with seqindex.open(path) as index, explain_compiling():
+        say(f"Freed {megabytes(max(0, index.compact()))}.")
+
+
+def fit(
+    path: options.IndexPath,
+    reranker: Annotated[str, Argument(metavar="RERANKER", help="Such as svr.")],
+    option: options.RerankerOptions = None,
+) -> None:
+    """Store a reranker's models, so that its searches need not fit them."""
+    chosen = options.read_reranker(reranker, option)
+    with seqindex.open(path) as index, explain_compiling(), progress_bar() as draw:
+        fitted = index.fit(chosen, progress=draw)
+    say(f"Fitted {counted(fitted, 'chunk model')}.")
+
+
+def _require_a_file(paths: list[str], *, arrays: bool) -> None:
+    """A mistyped path should not leave an empty index behind."""
+    if any(file.exists() for file in discover(paths, arrays=arrays)):
+        return
+    if not Path(paths[0]).is_dir():
+        raise InputError(f"{paths[0]}: no such file or folder; expected a local path")
+    wanted = ".npy files" if arrays else "audio files (for .npy files, give --features raw)"
+    raise InputError(f"{paths[0]}: this folder holds no {wanted}")
+
+
+def _run_adding(work: Callable[[Callable[[Progress], None] | None], AddReport]) -> None:
+    try:
+        with explain_compiling(), progress_bar() as draw:
+            report = work(draw)
+    except seqindex.AddError as error:
+        report = error.report
+    for name in report.too_short:
+        say(f"{name}: too short for `find`; only `similar` can return it")
+    for failure in report.failed:
+        complain(failure.message)
+    outcomes = ("added", "extended", "replaced", "moved", "unchanged", "failed")
+    counts = [f"{len(names):,} {outcome}" for outcome in outcomes if (names := getattr(report, outcome))]
+    analysed = f" ({clock(report.seconds)} of audio)" if report.seconds else ""
+    say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
+    if report.failed:
+        raise Exit(1)

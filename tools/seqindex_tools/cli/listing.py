@@ -1,0 +1,59 @@
+"""The commands that only describe."""
+
+import dataclasses
+
+import seqindex
+from seqindex.text import printable
+from seqindex_tools.cli import options
+from seqindex_tools.cli.delivery import print_lines
+from seqindex_tools.output.rows import json_line, megabytes, table_lines, time_format
+
+
+def list_sources(path: options.IndexPath, where: options.Where = None, json: options.Json = False) -> None:
+    """List the sources in an index."""
+    with seqindex.open(path) as index:
+        sources, time = index.sources(where=options.read_where(where)), time_format(index.features)
+    if json:
+        fields = ("id", "duration", "frames", "rate", "metadata")
+        print_lines(
+            [json_line({"source": s.name} | {name: getattr(s, name) for name in fields}) for s in sources]
+        )
+    else:
+        rows = [
+            (time(s.duration), s.name, " ".join(f"{k}={v}" for k, v in s.metadata.items())) for s in sources
+        ]
+        print_lines(table_lines(("duration", "source", "metadata"), rows))
+
+
+def info(path: options.IndexPath, json: options.Json = False) -> None:
+    """Show an index's hours, sources, size and settings."""
+    with seqindex.open(path) as index:
+        facts = index.info()
+    if json:
+        print_lines([json_line(dataclasses.asdict(facts))])
+        return
+    rows = [
+        ("sources", f"{facts.sources:,}"),
+        ("hours", f"{facts.hours:,.2f}"),
+        ("frames", f"{facts.frames:,}"),
+        ("size", megabytes(facts.bytes)),
+        ("format", facts.format),
+        ("features", facts.features),
+        ("weights", facts.weights),
+        *((name.replace("_", " "), json_line(value)) for name, value in facts.settings.items()),
+    ]
+    print_lines(table_lines(("index", facts.path), rows))
+
+
+def rerankers(json: options.Json = False) -> None:
+    """List the installed rerankers and their options."""
+    for each in seqindex.rerankers():
+        if json:
+            print_lines([json_line(dataclasses.asdict(each))])
+            continue
+        print_lines([printable(f"{each.name:13} {each.error or each.summary}")])
+        defaults = [
+            f"{name}={'(required)' if value is ... else value}" for name, value in each.options.items()
+        ]
+        if defaults:
+            print_lines([printable(f"{'':13} {'  '.join(defaults)}")])

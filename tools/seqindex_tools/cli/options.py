@@ -1,0 +1,73 @@
+"""Arguments and options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import seqindex
+from seqindex.errors import UsageError
+
+if TYPE_CHECKING:
+    from seqindex.reranking.contract import Reranker
+
+IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The folder of the index.")]
+Where = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KEY=VALUE", help="Only sources with this metadata. Repeat a key to allow several values."
+    ),
+]
+MinConfidence = Annotated[
+    float | None,
+    Option(min=0, max=1, metavar="NUMBER", help="Move the threshold: lower finds more, with more risk."),
+]
+RerankerOptions = Annotated[
+    list[str] | None, Option("--option", "-o", metavar="KEY=VALUE", help="Set an option of the reranker.")
+]
+Rate = Annotated[float | None, Option(metavar="NUMBER", help="Frames a second of .npy files.")]
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
+Report = Annotated[
+    Path | None, Option(metavar="FILE", help="Write an HTML page on which to see and hear the results.")
+]
+Audacity = Annotated[
+    Path | None, Option(metavar="DIR", help="Write Audacity labels, one file for each recording.")
+]
+Extract = Annotated[Path | None, Option(metavar="DIR", help="Save each span that was found as a WAV file.")]
+
+
+def values_by_key(option: str, typed: list[str] | None) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for pair in typed or []:
+        key, equals, value = pair.partition("=")
+        if not key or not equals:
+            raise UsageError(f"{option} is {pair!r}; expected KEY=VALUE")
+        values.setdefault(key, []).append(value)
+    return values
+
+
+def value_by_key(option: str, typed: list[str] | None) -> dict[str, str]:
+    values = values_by_key(option, typed)
+    for key, given in values.items():
+        if len(given) > 1:
+            raise UsageError(f"{option} sets {key!r} more than once; expected one value")
+    return {key: given[0] for key, given in values.items()}
+
+
+def read_where(typed: list[str] | None) -> dict[str, list[str]] | None:
+    return values_by_key("--where", typed) or None
+
+
+def read_reranker(name: str | None, options: list[str] | None) -> Reranker | None:
+    if name is None and options:
+        raise UsageError("--option needs --reranker NAME; `seqindex rerankers` lists them")
+    return None if name is None else seqindex.reranker(name, **value_by_key("--option", options))
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Without those that were left unset, whose defaults are the library's."""
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,171 @@
+"""`seqindex find` and `seqindex similar`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import seqindex
+from seqindex.errors import InputError, UsageError
+from seqindex.text import printable
+from seqindex_tools.cli import options
+from seqindex_tools.cli.delivery import Delivery, named
+from seqindex_tools.cli.terminal import explain_compiling, say
+from seqindex_tools.output.hits import MATCH_FIELDS, match_hit
+from seqindex_tools.output.rows import counted, table_lines, time_format
+
+if TYPE_CHECKING:
+    from seqindex import Index, Matches
+
+BATCH = 64
+
+Clips = Annotated[list[str], Argument(metavar="CLIP...", help="Files to look for, or folders of them.")]
+Most = Annotated[
+    int | None, Option("-k", min=1, metavar="N", help="At most this many matches for each clip.")
+]
+RerankerName = Annotated[str | None, Option(metavar="NAME", help="`seqindex rerankers` lists them.")]
+MaxDistance = Annotated[
+    str | None,
+    Option(metavar="NUMBER|auto", help="Only matches this near. auto is the reranker's own threshold."),
+]
+Exact = Annotated[bool, Option("--exact", help="Skip the prefilter: the answer of a full scan.")]
+Prefilter = Annotated[str | None, Option(metavar="NAME", help="histograms, embeddings or both.")]
+ShowEffort = Annotated[
+    bool, Option("--effort", help="Say how many candidates were fetched, pruned and scored.")
+]
+
+
+def find(
+    path: options.IndexPath,
+    clips: Clips,
+    k: Most = None,
+    where: options.Where = None,
+    min_confidence: options.MinConfidence = None,
+    reranker: RerankerName = None,
+    option: options.RerankerOptions = None,
+    max_distance: MaxDistance = None,
+    exact: Exact = False,
+    prefilter: Prefilter = None,
+    effort: ShowEffort = False,
+    json: options.Json = False,
+    csv: options.Csv = False,
+    report: options.Report = None,
+    audacity: options.Audacity = None,
+    extract: options.Extract = None,
+) -> None:
+    """Find every occurrence of each clip."""
+    settings = _settings(k, where, reranker, option, max_distance, exact, prefilter)
+    settings |= options.given(min_confidence=min_confidence)
+    delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    with seqindex.open(path) as index, explain_compiling():
+        queries = delivery.expand(index, clips)
+        answers = _in_batches(queries, partial(index.find_many, **settings), delivery)
+        _deliver(index, answers, delivery, effort, f"Occurrences of {named(queries, 'clip')}")
+
+
+def similar(
+    path: options.IndexPath,
+    clips: Clips,
+    k: Most = None,
+    where: options.Where = None,
+    together: Annotated[bool, Option("--together", help="Take the clips as examples of one sound.")] = False,
+    per_source: Annotated[
+        int | None, Option(min=1, metavar="N", help="Spans that one recording may give.")
+    ] = None,
+    labels: Annotated[
+        str | None, Option(metavar="KEY", help="Sharpen by the classes in this metadata.")
+    ] = None,
+    reranker: RerankerName = None,
+    option: options.RerankerOptions = None,
+    max_distance: MaxDistance = None,
+    exact: Exact = False,
+    prefilter: Prefilter = None,
+    effort: ShowEffort = False,
+    json: options.Json = False,
+    csv: options.Csv = False,
+    report: options.Report = None,
+    audacity: options.Audacity = None,
+    extract: options.Extract = None,
+) -> None:
+    """Find what sounds like each clip."""
+    settings = _settings(k, where, reranker, option, max_distance, exact, prefilter)
+    settings |= options.given(per_source=per_source, labels=labels)
+    delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    with seqindex.open(path) as index, explain_compiling():
+        queries = delivery.expand(index, clips)
+        search = partial(index.similar, **settings)
+        if together:
+            answers = _in_batches(queries[:1], lambda _: [search(queries)], delivery)
+        else:
+            answers = _in_batches(queries, lambda batch: [search(batch[0])], delivery, size=1)
+        _deliver(index, answers, delivery, effort, f"Sounds like {named(queries, 'clip')}")
+
+
+def _settings(
+    k: int | None,
+    where: list[str] | None,
+    reranker: str | None,
+    option: list[str] | None,
+    max_distance: str | None,
+    exact: bool,
+    prefilter: str | None,
+) -> dict[str, Any]:
+    try:
+        distance = max_distance if max_distance in (None, "auto") else float(max_distance)
+    except ValueError:
+        raise UsageError(f"--max-distance is {max_distance!r}; expected a number, or auto") from None
+    return options.given(
+        k=k,
+        where=options.read_where(where),
+        reranker=options.read_reranker(reranker, option),
+        max_distance=distance,
+        exact=exact,
+        prefilter=prefilter,
+    )
+
+
+def _in_batches(
+    queries: Sequence[str],
+    search: Callable[[Sequence[str]], Sequence[Matches]],
+    delivery: Delivery,
+    size: int = BATCH,
+) -> Iterator[tuple[str, Matches]]:
+    """A batch that holds a bad clip is searched again one by one, to answer for the others."""
+    for first in range(0, len(queries), size):
+        batch = queries[first : first + size]
+        try:
+            yield from zip(batch, search(batch), strict=True)
+        except InputError as error:
+            if len(batch) == 1:
+                delivery.fail(error)
+            else:
+                yield from _in_batches(batch, search, delivery, size=1)
+
+
+def _deliver(
+    index: Index, answers: Iterator[tuple[str, Matches]], delivery: Delivery, effort: bool, title: str
+) -> None:
+    delivery.start(index, MATCH_FIELDS)
+    time = time_format(index.features)
+    for query, matches in answers:
+        delivery.send([match_hit(query, match) for match in matches], partial(_table, query, matches, time))
+        if effort:
+            work = matches.effort
+            say(f"{query}: {work.fetched:,} fetched, {work.pruned:,} pruned, {work.scored:,} scored")
+    delivery.write_files(index, title)
+    delivery.finish()
+
+
+def _table(query: str, matches: Matches, time: Callable[[float], str]) -> list[str]:
+    if not matches:
+        return [f"{printable(query)}: no match"]
+    score = "distance" if matches[0].confidence is None else "confidence"
+    rows = [
+        (*map(time, (m.start, m.end, m.query_start, m.query_end)), f"{getattr(m, score):.3f}", m.source)
+        for m in matches
+    ]
+    lines = table_lines(("start", "end", "query start", "query end", score, "source"), rows)
+    return [f"{printable(query)}: {counted(len(matches), 'match')}", *(f"  {line}" for line in lines)]

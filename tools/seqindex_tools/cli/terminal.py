@@ -1,0 +1,85 @@
+"""What goes to standard error: notes, errors and progress."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from seqindex.text import printable
+from seqindex_tools.output.hits import short_name
+
+if TYPE_CHECKING:
+    from seqindex import Progress
+
+
+def say(message: object) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def complain(message: object) -> None:
+    say(f"error: {message}")
+
+
+class _Sayer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def show_library_warnings() -> Iterator[None]:
+    logger, handler = logging.getLogger("seqindex"), _Sayer()
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
+def explain_compiling() -> Iterator[None]:
+    """Say once why we are waiting, if numba has to compile rather than load from its cache."""
+    from numba.core import event
+
+    class Listener(event.Listener):
+        has_spoken = False
+
+        def on_start(self, _: object) -> None:
+            if not self.has_spoken:
+                self.has_spoken = True
+                say("Compiling for this machine. It takes some seconds, and only the first time.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[Progress], None] | None]:
+    """A callback that draws the bar, or None when standard error is not a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+    from rich.table import Column
+
+    name = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+    columns = [
+        progress.BarColumn(30),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.description}", markup=False, table_column=name),
+    ]
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, expand=True) as bar:
+        task = bar.add_task("", total=None)
+
+        def draw(step: Progress) -> None:
+            hours = f"{step.seconds / 3600:.1f} h  " if step.seconds else ""
+            bar.update(task, completed=step.done, total=step.total, description=hours + short_name(step.name))
+
+        yield draw
