@@ -1,5 +1,6 @@
 """Bringing what is derived up to date: the corpus fit, and the Faiss segments."""
 
+import logging
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from seqindex.archive.shelves import (
     uncovered,
 )
 from seqindex.arrays import Ints
+from seqindex.errors import DamagedIndexError
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.embeddings import embeddings_of
 from seqindex.store import layout
@@ -51,18 +53,20 @@ def settle(writer: Writer, *, workers: int, thorough: bool = False) -> None:
     """Refit if it is due, and seal new sources. `thorough` also merges all it can, and drops dead rows."""
     writer.commit()
     while True:
-        with writer.store.snapshot() as snapshot, serial_blas():
-            if len(snapshot.revision.catalogue.entries) < writer.state.sources:
-                return  # Entries are damaged, and `check` says what to do.
-            _settle_once(writer, snapshot, workers, thorough)
-            changed = writer.state != snapshot.revision.state
+        before = writer.state
+        try:
+            with writer.store.snapshot() as snapshot, serial_blas():
+                _settle_once(writer, snapshot, workers, thorough)
+        except DamagedIndexError as error:  # The caller's own work is done, and may be the mending.
+            logging.getLogger("seqindex").warning("%s", error)
+            writer.roll_back()
         writer.commit()
-        if not (thorough and changed):
+        if not thorough or writer.state == before:
             return
 
 
 def _settle_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: bool) -> None:
-    if not writer.state.sources:
+    if not snapshot.entries():
         for file in writer.state.segments:
             writer.drop_segment(file)
         if writer.state.fit:

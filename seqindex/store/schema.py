@@ -1,6 +1,7 @@
 """The records that describe an index. Each is stored as a msgpack array of its fields, in this order."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 from seqindex.arrays import Floats, Ints, Model
@@ -39,7 +40,8 @@ class Entry(NamedTuple):
 
     @property
     def source(self) -> Source:
-        return Source(self.id, self.name, self.frames, self.rate, self.duration, self.metadata)
+        metadata = {key: deepcopy(value) for key, value in self.metadata.items()}
+        return Source(self.id, self.name, self.frames, self.rate, self.duration, metadata)
 
 
 class SegmentFile(NamedTuple):

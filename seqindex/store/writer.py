@@ -168,7 +168,12 @@ class Writer:
             self.store.database.write(self._changes)
             for file in set(self._committed.segments) - set(self.state.segments):
                 folder.segment_path(self.store.path, file.number).unlink(missing_ok=True)
-        self._committed, self._changes, self._changed_ids = self.state, [], []
+        self._committed = self.state
+        self.roll_back()
+
+    def roll_back(self) -> None:
+        """Forget all since the last commit."""
+        self.state, self._changes, self._changed_ids = self._committed, [], []
         self._bytes, self._since = 0, time.monotonic()
 
 

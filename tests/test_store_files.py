@@ -1,0 +1,251 @@
+"""What `add` makes of files that are new, known, grown, moved, overwritten or unreadable."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from seqindex.audio import save
+from seqindex.errors import InputError, UsageError
+from seqindex.ingest import add
+from seqindex.ingest.add import add_array, add_files
+from seqindex.ingest.maintenance import info, remove, sources
+from seqindex.ingest.merge import merge
+from seqindex.reports import AddError, AddReport
+from seqindex.store import layout, writer
+from seqindex.store.store import Store
+from stores import RATE, assert_holds, contents, keys, names, record, tune
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store.create(tmp_path / "index")
+
+
+@pytest.fixture
+def audio(tmp_path):
+    return tmp_path / "audio"
+
+
+def forbid_decoding(monkeypatch):
+    def decode(name):
+        raise AssertionError(f"{name} was decoded")
+        yield
+
+    monkeypatch.setattr(add, "decode", decode)
+
+
+def test_threads_change_neither_ids_nor_frames(store, audio, tmp_path, monkeypatch):
+    monkeypatch.setattr(add, "_AHEAD_BYTES", 1)
+    files = [record(audio / f"{seed}.wav", seed, seconds) for seed, seconds in enumerate([95, 0.5, 7, 2.01])]
+    seen = []
+    report = add_files(store, [audio], workers=3, progress=seen.append)
+    assert report == AddReport(added=tuple(files), too_short=(files[1],), seconds=pytest.approx(104.51))
+    assert [(source.id, source.duration) for source in sources(store)] == [
+        (1, 95),
+        (2, 0.5),
+        (3, 7),
+        (4, 2.01),
+    ]
+    assert (seen[-1].done, seen[-1].total, seen[-1].seconds) == (4, 4, report.seconds)
+    assert info(store).hours == pytest.approx(104.51 / 3600)
+    serial = Store.create(tmp_path / "serial")
+    add_files(serial, [audio], workers=1)
+    assert_holds(store, contents(serial))
+
+
+def test_an_unchanged_file_is_not_decoded_and_nothing_is_written(store, audio, monkeypatch):
+    name = record(audio / "a.wav", 1, 6)
+    add_files(store, [audio])
+    before = (store.path / "data.mdb").read_bytes()
+    forbid_decoding(monkeypatch)
+    assert (
+        add_files(store, [audio]) == add_files(store, [audio], replace=True) == AddReport(unchanged=(name,))
+    )
+    assert (store.path / "data.mdb").read_bytes() == before
+
+
+def test_a_touched_file_is_compared_once(store, audio, monkeypatch):
+    name = record(audio / "a.wav", 1, 6)
+    add_files(store, [audio])
+    os.utime(name, (1, 1))
+    assert add_files(store, [audio]).unchanged == (name,)
+    forbid_decoding(monkeypatch)
+    assert add_files(store, [audio]).unchanged == (name,)
+
+
+def test_new_metadata_is_merged_into_the_old(store, audio):
+    record(audio / "a.wav", 1, 2)
+    add_files(store, [audio], metadata={"station": "FIP", "year": 2020, "draft": True})
+    add_files(store, [audio], metadata={"year": 2021, "draft": None})
+    assert [source.metadata for source in sources(store)] == [{"station": "FIP", "year": 2021}]
+
+
+@pytest.mark.parametrize("suffix", ["wav", "mp3"])
+@pytest.mark.parametrize(("before", "after"), [(0.6, 3), (10, 10.5), (12.3, 61)])
+def test_a_grown_file_is_extended_as_if_added_whole(store, audio, tmp_path, suffix, before, after):
+    name = record(audio / f"log.{suffix}", 1, before)
+    add_files(store, [audio], metadata={"station": "FIP"})
+    record(Path(name), 1, after)
+    assert add_files(store, [audio]).extended == (name,)
+    assert [(source.id, source.metadata) for source in sources(store)] == [(1, {"station": "FIP"})]
+    whole = Store.create(tmp_path / "whole")
+    add_files(whole, [audio])
+    np.testing.assert_allclose(contents(store)[name], contents(whole)[name], atol=0.01)
+
+
+def test_growth_by_less_than_a_frame_is_no_conflict(store, audio):
+    name = record(audio / "a.wav", 1, 8.005)
+    add_files(store, [audio])
+    record(Path(name), 1, 8.035)
+    assert add_files(store, [audio]).unchanged == (name,)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "other"),
+    [
+        (20, tune(2, 20)),
+        (20, tune(2, 30)),
+        (20, tune(1, 12)),
+        (20, tune(1, 19.9)),
+        (0.5, tune(2, 9)),
+        (20, np.concatenate([tune(1, 19.5), tune(2, 0.5)])),
+        (350, np.concatenate([tune(1, 330), tune(2, 30)])),
+    ],
+    ids=["other", "longer", "cut off", "barely cut", "after a short one", "other ending", "late"],
+)
+def test_other_content_under_a_known_name_needs_replace(store, audio, tmp_path, seconds, other):
+    name = record(audio / "monday.wav", 1, seconds)
+    add_files(store, [audio])
+    before = contents(store)
+    save(name, other)
+    with pytest.raises(AddError, match=r"monday\.wav.*--replace"):
+        add_files(store, [audio])
+    assert_holds(store, before)
+    assert add_files(store, [audio], replace=True).replaced == (name,)
+    assert [source.id for source in sources(store)] == [2]
+    fresh = Store.create(tmp_path / "fresh")
+    add_files(fresh, [audio])
+    assert_holds(store, contents(fresh))
+
+
+def test_other_content_of_the_same_size_and_time_is_noticed(store, audio):
+    name = record(audio / "a.wav", 1, 9)
+    os.utime(name, (1, 1))
+    add_files(store, [audio])
+    os.utime(record(Path(name), 2, 9), (1, 1))
+    with pytest.raises(AddError, match="other"):
+        add_files(store, [audio])
+
+
+def test_an_emptied_file_erases_nothing_even_with_replace(store, audio):
+    name = record(audio / "a.wav", 1, 3)
+    add_files(store, [audio])
+    Path(name).write_bytes(b"")
+    with pytest.raises(AddError, match=r"a\.wav"):
+        add_files(store, [audio], replace=True)
+    assert names(store) == [name]
+
+
+def test_a_renamed_folder_is_relinked_without_decoding(store, audio, monkeypatch):
+    for seed in range(3):
+        add_files(store, [record(audio / f"{seed}.wav", seed, 2)], metadata={"seed": seed})
+    moved = audio.rename(audio.with_name("moved"))
+    forbid_decoding(monkeypatch)
+    assert len(add_files(store, [moved]).moved) == 3
+    expected = [(seed + 1, str(moved / f"{seed}.wav"), {"seed": seed}) for seed in range(3)]
+    assert [(source.id, source.name, source.metadata) for source in sources(store)] == expected
+
+
+def test_a_copy_is_its_own_source_until_the_original_is_gone(store, audio):
+    original = record(audio / "a.wav", 1, 6)
+    add_files(store, [audio])
+    copy = shutil.copy2(original, str(audio / "b.wav"))
+    assert add_files(store, [audio]).added == (copy,)
+    converted = record(audio / "c.aiff", 1, 6)
+    Path(original).unlink()
+    assert add_files(store, [audio]).moved == (converted,)
+    assert names(store) == [converted, copy]
+    assert {layout.first_number(key) for key in keys(store, layout.CHUNK)} == {1, 2}
+
+
+def test_rotated_logs_follow_their_content(store, audio):
+    logs = [record(audio / f"log{age}.wav", age, 3) for age in (0, 1)]
+    add_files(store, [audio])
+    Path(logs[1]).rename(oldest := str(audio / "log2.wav"))
+    Path(logs[0]).rename(logs[1])
+    record(Path(logs[0]), 5, 3)
+    report = add_files(store, [audio])
+    assert (report.added, report.moved) == ((logs[0],), (oldest, logs[1]))
+    assert names(store) == [logs[1], oldest, logs[0]]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_bad_files_are_named_and_the_rest_are_added(store, audio, workers):
+    good = [record(audio / name, 1, 2) for name in ("a.wav", "z.wav")]
+    (audio / "empty.mp3").touch()
+    (audio / "text.wav").write_text("not sound")
+    with pytest.raises(AddError, match=r"empty\.mp3.*2 more") as raised:
+        add_files(store, [audio, audio / "missing.wav"], workers=workers)
+    failed = raised.value.report.failed
+    assert [Path(failure.name).name for failure in failed] == ["empty.mp3", "text.wav", "missing.wav"]
+    assert all(failure.name in failure.message for failure in failed)
+    assert names(store) == list(raised.value.report.added) == good
+
+
+def test_a_source_that_fails_late_leaves_no_chunk(store, monkeypatch):
+    monkeypatch.setattr(writer, "_GROUP_BYTES", 1)
+    with pytest.raises(InputError):
+        add_array(store, "live", iter([tune(1, 20)] * 50 + [np.full(9, np.nan)]), rate=RATE)
+    assert keys(store, layout.CHUNK) == names(store) == []
+
+
+def test_any_name_round_trips(store, audio):
+    odd = ["A B.WAV", "take:1.wav", "[red]x.wav", "-dash.wav", "日本語.wav", os.fsdecode(b"caf\xe9.wav")]
+    files = [audio / name for name in odd] + [audio.joinpath(*["d" * 200] * 4, "deep.wav")]
+    for seed, path in enumerate(files):
+        record(path, seed, 1)
+    add_files(store, [audio], metadata={odd[-1]: odd[-1]})
+    store.close()
+    store = Store.open(store.path)
+    assert sorted(names(store, {odd[-1]: odd[-1]})) == sorted(map(str, files))
+    assert len(remove(store, files)) == len(files)
+
+
+def test_remove_takes_gone_files_relative_paths_and_folders(store, audio, monkeypatch):
+    files = [
+        record(audio / name, seed, 1) for seed, name in enumerate(["a.wav", "s/b.wav", "s/c.wav", "s2.wav"])
+    ]
+    add_files(store, [audio])
+    shutil.rmtree(audio)
+    monkeypatch.chdir(audio.parent)
+    for unknown in ("other.wav", ""):
+        with pytest.raises(InputError, match="nothing was removed"):
+            remove(store, ["audio/a.wav", unknown])
+    assert [source.name for source in remove(store, ["audio/a.wav", "audio/s"])] == files[:3]
+    assert names(store) == files[3:]
+
+
+def test_samples_give_the_same_frames_whole_or_in_blocks(store):
+    add_array(store, "whole", tune(1, 50), rate=RATE)
+    add_array(store, 17, iter(np.array_split(tune(1, 50), 37)), rate=RATE)
+    np.testing.assert_array_equal(contents(store)["17"], contents(store)["whole"])
+    with pytest.raises(UsageError, match="rate"):
+        add_array(store, "no rate", tune(1, 1))
+
+
+def test_merge_gives_what_one_add_would_without_the_files(store, audio, tmp_path):
+    one, other = Store.create(tmp_path / "one"), Store.create(tmp_path / "other")
+    files = [record(audio / f"{name}.wav", seed, 7) for name, seed in zip("abc", [1, 2, 1], strict=True)]
+    add_files(one, files[:2], metadata={"month": 1})
+    add_files(other, files[1:], metadata={"month": 2})
+    shutil.rmtree(audio)
+    report = merge(store, [one.path, other.path])
+    assert (report.added, report.unchanged) == (tuple(files), (files[1],))
+    assert_holds(store, contents(one) | contents(other))
+    assert names(store, {"month": 2}) == files[1:]
+    for path, cause in [(store.path, "itself"), (Store.create(tmp_path / "raw", "raw").path, "features")]:
+        with pytest.raises(UsageError, match=cause):
+            merge(store, [path])

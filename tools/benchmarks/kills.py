@@ -1,0 +1,188 @@
+"""Kill a writer at random moments, and verify the index after each: `python -m benchmarks.kills`.
+
+The writer creates an index of a folder, adds the folder again after one file has grown, removes two files
+and compacts. Each step is killed once, verified, run again to its end, and verified again.
+"""
+
+import argparse
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+
+from seqindex.archive import store_archive
+from seqindex.arrays import SAMPLE_RATE, Frames
+from seqindex.audio import save
+from seqindex.ingest.add import add_files
+from seqindex.ingest.check import check
+from seqindex.ingest.maintenance import compact, remove, sources
+from seqindex.prefilter.windows import HOP_FRAMES, SPAN_FRAMES
+from seqindex.store import writer
+from seqindex.store.store import Store
+
+STEPS = ("add", "extend", "remove", "compact")
+Contents = dict[str, Frames]
+
+
+@dataclass
+class Outcome:
+    kills: int = 0
+    steps: Counter[str] = field(default_factory=Counter)
+    faults: list[str] = field(default_factory=list)
+
+
+def run(folder: Path, *, kills: int, seed: int, files: int = 12) -> Outcome:
+    rng, outcome = np.random.default_rng(seed), Outcome()
+    for number in range(1, files):
+        _record(folder, number, rng.choice([2, 30, 400], p=[0.4, 0.4, 0.2]))
+    states, seconds = [Contents()], {}
+    for step in STEPS:
+        _prepare(folder, step)
+        seconds[step] = _time_writer(folder, step)
+        states.append(_contents(folder))
+    for number, step in cycle(enumerate(STEPS)):
+        if outcome.kills == kills:
+            break
+        _prepare(folder, step)
+        committed = _kill_writer(folder, step, rng.uniform(0, seconds[step]))
+        faults: list[str] = []
+        if committed is not None:
+            outcome.kills += 1
+            outcome.steps[step] += 1
+            faults += _faults(folder, states[number], states[number + 1], committed)
+        else:  # It finished first.
+            seconds[step] *= 0.9
+        _write(folder, step)
+        faults += _faults(folder, states[number + 1], states[number + 1], 0)
+        outcome.faults += [f"after {outcome.kills} kills, in {step}: {fault}" for fault in faults]
+    return outcome
+
+
+def _record(folder: Path, number: int, seconds: int) -> None:
+    (folder / "audio").mkdir(exist_ok=True)
+    notes = np.random.default_rng(number).uniform(0.05, 1, (8 * seconds, 1)).astype(np.float32)
+    samples = np.sin(notes * np.arange(SAMPLE_RATE // 8, dtype=np.float32)) / 2
+    save(folder / "audio" / f"{number:02}.wav", samples.ravel().astype(np.float32))
+
+
+def _prepare(folder: Path, step: str) -> None:
+    if step == "add":
+        shutil.rmtree(folder / "index", ignore_errors=True)
+    if step in ("add", "extend"):
+        _record(folder, 0, 23 if step == "add" else 700)
+
+
+def _write(folder: Path, step: str) -> None:
+    with closing(Store.create(folder / "index", exist_ok=True)) as store:
+        if step == "compact":
+            compact(store)
+        elif step == "remove":
+            remove(store, [source.name for source in sources(store) if source.id in (2, 3)])
+        else:
+            add_files(store, [folder / "audio"])
+
+
+def _child(folder: Path, step: str) -> None:
+    """Commit as often as possible, so that kills land in commits, and print the sources after each."""
+    with closing(
+        Store.create(folder / "warm", exist_ok=True)
+    ) as warm:  # Kernels load before the clock starts.
+        add_files(warm, [folder / "audio" / "01.wav"])
+    shutil.rmtree(folder / "warm")
+    commit = writer.Writer.commit
+
+    def commit_and_tell(self: writer.Writer) -> None:
+        commit(self)
+        print(self.state.sources, flush=True)
+
+    writer.Writer.commit, writer._GROUP_SECONDS = commit_and_tell, 0  # type: ignore[method-assign]
+    print(0, flush=True)
+    _write(folder, step)
+    print("done", flush=True)
+
+
+def _start_writer(folder: Path, step: str) -> "subprocess.Popen[str]":
+    command = [sys.executable, "-m", "benchmarks.kills", "--child", str(folder), step]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1])
+    assert process.stdout
+    process.stdout.readline()
+    return process
+
+
+def _time_writer(folder: Path, step: str) -> float:
+    start = time.perf_counter()
+    _write(folder, step)
+    return time.perf_counter() - start
+
+
+def _kill_writer(folder: Path, step: str, delay: float) -> int | None:
+    """How many sources the last commit that was heard of held. None if the kill came too late."""
+    with _start_writer(folder, step) as process:
+        time.sleep(delay)
+        process.kill()
+        assert process.stdout
+        lines = ["0", *process.stdout.read().split()]
+    if lines[-1] == "done":
+        return None
+    if process.returncode != -signal.SIGKILL:
+        raise RuntimeError(f"the writer failed by itself in {step}")
+    return int(lines[-1]) if step == "add" else 0
+
+
+def _contents(folder: Path) -> Contents:
+    with closing(Store.open(folder / "index")) as store, store_archive(store) as archive:
+        return {archive.source(id).name: archive.frames("alignment", id) for id in archive.ids.tolist()}
+
+
+def _faults(folder: Path, before: Contents, after: Contents, committed: int) -> Iterator[str]:
+    if not before and not committed and not (folder / "index" / "data.mdb").exists():
+        return  # Killed before the index was created.
+    if not (report := check(folder / "index")).ok or report.rebuilt:
+        yield str(report)
+        return
+    found = _contents(folder)
+    if len(found) < committed or not before.keys() & after.keys() <= found.keys():
+        yield "a committed recording is lost"
+    for name, frames in found.items():
+        if not any(np.array_equal(frames, state.get(name, ())) for state in (before, after)):
+            yield f"{name} is not whole"
+    with closing(Store.open(folder / "index")) as store, store_archive(store) as archive:
+        for id in archive.ids.tolist():
+            start = (archive.length(id) - SPAN_FRAMES) // HOP_FRAMES * HOP_FRAMES
+            vectors = archive.embeddings["windows"].embed(archive.frames("alignment", id, start), {})[:1]
+            nearest = archive.neighbours("windows", vectors, 1)
+            if (nearest.sources.item(), nearest.start_frames.item()) != (id, start):
+                yield f"Faiss does not answer for {archive.source(id).name}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child:
+        _child(Path(options.child[0]), options.child[1])
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        outcome = run(Path(folder), kills=options.kills, seed=options.seed)
+    print(
+        *outcome.faults,
+        f"{outcome.kills} kills {dict(outcome.steps)}: {len(outcome.faults)} faults",
+        sep="\n",
+    )
+    sys.exit(bool(outcome.faults))
+
+
+if __name__ == "__main__":
+    main()
