@@ -2,6 +2,8 @@
 
 from seqindex.errors import InputError
 
+SHORTEST_SECONDS = 0.8
+"""Of a query to `find`, and of a recording that it can match."""
 QUERY_SECONDS = 3600
 """Longer sound is a stream, for `monitor`."""
 QUERY_FRAMES = 1_000_000

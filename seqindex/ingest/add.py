@@ -42,7 +42,7 @@ def add_files(
     features, sound = store.features, isinstance(store.features, AudioFeatures)
     if sound and rate is not None:
         raise UsageError("rate is for .npy files in a raw index: an audio file states its own")
-    rate, threads = _checked_rate(rate), _checked_workers(workers)
+    rate, threads = checked_rate(rate), _checked_workers(workers)
     updated({}, metadata)
     files = list(map(str, discover(paths, arrays=not sound)))
     cancelled = Event()
@@ -92,7 +92,7 @@ def add_array(
     """Add frames to a raw index; or to any other, samples or an iterator over blocks of them."""
     if not isinstance(name, str | Integral) or name == "":
         raise UsageError(f"the name of an array is {name!r:.60}; expected text or an integer")
-    features, name, rate = store.features, str(name), _checked_rate(rate)
+    features, name, rate = store.features, str(name), checked_rate(rate)
     limits.refuse_past(limits.NAME_CHARACTERS, len(name), "the length of the name", "use a shorter one")
     updated({}, metadata)
     with writing(store) as writer, serial_blas():
@@ -109,7 +109,7 @@ def add_array(
         return intake.finish()
 
 
-def _checked_rate(rate: float | None) -> float | None:
+def checked_rate(rate: float | None) -> float | None:
     if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < math.inf):
         raise UsageError(f"rate is {rate!r}; expected a positive number a second")
     return None if rate is None else float(rate)

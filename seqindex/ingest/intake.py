@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from seqindex import limits
 from seqindex.errors import DamagedIndexError, InputError
 from seqindex.features.base import AudioFeatures
 from seqindex.ingest.incoming import UNSETTLED_SECONDS, Incoming, Piece, piece_frames
@@ -21,8 +22,6 @@ from seqindex.store.writer import Writer
 
 Outcome: TypeAlias = Literal["added", "unchanged", "extended", "replaced", "moved"]
 
-SHORTEST_SECONDS = 1.0
-"""`find` cannot match a shorter recording."""
 _STEP_CHUNKS = 64
 
 
@@ -66,7 +65,7 @@ class Intake:
         self._names[outcome].append(incoming.name)
         if self._margin:
             self.seconds += incoming.duration
-            if outcome not in ("unchanged", "moved") and incoming.duration < SHORTEST_SECONDS:
+            if outcome not in ("unchanged", "moved") and incoming.duration < limits.SHORTEST_SECONDS:
                 self._names["too_short"].append(incoming.name)
         self._writer.commit_if_due()
         if self._unsealed_chunks >= UNSEALED_CHUNKS:
