@@ -1,5 +1,6 @@
 """`seqindex demo`."""
 
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -25,17 +26,17 @@ def demo(
 
     if keep and keep.exists():
         raise UsageError(f"--keep is {keep}, which exists; expected a new folder")
-    with TemporaryDirectory(prefix="seqindex-") as scratch:
-        folder = keep or Path(scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        index, broadcast, jingle = folder / "demo.idx", folder / "broadcast.wav", folder / "jingle.wav"
-        audio.save(broadcast, synthesis.broadcast())
-        audio.save(jingle, synthesis.distorted_jingle())
+    if keep:
+        keep.mkdir(parents=True)
+    report = report and report.absolute()
+    with TemporaryDirectory(prefix="seqindex-") as scratch, chdir(keep or scratch):
+        audio.save("broadcast.wav", synthesis.broadcast())
+        audio.save("jingle.wav", synthesis.distorted_jingle())
         say(f"broadcast.wav is synthetic music, with a jingle at {', '.join(map(clock, synthesis.AIRINGS))}.")
         say(f"jingle.wav is that jingle {synthesis.SPEED - 1:.0%} faster, muffled, and with noise.")
         say("")
         say("$ seqindex add demo.idx broadcast.wav")
-        indexing.add(index, [str(broadcast)])
+        indexing.add(Path("demo.idx"), ["broadcast.wav"])
         say("")
         say("$ seqindex find demo.idx jingle.wav")
-        searching.find(index, [str(jingle)], report=report)
+        searching.find(Path("demo.idx"), ["jingle.wav"], report=report)
