@@ -38,7 +38,7 @@ def _is_flat(array: Any) -> bool:
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    """`load(array, index)`: the values from a flat index on, in a contiguous array. Bounds are not checked."""
+    """`load(array, index)`: the values from a flat index on, in a contiguous array. Bounds are unchecked."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.load(_pointer(context, builder, array, *values), align=4)

@@ -58,14 +58,14 @@ class _Trial:
 
 
 def _sequence(random: np.random.Generator, length: int) -> Frames:
-    """Noisy waves with a level, a spread and a pitch of their own, so that any sound measure tells them apart."""
+    """Noisy waves with their own level, spread and pitch, so that any fair measure tells them apart."""
     phases = np.cumsum(random.uniform(0.1, 1.2, _DIMS) + random.normal(0, 0.3, (length, _DIMS)), axis=0)
     waves = np.sin(phases) * random.uniform(0.5, 2, _DIMS) + random.normal(0, 0.3, (length, _DIMS))
     return _frozen(waves + random.normal(0, 1, _DIMS))
 
 
 def _frozen(values: Floats, dtype: type = np.float32) -> Frames:
-    frames = values.astype(dtype)
+    frames: Frames = values.astype(dtype)
     frames.flags.writeable = False
     return frames
 

@@ -181,7 +181,7 @@ def _path(query: Frames, frames: Frames) -> Ints:
             best[column + 2] = np.sqrt(square) + min(step, skip, stay)
         best[0] = best[1] = np.inf
     path = np.empty((rows, 2), np.int64)
-    column, may_stay = best[2:].argmin(), True
+    column, may_stay = int(best[2:].argmin()), True
     for row in range(rows - 1, -1, -1):
         path[row, 0], path[row, 1] = row, column
         if may_stay and choices[row, column] & stayed:

@@ -70,14 +70,14 @@ class _Scorer(Scorer):
 
     @cached_property
     def _extremes(self) -> Floats:
-        """`[level, i]`: the highest values, and the lowest negated, of the `2**level` query frames from `i`."""
+        """`[level, i]`: the highest and the negated lowest values of `2**level` query frames from `i`."""
         levels = [np.hstack([self.query.original, -self.query.original])]
         for level in range(len(levels[0]).bit_length() - 1):
             levels.append(np.maximum(levels[-1], np.roll(levels[-1], -(1 << level), axis=0)))
         return np.array(levels)
 
     def _envelope(self, length: int) -> tuple[Floats, Floats]:
-        """The box around the query frames that each frame of a candidate of this length can be matched with."""
+        """The box around the query frames that each frame of a candidate this long can be matched with."""
         rows, dims = self.query.frames.shape
         columns = np.arange(length)
         starts = np.maximum(columns - self.band - max(0, length - rows), 0)
@@ -117,7 +117,7 @@ def _align(
     """The summed cost for up to `LANES` candidates, shortest first. One over `ceiling` may be infinite."""
     rows, dims = query.shape
     band = min(band, rows + lengths[-1])
-    # A path stays within `behind` and `ahead` of the diagonal. The fence closes what only other lanes may use.
+    # Paths stay within `behind` and `ahead` of the diagonal. The fence closes cells to the narrower lanes.
     behind, ahead = min(band + max(0, rows - lengths[0]), rows), band + max(0, lengths[-1] - rows)
     fence = aligned(rows * LANES).reshape(rows, LANES)
     frame = aligned(dims * LANES).reshape(dims, LANES)
@@ -174,7 +174,7 @@ def _path(query: Frames, frames: Frames, band: int) -> Ints:
                 cost += (query[row, dim] - frames[column, dim]) ** 2
             up = table[column + 1]
             moves[row, column] = 3 if diagonal <= min(up, left) else 1 if up <= left else 2
-            left = table[column + 1] = cost + min(diagonal, up, left)
+            left = table[column + 1] = float(cost) + min(diagonal, up, left)
             diagonal = up
     path = np.empty((rows + columns, 2), np.int64)
     row, column, step = rows - 1, columns - 1, len(path)

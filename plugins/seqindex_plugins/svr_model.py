@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from seqindex.arrays import Floats, Frames, Ints, Model
 from seqindex.jit import kernel
-from seqindex.simd import LANES, exp2, load, maximum, minimum, splat, store
+from seqindex.simd import LANES, aligned, exp2, load, maximum, minimum, splat, store
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _RBF, _LINEAR, _POLY, _SIGMOID = range(4)
@@ -109,35 +109,47 @@ def _predict(
 ) -> float:
     frames, neighbours = predictions.shape[1] - _GROUP, rows.shape[1] - support.shape[1]
     half, error, used = neighbours // 2, 0.0, 0
+    windows = aligned(neighbours * _GROUP)  # For each neighbour, its value at each frame of a group.
     for dim in range(len(rows)):
         row, values, out = rows[dim], target[dim], predictions[dim]
-        for frame in range(len(out)):
-            out[frame] = intercepts[dim]
-        for vector in range(support.shape[1]):
-            if not support[dim, vector]:
-                continue
-            weight, window = splat(weights[used]), row[vector:]
-            used += 1
-            for first in range(0, frames, _GROUP):
-                a = b = c = d = splat(0)
-                for neighbour in range(neighbours):
-                    lag = neighbour + (neighbour >= half)
-                    value, at = splat(window[np.uint64(lag)]), first + lag
-                    w, x = load(values, at), load(values, at + LANES)
-                    y, z = load(values, at + 2 * LANES), load(values, at + 3 * LANES)
-                    if shape[0] == _RBF:
-                        w, x, y, z = w - value, x - value, y - value, z - value
-                        a, b, c, d = a + w * w, b + x * x, c + y * y, d + z * z
-                    else:
-                        a, b, c, d = a + w * value, b + x * value, c + y * value, d + z * value
-                for part, total in enumerate((a, b, c, d)):
-                    at = first + part * LANES
-                    store(out, at, load(out, at) + weight * _finish(total, shape))
+        vectors = np.flatnonzero(support[dim])
+        for first in range(0, frames, _GROUP):
+            for neighbour in range(neighbours):
+                lag = neighbour + (neighbour >= half)
+                for part in range(0, _GROUP, LANES):
+                    store(windows, neighbour * _GROUP + part, load(values, first + lag + part))
+            a = b = c = d = splat(intercepts[dim])
+            for number, vector in enumerate(vectors):
+                w, x, y, z = _compare(windows, row, vector, half, shape[0] == _RBF)
+                weight = splat(weights[used + number])
+                a, b = a + weight * _finish(w, shape), b + weight * _finish(x, shape)
+                c, d = c + weight * _finish(y, shape), d + weight * _finish(z, shape)
+            for part, total in enumerate((a, b, c, d)):
+                store(out, first + part * LANES, total)
+        used += len(vectors)
         for frame in range(frames):
             error += np.float64(out[frame] - values[half + frame]) ** 2
         if error > ceiling:
             break
     return error
+
+
+@kernel
+def _compare(
+    windows: Floats, row: Floats, vector: int, half: int, by_distance: bool
+) -> tuple[Any, Any, Any, Any]:
+    """The squared distance or the dot product of a support vector and each window of a group."""
+    a = b = c = d = splat(0)
+    for neighbour in range(2 * half):
+        value, at = splat(row[np.uint64(vector + neighbour + (neighbour >= half))]), neighbour * _GROUP
+        w, x = load(windows, at), load(windows, at + LANES)
+        y, z = load(windows, at + 2 * LANES), load(windows, at + 3 * LANES)
+        if by_distance:
+            w, x, y, z = w - value, x - value, y - value, z - value
+            a, b, c, d = a + w * w, b + x * x, c + y * y, d + z * z
+        else:
+            a, b, c, d = a + w * value, b + x * value, c + y * value, d + z * value
+    return a, b, c, d
 
 
 @kernel

@@ -20,22 +20,22 @@ def taken(hits: Hits, rows: Ints) -> Hits:
     return Hits(hits.candidates[rows], hits.start_frames[rows], hits.end_frames[rows], hits.distances[rows])
 
 
-def apart(hits: Hits, *, k: int | None, gap_frames: int = 0) -> Hits:
-    """Best first, up to `k` hits that are each `gap_frames` or more from all those taken before them.
+def ranked(hits: Hits, k: int | None) -> Hits:
+    """The `k` best, best first. Ties go to the earlier candidate, then to the earlier end."""
+    return taken(hits, np.lexsort((hits.end_frames, hits.candidates, hits.distances))[:k])
 
-    Ties go to the earlier candidate, then to the earlier end.
-    """
-    order = np.lexsort((hits.end_frames, hits.candidates, hits.distances))
+
+def apart(hits: Hits, *, k: int | None, gap_frames: int = 0) -> Hits:
+    """In the order of `ranked`, up to `k` hits that are `gap_frames` or more from those taken before them."""
+    hits = ranked(hits, None)
     borders: dict[int, list[int]] = defaultdict(list)  # Starts and ends in turn, in order.
     chosen: list[int] = []
-    for rows in np.array_split(order, len(order) // 1024 + 1):
-        owners, starts, ends, _ = (column.tolist() for column in taken(hits, rows))
-        for row, owner, start, end in zip(rows.tolist(), owners, starts, ends, strict=True):
-            used = borders[owner]
-            at = bisect(used, start - gap_frames)
-            if at % 2 == 0 and (at == len(used) or end + gap_frames <= used[at]):
-                used[at:at] = start, end
-                chosen.append(row)
-                if len(chosen) == k:
-                    return taken(hits, np.array(chosen))
+    for row, (owner, start, end) in enumerate(zip(*(column.data for column in hits[:3]), strict=True)):
+        used = borders[owner]
+        at = bisect(used, start - gap_frames)
+        if at % 2 == 0 and (at == len(used) or end + gap_frames <= used[at]):
+            used[at:at] = start, end
+            chosen.append(row)
+            if len(chosen) == k:
+                break
     return taken(hits, np.array(chosen, np.int64))

@@ -9,9 +9,10 @@ import numpy as np
 
 from seqindex.arrays import Floats, Ints
 from seqindex.errors import UsageError
+from seqindex.limits import K, refuse_past
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Hits, Locator, Scorer
-from seqindex.reranking.hits import NO_HITS, joined, taken
+from seqindex.reranking.hits import NO_HITS, joined, ranked, taken
 
 MaxDistance: TypeAlias = float | Literal["auto"] | None
 Visit: TypeAlias = Callable[[Ints, list[Candidate], float], float]
@@ -39,12 +40,11 @@ def nearest(
     found = [NO_HITS]
 
     def settle() -> Hits:
-        hits = joined(found)
-        found[:] = [taken(hits, np.lexsort((hits.candidates, hits.distances))[:k])]
+        found[:] = [ranked(joined(found), k)]
         return found[0]
 
     def visit(positions: Ints, batch: list[Candidate], limit: float) -> float:
-        hits = best_hits(scorer, batch, limit)
+        hits = _best_hits(scorer, batch, limit)
         found.append(hits._replace(candidates=positions[hits.candidates]))
         if k is not None and len(hits.distances) and len(settle().distances) == k:
             return float(found[0].distances[-1])
@@ -57,7 +57,7 @@ def nearest(
     )
 
 
-def best_hits(scorer: Scorer, batch: Sequence[Candidate], limit: float) -> Hits:
+def _best_hits(scorer: Scorer, batch: Sequence[Candidate], limit: float) -> Hits:
     """One hit for each candidate that is within the limit: its best span, or all of it."""
     if isinstance(scorer, Locator):
         hits = scorer.locate(batch, limit)
@@ -75,7 +75,10 @@ def prune(scorer: Scorer, candidates: Iterable[Candidate], limit: float, visit: 
     """Visit, lowest bound first, every candidate whose bound is within the limit as it tightens."""
     fetched = scored = 0
     for block in _blocks(candidates):
-        bounds = _one_each(scorer.bound(block), block, scorer, "bound")
+        if limit == math.inf and len(block) <= _BATCH:
+            bounds: Floats = np.zeros(len(block))  # One batch scores them all, whatever their bounds.
+        else:
+            bounds = _one_each(scorer.bound(block), block, scorer, "bound")
         order = np.argsort(bounds, kind="stable")
         for first in range(0, len(order), _BATCH):
             batch = order[first : first + _BATCH]
@@ -105,6 +108,7 @@ def distance_limit(scorer: Scorer, max_distance: MaxDistance) -> float:
 def check_k(k: int | None) -> None:
     if k is not None and (not isinstance(k, Integral) or k < 1):
         raise UsageError(f"k is {k!r}; expected a whole number from 1 up")
+    refuse_past(K, k or 0, "k", "ask for fewer, or use max_distance")
 
 
 def _blocks(candidates: Iterable[Candidate]) -> Iterator[Sequence[Candidate]]:

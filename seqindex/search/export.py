@@ -1,0 +1,147 @@
+"""Another vector database holds a vector for each chunk, and we rerank the ids that it returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from seqindex.archive import Archive
+from seqindex.arrays import Floats, Frames, Ints
+from seqindex.errors import InputError, UsageError
+from seqindex.prefilter.shapes import WHOLE
+from seqindex.prefilter.sound import ChunkEmbedding
+from seqindex.records import Match
+from seqindex.reranking.contract import Hits, Locator, Reranker
+from seqindex.reranking.loop import MaxDistance, nearest
+from seqindex.results import Matches
+from seqindex.search.query import Query
+from seqindex.search.ranked import matches_of, prepared
+
+_CHUNK_BITS = 24
+_WHOLE_SOURCE = (1 << _CHUNK_BITS) - 1
+"""An id is the source's id, then this many bits for the chunk, all set for a whole source."""
+_BATCH = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """One row for each chunk, as parallel columns."""
+
+    ids: Ints
+    """They are never reused, and stay valid for as long as their source is in the index."""
+    vectors: Floats
+    """float32, to be compared by Euclidean distance."""
+    sources: list[str]
+    starts: Floats
+    ends: Floats
+    fit: str
+    """The identity of the corpus fit. Vectors of different fits cannot be compared."""
+
+
+@dataclass(frozen=True)
+class RerankedMatch(Match):
+    """A match, with the id that it answers for."""
+
+    id: int = -1
+
+
+def chunk_vectors(archive: Archive, *, whole: bool = False, embedding: str | None = None) -> Vectors:
+    """A vector for each chunk in scope, or with `whole` for each source."""
+    name, size = _embedding_name(archive, embedding), archive.features.chunk_frames
+    ids = [
+        source << _CHUNK_BITS | chunk
+        for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True)
+        for chunk in ([_WHOLE_SOURCE] if whole else range(-(-length // size)))
+    ]
+    spans, step = [_span(archive, id) for id in ids], 1 if whole else _BATCH
+    vectors = [
+        _embed(archive, name, [archive.frames("timbre", *span) for span in spans[first : first + step]])
+        for first in range(0, len(spans), step)
+    ]
+    sources = [archive.source(source) for source, _, _ in spans]
+    times = np.reshape(spans, (-1, 3))[:, 1:] / np.c_[[source.rate or 1 for source in sources]]
+    return Vectors(
+        np.array(ids, np.int64),
+        np.concatenate(vectors) if vectors else np.empty((0, 0), np.float32),
+        [source.name for source in sources],
+        times[:, 0],
+        np.minimum(times[:, 1], [source.duration for source in sources]),
+        archive.fit,
+    )
+
+
+def query_vector(
+    archive: Archive, query: Query, *, embedding: str | None = None, fit: str | None = None
+) -> Floats:
+    """The vector with which to search exported ones. Pass their `fit` to learn when they are stale."""
+    if not archive.total_frames:
+        raise UsageError("the index is empty, so it has no vectors to compare with: add to it first")
+    if fit not in (None, archive.fit):
+        raise UsageError(
+            f"the vectors are of fit {fit}, but the index now has {archive.fit}: export them again"
+        )
+    vector: Floats = _embed(archive, _embedding_name(archive, embedding), [query.frames("timbre")])[0]
+    return vector
+
+
+def rerank_ids(
+    archive: Archive,
+    query: Query,
+    ids: Iterable[int],
+    reranker: Reranker,
+    *,
+    k: int | None = None,
+    max_distance: MaxDistance = None,
+) -> Matches:
+    """A `RerankedMatch` for each id, best first. Those of removed sources, and Faiss's -1, are left out."""
+    known = _known(archive, ids)
+    if not known:
+        return Matches()
+    scorer = prepared(archive, query, reranker)
+    spans = np.array([_span(archive, id) for id in known])
+    if isinstance(scorer, Locator):  # A span whose middle is in the chunk may reach out of it.
+        spans = (spans + np.array([0, -1, 1]) * (scorer.reach_frames // 3)).clip(0)
+    candidates = (archive.candidate(reranker, *span) for span in spans.tolist())
+    ranking = nearest(scorer, candidates, k=k, max_distance=max_distance)
+    sources, starts, _ = spans[ranking.positions].T
+    hits = Hits(sources, starts + ranking.spans[:, 0], starts + ranking.spans[:, 1], ranking.distances)
+    matches = zip(matches_of(archive, query, reranker, scorer, hits), ranking.positions, strict=True)
+    return Matches((RerankedMatch(**vars(match), id=known[at]) for match, at in matches), ranking.effort)
+
+
+def _known(archive: Archive, ids: Iterable[int]) -> list[int]:
+    given = list(ids)
+    for id in given:
+        if not isinstance(id, Integral) or not -1 <= id < 1 << 63:
+            raise InputError(f"an id is {id!r}; expected one of the whole numbers in Vectors.ids")
+    unique = np.array(list(dict.fromkeys(given)), np.int64)
+    known: list[int] = unique[np.isin(unique >> _CHUNK_BITS, archive.ids)].tolist()
+    for id in known:
+        _, start, end = _span(archive, id)
+        if start >= end:
+            raise InputError(f"id {id} is past the end of its source; expected one that this index exported")
+    return known
+
+
+def _span(archive: Archive, id: int) -> tuple[int, int, int]:
+    source, chunk, size = id >> _CHUNK_BITS, id & _WHOLE_SOURCE, archive.features.chunk_frames
+    if chunk == _WHOLE_SOURCE:
+        return source, 0, archive.length(source)
+    return source, chunk * size, min((chunk + 1) * size, archive.length(source))
+
+
+def _embedding_name(archive: Archive, name: str | None) -> str:
+    names = [
+        each.name for each in archive.embeddings.values() if each is WHOLE or isinstance(each, ChunkEmbedding)
+    ]
+    if name not in (None, *names):
+        raise UsageError(f"embedding is {name!r}; this index can export: {', '.join(names)}")
+    return name or names[0]
+
+
+def _embed(archive: Archive, name: str, spans: list[Frames]) -> Floats:
+    embedding, model = archive.embeddings[name], archive.embedding_model(name)
+    if isinstance(embedding, ChunkEmbedding):
+        return embedding.embed_spans(spans, model)
+    return np.concatenate([embedding.embed(frames, model) for frames in spans])

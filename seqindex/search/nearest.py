@@ -1,0 +1,62 @@
+"""`similar` on arrays: the nearest whole sequences."""
+
+import numpy as np
+
+from seqindex.archive import Archive
+from seqindex.arrays import Ints
+from seqindex.records import Effort
+from seqindex.reranking.contract import Hits, Reranker
+from seqindex.reranking.hits import NO_HITS, joined, ranked
+from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
+from seqindex.results import Matches
+from seqindex.search.query import Query
+from seqindex.search.ranked import matches_of, prepared, wanted
+from seqindex.search.shortlists import like_sources
+
+_LEAST_SHORTLIST = 256
+_SHORTLIST_SHARE = 0.05
+_MOST_SHORTLIST = 8192
+_LEADS = 16
+
+
+def nearest_sequences(
+    archive: Archive,
+    query: Query,
+    reranker: Reranker,
+    *,
+    k: int | None = None,
+    max_distance: MaxDistance = None,
+    exact: bool = False,
+) -> Matches:
+    """One match for each of the nearest sources. Ties go to the one that was added first."""
+    k = wanted(k, max_distance)
+    if not len(archive.ids):
+        return Matches()
+    scorer = prepared(archive, query, reranker)
+    limit = distance_limit(scorer, max_distance)
+    best, effort, seen = NO_HITS, Effort(), np.empty(0, np.int64)
+
+    def score(sources: Ints) -> None:
+        nonlocal best, effort, seen
+        ids = np.setdiff1d(sources, seen)
+        candidates = (archive.candidate(reranker, id, 0, archive.length(id)) for id in ids.tolist())
+        ceiling = float(best.distances[-1]) if len(best.distances) == k else limit
+        ranking = nearest(scorer, candidates, k=k, max_distance=ceiling)
+        hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
+        best, effort, seen = ranked(joined([best, hits]), k), effort + ranking.effort, np.union1d(seen, ids)
+
+    count = max(
+        _LEAST_SHORTLIST, min(int(_SHORTLIST_SHARE * len(archive.ids)), _MOST_SHORTLIST), 8 * (k or 0)
+    )
+    while not exact and 2 * count < len(archive.ids):
+        score(like_sources(archive, [query.frames("alignment")], count))
+        # A warped copy of the query may be far from it in shape, but is often near another good match.
+        for _ in range(2 if len(best.distances) else 0):
+            leads = [archive.frames("alignment", id) for id in best.candidates[:_LEADS].tolist()]
+            score(like_sources(archive, leads, count // len(leads)))
+        if 8 * len(best.distances) <= count:
+            break
+        count *= 4
+    else:
+        score(archive.ids)
+    return Matches(matches_of(archive, query, reranker, scorer, best), effort)

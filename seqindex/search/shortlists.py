@@ -1,0 +1,63 @@
+"""The prefilter of indexes that keep shapes: which sources, and which places in them, are worth scoring."""
+
+import numpy as np
+
+from seqindex.archive import Archive
+from seqindex.arrays import Floats, Frames, Ints
+from seqindex.prefilter.shapes import WHOLE, WINDOWS, Shapes
+
+_STRETCHES = (0.65, 0.8, 1.0, 1.25, 1.5)
+_PARTS = 6
+_EFFORT = 8
+
+SHORTEST_QUERY_FRAMES = 16
+
+
+def like_sources(archive: Archive, examples: list[Frames], count: int) -> Ints:
+    """For each example, the `count` sources whose whole shape is nearest, all in one ascending array."""
+    model = archive.embedding_model(WHOLE.name)
+    vectors = np.concatenate([WHOLE.embed(frames, model) for frames in examples])
+    sources = np.unique(archive.neighbours(WHOLE.name, vectors, count, effort=_EFFORT).sources)
+    return sources[sources >= 0]
+
+
+def like_places(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]:
+    """The sources and first frames of up to `count` places that resemble the query, best first.
+
+    Windows of the query, at two sizes and several speeds, vote for where its middle lies. Each part of the
+    query has one vote a size for each place, so that a place needs all of the query to rank well.
+    """
+    sizes = [shapes for shapes in WINDOWS if (shapes.span_frames or 0) <= len(query)][-2:]
+    ballots = [_ballots(archive, shapes, query, count) for shapes in sizes]
+    voters = np.concatenate([parts + size * _PARTS for size, (_, _, parts, _) in enumerate(ballots)])
+    sources, middles, _, weights = (np.concatenate(column) for column in zip(*ballots, strict=True))
+    cell = len(query) // 2
+    cells_a_source = int(archive.lengths.max()) // cell + 1
+    cells = sources * cells_a_source + (middles // cell).astype(np.int64).clip(0, cells_a_source - 1)
+    places, where = np.unique(cells, return_inverse=True)
+    votes = np.zeros((len(places), len(sizes) * _PARTS), np.float32)
+    np.maximum.at(votes.ravel(), where * votes.shape[1] + voters, weights)
+    best = places[np.argsort(-votes.sum(axis=1), kind="stable")[:count]]
+    return best // cells_a_source, best % cells_a_source * cell + cell // 2 - len(query) // 2
+
+
+def _ballots(
+    archive: Archive, shapes: Shapes, query: Frames, count: int
+) -> tuple[Ints, Floats, Ints, Floats]:
+    """For each neighbour of each window: its source, the middle that it implies, the part, and a weight."""
+    span, model = shapes.span_frames or 0, archive.embedding_model(shapes.name)
+    vectors, centres = [], []
+    for stretch in _STRETCHES:
+        length = int(len(query) * stretch)
+        if length >= span:
+            starts = np.unique(np.linspace(0, length - span, 2 * _PARTS).astype(np.int64))
+            stretched = query[np.linspace(0, len(query) - 1, length).round().astype(np.int64)]
+            vectors.append(shapes.embed_at(stretched, starts, model))
+            centres.append((starts + span / 2) / stretch)
+    centre = np.concatenate(centres)
+    found = archive.neighbours(shapes.name, np.concatenate(vectors), count // 2, effort=_EFFORT)
+    windows, _ = real = np.nonzero(found.sources >= 0)
+    distances = np.sqrt(np.where(found.sources >= 0, found.distances, 0).clip(0))
+    weights = (distances.max(axis=1, keepdims=True) - distances)[real]
+    middles = found.start_frames[real] + span / 2 + len(query) / 2 - centre[windows]
+    return found.sources[real], middles, (centre[windows] * _PARTS // len(query)).astype(np.int64), weights

@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import naive_dtw
+import seqindex
+from seqindex.errors import InputError, UsageError
+from seqindex.reranking.contract import Candidate, Context, Hits
+from seqindex.reranking.hits import apart
+from seqindex.reranking.loop import nearest
+
+BOUNDED = [("dtw", {}), ("dtw-whole", {}), ("dtw-whole", {"band": 0}), ("dtw-whole", {"band": 2})]
+seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+
+
+def staircases(seed, count, dims=2):
+    """Small whole numbers, so that many distances tie."""
+    random = np.random.default_rng(seed)
+    shapes = [(random.integers(1, 9), dims) for _ in range(count)]
+    return [random.integers(-1, 2, shape).cumsum(axis=0) + random.integers(3.0) * 1.0 for shape in shapes]
+
+
+@pytest.mark.parametrize(("name", "options"), [*BOUNDED, ("dtw-relaxed", {})])
+@seeded
+@given(seed=st.integers(0, 999), k=st.none() | st.integers(1, 40), rank=st.none() | st.integers(0, 60))
+def test_pruning_changes_nothing_even_at_ties(name, options, seed, k, rank):
+    query, *arrays = staircases(seed, 150, dims=1 + seed % 2)
+    reranker = seqindex.reranker(name, **options)
+    scan = reranker.prepare(query, Context()).score([Candidate(frames) for frames in arrays], np.inf)
+    limit = None if rank is None else np.sort(scan)[rank]
+    expected = sorted((d, at) for at, d in enumerate(scan) if d < np.inf and (limit is None or d <= limit))
+    matches = seqindex.rerank(query, arrays, reranker=reranker, k=k, max_distance=limit)
+    assert [(match.distance, match.source) for match in matches] == expected[:k]
+
+
+def test_svr_abandons_without_changing_the_answer():
+    query, *arrays = np.random.default_rng(0).normal(size=(50, 30, 1)).cumsum(axis=1)
+    everything = seqindex.rerank(query, arrays, reranker="svr")
+    assert seqindex.rerank(query, arrays, reranker="svr", k=3) == everything[:3]
+    assert (
+        seqindex.rerank(query, arrays, reranker="svr", max_distance=everything[5].distance) == everything[:6]
+    )
+
+
+@pytest.mark.parametrize(("name", "options"), BOUNDED)
+def test_each_bound_prunes_and_the_effort_says_so(name, options):
+    random = np.random.default_rng(0)
+    query, *arrays = random.normal(size=(1001, 30, 3)).cumsum(axis=1) + random.normal(0, 9, (1001, 1, 3))
+    effort = seqindex.rerank(query, arrays, reranker=seqindex.reranker(name, **options), k=3).effort
+    assert effort.fetched == effort.pruned + effort.scored == 1000
+    assert effort.pruned > 700
+
+
+def test_a_stream_in_several_blocks_ranks_like_a_list(monkeypatch):
+    monkeypatch.setattr("seqindex.reranking.loop._BLOCK_VALUES", 3000)
+    query, *arrays = staircases(0, 300)
+    scorer, candidates = (
+        seqindex.reranker("dtw-whole").prepare(query, Context()),
+        list(map(Candidate, arrays)),
+    )
+    streamed, listed = nearest(scorer, iter(candidates), k=20), nearest(scorer, candidates, k=20)
+    assert streamed.positions.tolist() == listed.positions.tolist()
+
+
+@seeded
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1), st.integers(0, 30), st.integers(1, 6))))
+def test_spans_are_taken_best_first_without_overlap(rows):
+    hits = [(distance, source, start, start + length) for distance, source, start, length in rows]
+    distances, *columns = np.array(hits, np.int64).reshape(-1, 4).T
+    taken = apart(Hits(*columns, distances), k=None)
+    assert list(zip(taken.distances, *taken[:3], strict=True)) == naive_dtw.apart(hits)
+
+
+def test_a_match_has_its_key_its_span_and_its_path():
+    series = np.random.default_rng(0).normal(size=(90, 2))
+    best, _ = seqindex.rerank(series[40:60], {"other": -series, "source": series}, paths=True)
+    assert (best.source, best.start, best.end, best.query_end, best.distance) == ("source", 40, 60, 20, 0)
+    assert best.path.tolist() == [[frame, 40 + frame] for frame in range(20)]
+
+
+def test_any_numeric_layout_is_accepted():
+    frames = np.arange(12).reshape(6, 2)
+    layouts = [
+        frames,
+        frames.tolist(),
+        np.asfortranarray(frames, float),
+        frames.astype(">f4"),
+        np.float16(frames),
+    ]
+    for name in "dtw", "dtw-whole", "dtw-relaxed":
+        for layout in layouts:
+            assert [match.distance for match in seqindex.rerank(layout, [layout], reranker=name)] == [0]
+    assert seqindex.rerank(frames, []) == []
+
+
+@pytest.mark.parametrize(
+    ("candidate", "message"),
+    [
+        (np.array([[0, 0], [0, np.nan]]), "candidate 'b' has nan at frame 1, dimension 1"),
+        (np.array([[-np.inf, 0]]), "has -inf at frame 0, dimension 0"),
+        (np.array([[1e30, 0]]), "rescale"),
+        (np.ma.masked_equal([[1.0, 2]], 2), "has nan at frame 0, dimension 1"),
+        (np.zeros((2, 7)), r"shape \(2, 7\); expected \(frames, 2\): transpose it"),
+        (np.zeros((0, 2)), "at least one"),
+        (np.zeros((3, 2, 2)), r"shape \(3, 2, 2\)"),
+        ([[1, 2], [3]], "different lengths"),
+        (np.zeros((3, 2), complex), "complex128"),
+    ],
+)
+def test_a_bad_candidate_is_named(candidate, message):
+    with pytest.raises(InputError, match=message):
+        seqindex.rerank(np.zeros((4, 2)), {"a": np.ones((4, 2)), "b": candidate})
+
+
+@pytest.mark.parametrize(
+    "options", [{"k": 0}, {"k": 1.5}, {"max_distance": np.nan}, {"max_distance": "auto"}, {"reranker": 3}]
+)
+def test_a_bad_option_is_named(options):
+    with pytest.raises(UsageError, match=f"^{next(iter(options))} is"):
+        seqindex.rerank(np.zeros((4, 2)), [np.ones((4, 2))], **options)
