@@ -6,7 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from seqindex.plotting import plot_alignment
+
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from seqindex.arrays import Floats
 
 
@@ -44,6 +48,33 @@ class Match:
     metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     path: Floats | None = field(default=None, compare=False, repr=False)
     """The alignment as rows of (time in the query, time in the source), where the reranker has one."""
+
+    def plot(self, axes: Axes | None = None) -> Axes:
+        """Draw the alignment, with matplotlib."""
+        return plot_alignment(self.path, self.source, axes)
+
+
+@dataclass(frozen=True)
+class Airing(Match):
+    """A clip that was heard in a stream. The clip is the `source`, and the stream the query."""
+
+    share: float = 1.0
+    """How much of the clip was played, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    source: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Sound that occurs more than once, with its length in seconds and every place where it does."""
+
+    length: float
+    occurrences: tuple[Occurrence, ...]
 
 
 @dataclass(frozen=True)

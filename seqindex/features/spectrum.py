@@ -10,7 +10,7 @@ import numpy as np
 
 from seqindex.arrays import SAMPLE_RATE, Floats, Ints, Samples
 from seqindex.jit import kernel
-from seqindex.simd import LANES, load, splat, store
+from seqindex.simd import LANES, aligned, load, splat, store
 
 WINDOW_SAMPLES = 1024
 HOP_SAMPLES = 320
@@ -20,6 +20,7 @@ ALIGNMENT_BANDS = slice(3, 99)
 _POINTS = WINDOW_SAMPLES // 2  # A real transform is a complex one of half the length.
 _IMAGINARY = LANES  # A point is a vector of real parts, then one of imaginary parts.
 _POINT = 2 * LANES
+_GROUP = 32  # This many rows stay in the cache while they are filled.
 
 
 def _edges_hz() -> Floats:
@@ -37,54 +38,64 @@ _COS, _SIN = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float
 _REVERSED = np.array([int(f"{point:09b}"[::-1], 2) for point in range(_POINTS)])
 
 
-def band_power(samples: Samples, *, speed: float = 1.0) -> Floats:
-    """Power as `(frames, BANDS)`, two frames for each started 40 ms, each centred on its 20 ms.
+def band_power(samples: Samples) -> Floats:
+    """Power as `(frames, BANDS)`, two frames for each started 40 ms, each centred on its 20 ms."""
+    power: Floats = pitched_power(samples, (1.0,))[0]
+    return power
 
-    `speed` gives the bands that the audio would have if it were played that much faster.
-    """
-    hop = HOP_SAMPLES * speed
-    frames = 2 * int(np.ceil(len(samples) / (2 * hop)))
-    padded = np.zeros(len(samples) + 3 * WINDOW_SAMPLES, np.float32)
-    padded[_POINTS : _POINTS + len(samples)] = samples
-    starts = ((np.arange(frames) + 0.5) * hop).astype(np.int64)
-    power = np.empty((frames, BANDS), np.float32)
-    _transform(padded, starts, *_filters(speed), power)
+
+def pitched_power(samples: Samples, pitches: tuple[float, ...], hop_samples: float = HOP_SAMPLES) -> Floats:
+    """`band_power` once for each pitch, as if every frequency were that many times higher."""
+    frames = 2 * int(np.ceil(len(samples) / (2 * hop_samples)))
+    starts = ((np.arange(frames) + 0.5) * hop_samples).astype(np.int64) - _POINTS
+    power = np.empty((len(pitches), frames, BANDS), np.float32)
+    _transform(np.require(samples, np.float32, "CW"), starts, *_filters(pitches), power)
     return power
 
 
 @lru_cache(maxsize=32)
-def _filters(speed: float) -> tuple[Ints, Floats]:
-    """Each band's half-open range of FFT bins, and its weight for every bin."""
-    hertz = np.arange(_POINTS) * speed * SAMPLE_RATE / WINDOW_SAMPLES
-    weights = np.array([np.interp(hertz, EDGES_HZ[b : b + 3], [0, 1, 0]) for b in range(BANDS)], np.float32)
-    used = weights > 0
-    return np.column_stack([used.argmax(1), _POINTS - used[:, ::-1].argmax(1)]), weights
+def _filters(pitches: tuple[float, ...]) -> tuple[Ints, Floats]:
+    """For each pitch and band, the half-open range of its FFT bins, and its weight for every bin."""
+    hertz = np.multiply.outer(pitches, np.arange(_POINTS) * SAMPLE_RATE / WINDOW_SAMPLES)[:, None]
+    low, peak, high = EDGES_HZ[:-2, None], EDGES_HZ[1:-1, None], EDGES_HZ[2:, None]
+    weights = np.minimum((hertz - low) / (peak - low), (high - hertz) / (high - peak)).clip(0)
+    first, count = (weights > 0).argmax(2), (weights > 0).sum(2)
+    return np.stack([first, first + count], axis=2), weights.astype(np.float32)
 
 
 @kernel
-def _transform(padded: Samples, starts: Ints, bins: Ints, weights: Floats, power: Floats) -> None:
-    memory = np.zeros((WINDOW_SAMPLES + _POINTS + 1) * LANES, np.float32)
-    points = memory[-memory.ctypes.data // 4 % LANES :]  # Aligned to the cache's lines.
-    spectrum = points[WINDOW_SAMPLES * LANES :]
+def _transform(samples: Samples, starts: Ints, bins: Ints, weights: Floats, power: Floats) -> None:
+    points, spectrum = aligned(WINDOW_SAMPLES * LANES), aligned(_POINTS * LANES)
     for first in range(0, len(starts), LANES):
         lanes = min(LANES, len(starts) - first)
-        for group in range(0, WINDOW_SAMPLES, 32):  # A group of rows stays in the cache while it is filled.
-            for lane in range(lanes):
-                source, target = np.uint64(starts[first + lane] + group), np.uint64(group * LANES + lane)
-                for n in range(32):
-                    points[target + np.uint64(n * LANES)] = padded[source + np.uint64(n)]
-        for n in range(WINDOW_SAMPLES):
-            store(points, n * LANES, load(points, n * LANES) * splat(_WINDOW[n]))
+        _gather(samples, starts[first : first + lanes], points)
         _fft(points)
         _real_power(points, spectrum)
-        for band in range(BANDS):
-            total = splat(0)
-            for k in range(bins[band, 0], bins[band, 1]):
-                total = total + splat(weights[band, k]) * load(spectrum, k * LANES)
-            store(points, band * LANES, total)
-        for lane in range(lanes):
+        for pitch in range(len(bins)):
             for band in range(BANDS):
-                power[first + lane, band] = points[band * LANES + lane]
+                total = splat(0)
+                for k in range(bins[pitch, band, 0], bins[pitch, band, 1]):
+                    total = total + splat(weights[pitch, band, k]) * load(spectrum, k * LANES)
+                store(points, band * LANES, total)
+            for lane in range(lanes):
+                for band in range(BANDS):
+                    power[pitch, first + lane, band] = points[band * LANES + lane]
+
+
+@kernel
+def _gather(samples: Samples, starts: Ints, points: Floats) -> None:
+    """Put one windowed frame in each lane, with silence beyond the ends of the sound."""
+    for group in range(0, WINDOW_SAMPLES, _GROUP):
+        for lane in range(len(starts)):
+            source, target = starts[lane] + group, group * LANES + lane
+            if 0 <= source <= len(samples) - _GROUP:
+                for n in range(_GROUP):  # Unsigned indices spare a test for negative ones.
+                    points[np.uint64(target + n * LANES)] = samples[np.uint64(source + n)]
+            else:
+                for n in range(_GROUP):
+                    points[target + n * LANES] = samples[source + n] if 0 <= source + n < len(samples) else 0
+        for n in range(group, group + _GROUP):
+            store(points, n * LANES, load(points, n * LANES) * splat(_WINDOW[n]))
 
 
 @kernel

@@ -1,0 +1,79 @@
+"""The prefilter of `find`: where in the archive a query may lie."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from seqindex.archive import Archive, Neighbours
+from seqindex.arrays import Frames, Ints
+from seqindex.errors import UsageError
+from seqindex.prefilter.windows import SPAN_FRAMES, Windows
+from seqindex.search.query import Query
+from seqindex.search.votes import Places, interleaved, tally
+
+PREFILTERS = ("embeddings", "histograms", "both")
+NEIGHBOURS = 16
+"""For each window, before a search widens."""
+
+_VOTE_RADIUS_FRAMES = 10
+_OVERHANG_FRAMES = 3  # Half the hop of stored windows, so that a one-window query still meets one.
+_FEWEST_WINDOWS = 8
+_MOST_WINDOWS = 256
+
+
+def checked_prefilter(prefilter: str | None) -> str:
+    if prefilter not in (None, *PREFILTERS):
+        raise UsageError(f"prefilter is {prefilter!r}; expected one of {', '.join(PREFILTERS)}")
+    return prefilter or "embeddings"
+
+
+def by_windows(
+    archive: Archive, versions: Sequence[Frames], hops: Sequence[int], breadth: float = 1
+) -> list[Places]:
+    """Places for each version of a query, from its windows at that version's hop, in one Faiss search."""
+    windows = archive.embeddings[Windows.name]
+    assert isinstance(windows, Windows)
+    starts = [_window_starts(len(frames), hop) for frames, hop in zip(versions, hops, strict=False)]
+    vectors = np.concatenate([windows.at(*pair) for pair in zip(versions, starts, strict=True)])
+    stored = int(archive.lengths.sum()) // windows.hop_frames + len(archive.ids)
+    # A short query has few windows to vote, and can afford to look harder with each.
+    effort = max(1, 0.5 * 125 / len(versions[0])) * breadth**0.5
+    found = archive.neighbours(windows.name, vectors, min(round(NEIGHBOURS * breadth), stored), effort=effort)
+    radius = min(_VOTE_RADIUS_FRAMES, len(versions[0]) // 4 + 1)
+    rows = pairwise(accumulate(map(len, starts), initial=0))
+    return [
+        tally(Neighbours(*(column[first:end] for column in found)), start_frames, radius)
+        for (first, end), start_frames in zip(rows, starts, strict=True)
+    ]
+
+
+def _window_starts(frames: int, hop: int) -> Ints:
+    end = max(frames - SPAN_FRAMES, 0) + _OVERHANG_FRAMES
+    return np.arange(-_OVERHANG_FRAMES, end, max(1, min(hop, end // _FEWEST_WINDOWS)))
+
+
+def by_histograms(archive: Archive, timbre: Frames, chunks: int, stride_frames: int) -> Places:
+    """Histograms ignore order, so they only name chunks: every offset that is centred in one is a place."""
+    embedding, size = archive.embeddings["histograms"], archive.features.chunk_frames
+    vectors = embedding.embed(timbre[: max(size, len(timbre) // size * size)], archive.embedding_model("histograms"))
+    found = archive.neighbours(embedding.name, vectors, max(1, chunks // len(vectors)))
+    parts, ranks = np.nonzero(found.sources >= 0)
+    order = ranks.argsort(kind="stable")
+    parts, ranks = parts[order], ranks[order]
+    offsets = found.start_frames[parts, ranks] - parts * size - min(size, len(timbre)) // 2
+    steps = np.arange(0, size + stride_frames, stride_frames)
+    return Places(found.sources[parts, ranks].repeat(len(steps)), np.add.outer(offsets, steps).ravel())
+
+
+def candidate_offsets(archive: Archive, query: Query, count: int, prefilter: str | None) -> Places:
+    """About `count` places for a whole query, for a reranker that searches around each."""
+    prefilter, found = checked_prefilter(prefilter), []
+    frames = query.frames("alignment")
+    if prefilter != "histograms":
+        hop = max(2, len(frames) // _MOST_WINDOWS)
+        [places] = by_windows(archive, [frames], [hop], max(1, count / 4 / NEIGHBOURS))
+        found.append(places.part(0, count))
+    if prefilter != "embeddings":
+        found.append(by_histograms(archive, query.frames("timbre"), count, len(frames)))
+    return interleaved(found)

@@ -1,0 +1,183 @@
+"""Joining what the pieces of a long query matched into whole occurrences, each counted once."""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqindex.arrays import Floats
+
+EDIT_FRAMES = 75
+"""The most that a copy may have cut out or put in at one place."""
+_SAME_FRAMES = 3  # Paths this close are the same alignment.
+_DRIFT = 0.02  # How far a path may stray from its line, for each frame that is not heard.
+_OVERLAP_FRAMES = 8  # The ends of an alignment are this vague.
+PLAUSIBLE_LOGIT = -3.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """A stretch of one piece of the query, aligned with a source."""
+
+    source: int
+    query_start: int
+    path: Floats
+    """The source's frame for each query frame."""
+    evidence: Floats
+    cosine: float
+    pitch: int
+    """Which version of the query it is."""
+    measures: tuple[float, ...]
+    logit: float
+    """The log-odds that this is the same sound, for one piece in an archive of the size calibrated on."""
+
+    @property
+    def query_end(self) -> int:
+        return self.query_start + len(self.path)
+
+
+class Chain:
+    """Runs in order, which continue one another."""
+
+    def __init__(self, run: Run) -> None:
+        self.source, self.runs, self.best = run.source, [run], run
+        self.evidence = float(run.evidence.sum())
+
+    def append(self, run: Run) -> None:
+        self.evidence += float(run.evidence[max(self.runs[-1].query_end - run.query_start, 0) :].sum())
+        self.runs.append(run)
+        self.best = max(self.best, run, key=lambda each: each.logit)
+
+    @property
+    def logit(self) -> float:
+        """That of the best run, raised by as much as the others add to its evidence."""
+        if len(self.runs) == 1:
+            return self.best.logit
+        return self.best.logit + math.log(max(1, self.evidence / max(float(self.best.evidence.sum()), 1)))
+
+    @property
+    def cosine(self) -> float:
+        return sum(run.cosine for run in self.runs) / len(self.runs)
+
+    @property
+    def query_span(self) -> tuple[int, int]:
+        return self.runs[0].query_start, self.runs[-1].query_end
+
+    @property
+    def source_span(self) -> tuple[float, float]:
+        return float(self.runs[0].path[0]), float(self.runs[-1].path[-1]) + 1
+
+    def silence(self, query_frame: int) -> int:
+        """For how many frames nothing has been heard of it."""
+        return query_frame - self.runs[-1].query_end
+
+    def expected_frame(self, query_frame: int) -> float:
+        """Where the source would be at that frame, if the chain went on at its pace."""
+        last = self.runs[-1]
+        if 0 <= query_frame - last.query_start < len(last.path):
+            return float(last.path[query_frame - last.query_start])
+        pace = (last.path[-1] - last.path[0]) / max(len(last.path) - 1, 1)
+        return float(last.path[-1] + pace * (query_frame - last.query_end + 1))
+
+    def path(self) -> Floats:
+        """Rows of (query frame, source frame). Where runs overlap, each keeps its half."""
+        rows, first = [], 0
+        for run, following in zip(self.runs, [*self.runs[1:], None], strict=True):
+            end = min(run.query_end, (run.query_end + following.query_start) // 2) if following else run.query_end
+            frames = np.arange(max(first, run.query_start), end)
+            rows.append(np.column_stack([frames, run.path[frames - run.query_start]]))
+            first = max(first, end)
+        path = np.concatenate(rows)
+        path[:, 1] = np.maximum.accumulate(path[:, 1])
+        return path
+
+
+class Tracker:
+    """The chains that later pieces may still continue."""
+
+    def __init__(self) -> None:
+        self.open: list[Chain] = []
+
+    def following(self, start_frame: int) -> list[Chain]:
+        """Those worth looking for in a piece, whatever the prefilter says."""
+        return [
+            chain
+            for chain in self.open
+            if chain.best.logit > PLAUSIBLE_LOGIT and chain.silence(start_frame) <= EDIT_FRAMES
+        ]
+
+    def add(self, runs: Sequence[Run], start_frame: int) -> None:
+        """Take the runs of the next piece. A weak chain that it leaves behind is forgotten."""
+        self.close(lambda chain: chain.best.logit <= PLAUSIBLE_LOGIT and chain.silence(start_frame) > 0)
+        self.open += _extend(self.open, runs)
+
+    def close(self, is_over: Callable[[Chain], bool]) -> list[Chain]:
+        chains, self.open, closed = self.open, [], []
+        for chain in chains:
+            (closed if is_over(chain) else self.open).append(chain)
+        return closed
+
+
+def _extend(chains: Sequence[Chain], runs: Sequence[Run]) -> list[Chain]:
+    """Add each run of the next piece to the chain that it continues. The others start the chains returned."""
+    if not chains:
+        return [Chain(run) for run in runs]
+    frame = min((run.query_start for run in runs), default=0)
+    ordered = sorted(chains, key=lambda chain: (chain.source, chain.expected_frame(frame)))
+    keys = [(chain.source, chain.expected_frame(frame)) for chain in ordered]
+    links = []
+    for number, run in enumerate(runs):
+        at = run.path[0] - (run.query_start - frame)
+        first, end = (bisect_left(keys, (run.source, at + side * 2 * EDIT_FRAMES)) for side in (-1, 1))
+        for place in range(first, end):
+            if (edits := _edits(ordered[place], run)) is not None:
+                links.append((edits, -ordered[place].evidence - float(run.evidence.sum()), place, number))
+    linked_chains, linked_runs = set(), set()
+    for *_, place, number in sorted(links):
+        if place not in linked_chains and number not in linked_runs:
+            if runs[number].query_end > ordered[place].runs[-1].query_end:
+                ordered[place].append(runs[number])
+            else:
+                ordered[place].best = max(ordered[place].best, runs[number], key=lambda run: run.logit)
+            linked_chains.add(place)
+            linked_runs.add(number)
+    return [Chain(run) for number, run in enumerate(runs) if number not in linked_runs]
+
+
+def _edits(chain: Chain, run: Run) -> int | None:
+    """0 if the run goes straight on from the chain, 1 if it does after a cut or an insertion, else None."""
+    last = chain.runs[-1]
+    gap = run.query_start - last.query_end
+    first, end = max(last.query_start, run.query_start), min(last.query_end, run.query_end)
+    if first < end:
+        ours, theirs = (each.path[first - each.query_start : end - each.query_start] for each in (last, run))
+        if np.abs(ours - theirs).min() <= _SAME_FRAMES:
+            return 0
+    plausible = min(chain.best.logit, run.logit) > PLAUSIBLE_LOGIT
+    drift = abs(run.path[0] - chain.expected_frame(run.query_start))
+    if gap >= 0 and drift <= _SAME_FRAMES + _DRIFT * gap and (plausible or gap <= _OVERLAP_FRAMES):
+        return 0
+    gaps = gap, run.path[0] - last.path[-1]
+    return 1 if plausible and all(-_OVERLAP_FRAMES <= each <= EDIT_FRAMES for each in gaps) else None
+
+
+def distinct(chains: Iterable[Chain], span: Callable[[Chain], tuple[float, float]]) -> list[Chain]:
+    """Drop each chain that overlaps a stronger one of its source: rhythmic music matches itself a bar away."""
+    taken: dict[int, list[tuple[float, float]]] = defaultdict(list)
+    kept = []
+    for chain in sorted(chains, key=lambda chain: -chain.evidence):
+        spans, (start, end) = taken[chain.source], span(chain)
+        place = bisect_left(spans, (start, end))
+        if not any(overlap((start, end), other) for other in spans[max(place - 1, 0) : place + 1]):
+            spans.insert(place, (start, end))
+            kept.append(chain)
+    return kept
+
+
+def overlap(one: tuple[float, float], other: tuple[float, float]) -> bool:
+    """Whether two spans share more than their vague ends."""
+    shorter = min(one[1] - one[0], other[1] - other[0])
+    return min(one[1], other[1]) - max(one[0], other[0]) > min(_OVERLAP_FRAMES, shorter / 3)

@@ -1,0 +1,73 @@
+"""`find` with a confidence: every place where the query, or a part of it, occurs."""
+
+from operator import attrgetter
+
+import numpy as np
+
+from seqindex.archive import Archive
+from seqindex.arrays import SAMPLE_RATE
+from seqindex.features.default import DefaultFeatures, Pitched
+from seqindex.features.stream import analyse_stream
+from seqindex.records import Match
+from seqindex.reranking.contract import Reranker
+from seqindex.results import Matches
+from seqindex.search import proposals
+from seqindex.search.chains import Chain, Tracker, distinct
+from seqindex.search.query import Query
+from seqindex.search.runs import Seeker
+from seqindex.search.verdict import confidence_of, logit_of, search_cost
+
+PIECE_FRAMES = 150
+BY_WINDOWS = proposals.ByWindows(hops=(2, 5, 5), depths=(16, 2, 2))
+
+_HOP_FRAMES = 125
+_PATIENCE_FRAMES = 30 * 25
+"""An occurrence that is drowned out for longer than this is reported in two parts."""
+
+
+def occurrences(
+    archive: Archive, query: Query, reranker: Reranker, *, min_confidence: float, prefilter: str | None
+) -> Matches:
+    """Most confident first. With no `prefilter`, everything is scanned."""
+    features = archive.features
+    assert isinstance(features, DefaultFeatures)
+    seconds = len(query.samples) / SAMPLE_RATE
+    cost = search_cost(archive.total_frames, seconds * features.rate / PIECE_FRAMES)
+    seeker = Seeker(archive, reranker, _proposer(query, prefilter), logit_of(min_confidence) + cost)
+    blocks = (block["alignment"] for block in analyse_stream(Pitched(features), [query.samples]))
+    tracker, chains = Tracker(), list[Chain]()
+    for piece in proposals.pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
+        chains += tracker.close(lambda chain, now=piece.start_frame: chain.silence(now) > _PATIENCE_FRAMES)
+        tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+    confident = (chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit)
+    ranked = sorted(
+        distinct(confident, attrgetter("source_span")),
+        key=lambda chain: (-chain.logit, chain.source, chain.source_span),
+    )
+    return Matches((match_of(archive, chain, cost, seconds) for chain in ranked), seeker.effort)
+
+
+def _proposer(query: Query, prefilter: str | None) -> proposals.Propose:
+    if prefilter is None:
+        return proposals.everywhere
+    if prefilter == "embeddings":
+        return BY_WINDOWS
+    by_histograms = proposals.ByHistograms(query.frames("timbre"))
+    return by_histograms if prefilter == "histograms" else proposals.by_all(BY_WINDOWS, by_histograms)
+
+
+def match_of(archive: Archive, chain: Chain, cost: float, query_seconds: float = np.inf) -> Match:
+    source = archive.source(chain.source)
+    rate = source.rate or 1
+    (start, end), (query_start, query_end) = chain.source_span, chain.query_span
+    return Match(
+        source.name,
+        max(start / rate, 0.0),
+        min(end / rate, source.duration),
+        query_start / rate,
+        min(query_end / rate, query_seconds),
+        1 - chain.cosine,
+        confidence_of(chain.logit - cost),
+        source.metadata,
+        np.maximum(chain.path(), 0) / rate,
+    )

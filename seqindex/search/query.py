@@ -1,0 +1,80 @@
+"""A caller's query, checked and turned into frames."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seqindex import audio, limits
+from seqindex.archive import Archive
+from seqindex.arrays import SAMPLE_RATE, Frames, Samples
+from seqindex.errors import InputError, UsageError
+from seqindex.features.base import AudioFeatures, Role
+from seqindex.features.stream import analyse_stream
+from seqindex.ingest.add import checked_rate
+from seqindex.ingest.incoming import load_array
+from seqindex.reranking.sequences import as_frames
+
+QueryLike: TypeAlias = str | os.PathLike[str] | ArrayLike
+
+_SILENCE = 2.0**-14  # Two steps of a 16-bit sample, which covers dither.
+
+
+@dataclass(frozen=True)
+class Query:
+    archive: Archive
+    name: str
+    """What errors call it."""
+    rate: float | None
+    """Frames a second."""
+    samples: Samples
+    """Empty for an index of arrays."""
+    _tracks: dict[str, Frames] = field(default_factory=dict)
+
+    def frames(self, role: Role) -> Frames:
+        """As the archive would give them, had the query been added to it."""
+        features = self.archive.features
+        if not self._tracks and isinstance(features, AudioFeatures):
+            blocks = list(analyse_stream(features, [self.samples]))
+            for track in set(features.tracks.values()):
+                frames = np.concatenate([block[track.name] for block in blocks])
+                self._tracks[track.name] = track.decode(track.encode(frames))
+        return self.archive.as_stored(role, self._tracks[features.tracks[role].name])
+
+    def require_findable(self) -> None:
+        """Refuse sound that could only match by accident."""
+        if not isinstance(self.archive.features, AudioFeatures):
+            return
+        if (seconds := len(self.samples) / SAMPLE_RATE) < limits.SHORTEST_SECONDS:
+            raise InputError(f"{self.name} lasts {seconds:.2f} s, and find needs at least {limits.SHORTEST_SECONDS} s")
+        if np.ptp(self.samples) <= 2 * _SILENCE:
+            raise InputError(f"{self.name} is silent, so there is nothing to find")
+
+
+def read_query(archive: Archive, query: QueryLike, rate: float | None = None) -> Query:
+    """`query` is a path, samples at `rate`, or for an index of arrays `(frames, dims)`."""
+    features = archive.features
+    name = os.fspath(query) if isinstance(query, str | os.PathLike) else "the query"
+    if isinstance(features, AudioFeatures):
+        return Query(archive, name, features.rate, _samples(query, name, rate))
+    data = load_array(Path(query)) if isinstance(query, str | os.PathLike) else query
+    frames = as_frames(data, name, dims=archive.dims("alignment"))
+    limits.refuse_past(limits.QUERY_FRAMES, len(frames), f"the number of frames of {name}", "use a part of it")
+    return Query(archive, name, checked_rate(rate), np.empty(0, np.float32), {features.tracks["alignment"].name: frames})
+
+
+def _samples(query: QueryLike, name: str, rate: float | None) -> Samples:
+    if isinstance(query, str | os.PathLike):
+        samples = audio.load(query, end=limits.QUERY_SECONDS + 1)
+    elif rate is None:
+        raise UsageError("samples need their rate: pass rate=, in samples a second")
+    else:
+        samples = audio.resample(query, rate)
+    if len(samples) > limits.QUERY_SECONDS * SAMPLE_RATE:
+        raise InputError(f"{name} is past the limit of {limits.QUERY_SECONDS:,} s: use monitor for a stream")
+    if not len(samples):
+        raise InputError(f"{name} holds no samples")
+    return samples

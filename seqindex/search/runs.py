@@ -1,0 +1,124 @@
+"""Searching for one piece of a query: places from the prefilter, aligned by the reranker, then judged."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, groupby, islice
+from math import inf
+from operator import attrgetter
+
+import numpy as np
+
+from seqindex.archive import Archive
+from seqindex.features.default import DefaultFeatures
+from seqindex.records import Effort
+from seqindex.reranking.contract import Aligner, Context, Reranker
+from seqindex.search.candidates import NEIGHBOURS
+from seqindex.search.chains import PLAUSIBLE_LOGIT, Chain, Run, distinct
+from seqindex.search.proposals import Piece, Propose
+from seqindex.search.verdict import measure
+
+_LEAST_EVIDENCE = 2.5
+_SAME_FRAMES = 4
+_BATCH = 256
+
+Place = tuple[int, int]
+"""A source, and its frame on which the piece starts."""
+
+
+@dataclass
+class Seeker:
+    archive: Archive
+    reranker: Reranker
+    propose: Propose
+    least_logit: float
+    """What a run needs to count as found."""
+    effort: Effort = field(default_factory=Effort)
+
+    def runs(self, piece: Piece, following: Sequence[Chain] = ()) -> list[Run]:
+        """All runs, weak ones too. The search goes deeper, then wider, while matches keep turning up."""
+        visited, runs, found, breadth = _Visited(piece.frames), list[Run](), 0, 1
+        while True:
+            shortlists = self.propose(self.archive, piece, breadth)
+            if shortlists[0].depth is None:
+                return _unique(run for each in shortlists for run in self._align(piece, each.pitch, each.places))
+            queues = []
+            for shortlist in shortlists:
+                expected = [_expected(piece, each) for each in following if each.best.pitch == shortlist.pitch]
+                queues.append((shortlist, len(expected), visited.sift(shortlist.pitch, chain(expected, shortlist.places))))
+            gained = 0
+            while True:
+                for shortlist, expected_count, queue in queues:
+                    count = (shortlist.depth or 0) + (2 * gained or expected_count)
+                    runs += self._align(piece, shortlist.pitch, islice(queue, count))
+                bar = max(self.least_logit, PLAUSIBLE_LOGIT)
+                matches = distinct((Chain(run) for run in runs if run.logit >= bar), attrgetter("source_span"))
+                gained, found = len(matches) - found, len(matches)
+                if gained <= 0 or found == 1:
+                    break
+                visited.settle(piece, (match.best for match in matches))
+            if 4 * found < NEIGHBOURS * breadth:
+                return _unique(runs)
+            breadth *= 8
+
+    def _align(self, piece: Piece, pitch: int, places: Iterable[Place]) -> Iterator[Run]:
+        archive, query, slack, waiting = self.archive, piece.versions[pitch], piece.slack_frames, iter(places)
+        assert isinstance(archive.features, DefaultFeatures)
+        while batch := list(islice(waiting, _BATCH)):
+            regions = [
+                (source, first, end)
+                for source, offset in batch
+                if (first := max(offset - slack, 0)) < (end := min(offset + len(query) + slack, archive.length(source)))
+            ]
+            fetched = [archive.candidate(self.reranker, *region) for region in regions]
+            aligner = self.reranker.prepare(query, Context(features=archive.features.name))
+            assert isinstance(aligner, Aligner)
+            fragments, scored = aligner.fragments(fetched, _LEAST_EVIDENCE), 0
+            for number, parts in groupby(fragments, attrgetter("candidate")):
+                source, first, _ = regions[number]
+                start, path, evidence, cosine, measures = measure(query, fetched[number].frames, list(parts), pitch > 0)
+                logit = float(archive.features.verdict @ measures)
+                path = np.add(path, first, dtype=np.float64)
+                yield Run(source, piece.start_frame + start, path, evidence, cosine, pitch, measures, logit)
+                scored += 1
+            self.effort += Effort(len(fetched), len(fetched) - scored, scored)
+
+
+class _Visited:
+    """The places that need no further look."""
+
+    def __init__(self, piece_frames: int) -> None:
+        self._frames = piece_frames
+        self._tried: set[tuple[int, int, int]] = set()
+        self._settled: dict[tuple[int, int], int] = {}
+
+    def sift(self, pitch: int, places: Iterable[Place]) -> Iterator[Place]:
+        for source, offset in places:
+            if (key := (pitch, source, offset // _SAME_FRAMES)) not in self._tried and not self._is_settled(source, offset):
+                self._tried.add(key)
+                yield source, offset
+
+    def settle(self, piece: Piece, matches: Iterable[Run]) -> None:
+        """A match of most of the piece settles its surroundings, where it could only be matched again."""
+        for run in matches:
+            if len(run.path) > 0.6 * self._frames:
+                offset = round(run.path[0]) - (run.query_start - piece.start_frame)
+                self._settled[run.source, offset // self._frames] = offset
+
+    def _is_settled(self, source: int, offset: int) -> bool:
+        near = (self._settled.get((source, offset // self._frames + side), inf) for side in (-1, 0, 1))
+        return bool(self._settled) and any(abs(other - offset) < 0.75 * self._frames for other in near)
+
+
+def _expected(piece: Piece, following: Chain) -> Place:
+    middle = piece.frames // 2
+    return following.source, round(following.expected_frame(piece.start_frame + middle)) - middle
+
+
+def _unique(runs: Iterable[Run]) -> list[Run]:
+    """Neighbouring places, and other pitches, lead to the same alignment: keep the best of each."""
+    best: dict[tuple[int, int], Run] = {}
+    for run in sorted(runs, key=attrgetter("logit"), reverse=True):
+        middle = len(run.path) // 2
+        offset = (run.path[middle] - middle - run.query_start) / _SAME_FRAMES
+        best.setdefault((run.source, round(offset)), run)
+    return list(best.values())
