@@ -26,27 +26,22 @@ def time_of(samples, moment):
 
 
 def encoded(
-    seconds, format, codec, *, rate=44_100, layout="stereo", live=None, start=0.0, muxer=None, tags=None,
-    picture=False, delay=0.0, **codec_options,
+    seconds, format, codec, *, rate=44_100, layout="stereo", live=None, start=0.0, sound=warble, muxer=None,
+    tags=None, picture=False, delay=0.0, **codec_options,
 ):  # fmt: skip
-    """The warble as the bytes of a file. Only the channel `live` has sound, if one is given."""
+    """The bytes of a file. Only the channel `live` has sound, if one is given."""
+    channels = np.zeros((round(seconds * rate), av.AudioLayout(layout).nb_channels), np.float32)
+    channels[:, slice(None) if live is None else [live]] = sound(seconds, rate, start)[:, None]
     file = io.BytesIO()
     with av.open(file, "w", format=format, container_options=muxer) as container:
         container.metadata.update(tags or {})
         stream = container.add_stream(codec, rate, options=codec_options, layout=layout)
         if picture:
             _add_picture(container)
-        channels = np.zeros((av.AudioLayout(layout).nb_channels, round(seconds * rate)), np.float32)
-        channels[slice(None) if live is None else live] = warble(seconds, rate, start)
-        for first in range(0, channels.shape[1], 4096):
-            frame = av.AudioFrame.from_ndarray(
-                channels[:, first : first + 4096].T.reshape(1, -1).copy(), "flt", layout
-            )
-            frame.sample_rate, frame.time_base, frame.pts = (
-                rate,
-                Fraction(1, rate),
-                first + round(delay * rate),
-            )
+        for first in range(0, len(channels), 4096):
+            frame = av.AudioFrame.from_ndarray(channels[first : first + 4096].reshape(1, -1), "flt", layout)
+            frame.sample_rate, frame.time_base = rate, Fraction(1, rate)
+            frame.pts = first + round(delay * rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return file.getvalue()

@@ -3,13 +3,16 @@ import io
 import os
 import threading
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import seqindex
 from media import RATE, encoded, id3_tag, silent_film, time_of, warble
 from seqindex import audio
 from seqindex.errors import InputError
+from seqindex_tools import synthesis
 
 VBR = {"flags": "+qscale", "global_quality": "472"}
 FORMS = {
@@ -69,6 +72,27 @@ def test_every_form_gives_the_same_sound_at_the_same_time(name, load):
     assert samples.dtype == np.float32
     assert len(samples) / RATE == pytest.approx(4, abs=0.1)
     assert_heard(samples, 3, within=0.06)
+
+
+def test_every_form_gives_the_same_match_at_the_same_time(tmp_path):
+    tune = synthesis.broadcast()[: 8 * RATE]
+
+    def sound(seconds, rate, start):
+        return np.interp(start + np.arange(round(seconds * rate)) / rate, np.arange(len(tune)) / RATE, tune)
+
+    files = {name: encoded(8, *kind, sound=sound, **options) for name, (*kind, options) in FORMS.items()}
+    files["joined.mp3"] = b"".join(
+        encoded(seconds, "mp3", "mp3", sound=sound, start=start, rate=rate)
+        for start, seconds, rate in ((0, 3, 44_100), (3, 5, 48_000))
+    )
+    (tmp_path / "in").mkdir()
+    for name, data in files.items():
+        (tmp_path / "in" / name).write_bytes(data)
+    with seqindex.create(tmp_path / "index") as index:
+        index.add(tmp_path / "in")
+        matches = index.find(tune[4 * RATE : 7 * RATE], rate=RATE)
+    times = {Path(match.source).name: match.start - match.query_start for match in matches}
+    assert times == pytest.approx(dict.fromkeys(files, 4), abs=0.1)
 
 
 @pytest.mark.parametrize("name", ["16-bit.wav", "one-live-channel.wav"])

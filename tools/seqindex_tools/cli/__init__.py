@@ -1,5 +1,7 @@
 """The `seqindex` command. Commands import what is slow to load only when they run."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -32,6 +34,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 1 when some input failed, 2 for wrong usage."""
+    if arguments is None:
+        _own_the_process()
     # Plain help, because loading rich to draw it would double the time that it takes.
     app = typer.Typer(
         add_completion=False,
@@ -42,8 +46,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app.callback(invoke_without_command=True)(_start)
     for name, command in COMMANDS.items():
         app.command(name)(command)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with show_library_warnings():
             return app(arguments, prog_name="seqindex", standalone_mode=False) or 0
@@ -56,6 +58,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1
+
+
+def _own_the_process() -> None:
+    # Combing through numba's and NumPy's objects, on loading and at exit, took a quarter of a short run.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _start(

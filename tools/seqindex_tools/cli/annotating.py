@@ -29,7 +29,7 @@ _AIRING_WIDTHS = (11, 11, 6, 10, 0)
 def monitor(
     path: options.IndexPath,
     streams: Annotated[
-        list[str], Argument(metavar="STREAM...", help="Files, folders, or - for standard input.")
+        list[str], Argument(metavar="STREAM", help="Files, folders, or - for standard input.")
     ],
     where: options.Where = None,
     min_confidence: options.MinConfidence = None,
@@ -39,7 +39,7 @@ def monitor(
     audacity: options.Audacity = None,
     extract: options.Extract = None,
 ) -> None:
-    """Report each airing of the indexed clips in a stream, as it goes by."""
+    """Report each airing of the indexed clips in a stream."""
     if extract and STANDARD_INPUT in streams:
         raise UsageError("--extract reads the stream again, so it needs a file rather than standard input")
     settings = options.given(where=options.read_where(where), min_confidence=min_confidence)

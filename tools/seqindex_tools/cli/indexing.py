@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def add(
     path: options.IndexPath,
-    files: Annotated[list[str], Argument(metavar="PATH...", help="Files and folders.")],
+    files: Annotated[list[str], Argument(metavar="PATH", help="Files and folders.")],
     meta: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Metadata for these files.")] = None,
     features: Annotated[
         str | None,
@@ -46,7 +46,7 @@ def add(
 
 def merge(
     path: options.IndexPath,
-    others: Annotated[list[Path], Argument(metavar="OTHER...", help="Indexes to copy from.")],
+    others: Annotated[list[Path], Argument(metavar="OTHER", help="Indexes to copy from.")],
 ) -> None:
     """Copy other indexes into this one, without decoding again."""
     with seqindex.open(others[0]) as first:
@@ -57,9 +57,7 @@ def merge(
 
 def remove(
     path: options.IndexPath,
-    sources: Annotated[
-        list[str], Argument(metavar="SOURCE...", help="Files, folders, or names as in `list`.")
-    ],
+    sources: Annotated[list[str], Argument(metavar="SOURCE", help="Files, folders, or names as in `list`.")],
 ) -> None:
     """Remove sources. Their files are left alone, and need not exist."""
     with seqindex.open(path) as index:
@@ -90,7 +88,7 @@ def fit(
     reranker: Annotated[str, Argument(metavar="RERANKER", help="Such as svr.")],
     option: options.RerankerOptions = None,
 ) -> None:
-    """Store a reranker's models, so that its searches need not fit them."""
+    """Store a reranker's models, to speed up its searches."""
     chosen = options.read_reranker(reranker, option)
     with seqindex.open(path) as index, explain_compiling(), progress_bar() as draw:
         fitted = index.fit(chosen, progress=draw)

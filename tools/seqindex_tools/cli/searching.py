@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 BATCH = 64
 
-Clips = Annotated[list[str], Argument(metavar="CLIP...", help="Files to look for, or folders of them.")]
+Clips = Annotated[list[str], Argument(metavar="CLIP", help="Files to look for, or folders of them.")]
 Most = Annotated[
     int | None, Option("-k", min=1, metavar="N", help="At most this many matches for each clip.")
 ]
