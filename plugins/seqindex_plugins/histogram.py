@@ -80,10 +80,7 @@ def _histograms(spans: Sequence[Frames], context: Context) -> Floats:
 
 def _distances(ones: Floats, others: Floats, measure: Measure) -> Floats:
     """Row by row. "kl" is the mean of the divergences in the two directions."""
-    distances: Floats
     if measure == "kl":
         ones, others = ((1 - _UNSEEN) * shares + _UNSEEN / shares.shape[1] for shares in (ones, others))
-        distances = ((ones - others) * np.log(ones / others)).sum(1) / 2
-    else:
-        distances = np.linalg.norm(ones - others, {"l1": 1, "l2": 2, "linf": np.inf}[measure], axis=1)
-    return distances
+        return np.asarray(((ones - others) * np.log(ones / others)).sum(1) / 2)
+    return np.asarray(np.linalg.norm(ones - others, {"l1": 1, "l2": 2, "linf": np.inf}[measure], axis=1))

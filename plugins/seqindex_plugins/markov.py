@@ -9,12 +9,11 @@ from hmmlearn.hmm import GMMHMM
 
 from seqindex.arrays import Floats, Frames, Ints, Model
 from seqindex.jit import kernel
-from seqindex_plugins.mixtures import fit_mixture
+from seqindex_plugins.mixtures import VARIANCE_FLOOR, fit_mixture
 
 PARAMETERS = ("startprob_", "transmat_", "weights_", "means_", "covars_")
 
 _ROUNDS = 4
-_PRIOR_FRAMES = 8.0
 
 
 class _Started(GMMHMM):  # type: ignore[misc]
@@ -34,11 +33,7 @@ class _Quiet(ConvergenceMonitor):  # type: ignore[misc]
 
 
 def train(sequences: Sequence[Frames], states: int, densities: int) -> Model:
-    """A model of standardised frames, however few or constant they are.
-
-    Each density starts out with some imagined frames that spread as widely as the corpus. One example
-    cannot show how much its kind of sound varies, and without them its model fits nothing but itself.
-    """
+    """A model of standardised frames. The priors keep it finite, however few or constant they are."""
     frames = np.concatenate(sequences, dtype=np.float64)
     model = _Started(
         states,
@@ -50,8 +45,8 @@ def train(sequences: Sequence[Frames], states: int, densities: int) -> Model:
         weights_prior=2,
         means_prior=frames.mean(0),
         means_weight=0.01,
-        covars_prior=(_PRIOR_FRAMES - 3) / 2,
-        covars_weight=_PRIOR_FRAMES / 2,
+        covars_prior=-1,
+        covars_weight=0.5,
     )
     model.monitor_ = _Quiet(0, _ROUNDS, verbose=False)
     mixture = fit_mixture(frames, states * densities)
@@ -62,6 +57,7 @@ def train(sequences: Sequence[Frames], states: int, densities: int) -> Model:
     model.means_ = mixture.means.reshape(states, densities, -1)
     model.covars_ = mixture.variances.reshape(states, densities, -1)
     model.fit(frames, [len(sequence) for sequence in sequences])
+    model.covars_ += VARIANCE_FLOOR
     return {name: getattr(model, name) for name in PARAMETERS}
 
 

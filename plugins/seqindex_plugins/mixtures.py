@@ -13,7 +13,7 @@ from seqindex.jit import kernel
 DIMS = 12
 """How many principal components to model. A diagonal covariance counts correlated dimensions many times."""
 
-VARIANCE_FLOOR = 0.3
+VARIANCE_FLOOR = 0.5
 """Added to every variance. One clip cannot show how much its kind of sound varies, and a constant
 dimension would be infinitely likely."""
 

@@ -161,7 +161,7 @@ class _Search:
         return embedding.embed_spans(examples, self._archive.embedding_model(name))
 
     def _shortlist(self, vectors: dict[str, Floats], count: int) -> dict[Piece, int]:
-        """Pieces with their best rank for any example, without the surplus of a recording that offers many."""
+        """Pieces with their best rank for any example, less the surplus of a recording that offers many."""
         found = [
             self._archive.neighbours(name, each, count, effort=_PROBING) for name, each in vectors.items()
         ]

@@ -13,6 +13,7 @@ _LANDMARKS = 1024
 _NEIGHBOURS = 6
 _LANDMARKS_A_NEIGHBOUR = 24  # A small corpus has few sounds of a kind, and so gets fewer neighbours.
 _OWN_SHARE = 1 / 3
+_CENTRE_RADIUS = 2.0
 
 
 def fit_space(sample: Sequence[Frames], features: str, labels: Sequence[str | None] = ()) -> Model:
@@ -54,9 +55,10 @@ def _scale(group: Statistic) -> Floats:
 
 
 def _project(summaries: Floats, model: Model) -> Floats:
-    """The constant column gives a direction to a summary at the very centre."""
+    """Near the centre a direction is mere noise, so a last column makes up the length, and those agree."""
     projected = (summaries - model["centre"]) @ model["projection"]
-    return _unit(np.column_stack([projected, np.full(len(projected), 0.1)]))
+    shortfall = np.sqrt(np.maximum(_CENTRE_RADIUS**2 - (projected**2).sum(1), 0))
+    return _unit(np.column_stack([projected, shortfall]))
 
 
 def _surroundings(points: Floats, landmarks: Floats, values: Floats) -> Floats:

@@ -60,13 +60,13 @@ def _of_timbre(spans: Sequence[Frames]) -> list[Statistic]:
     echoes /= echoes[:, :1] + 1e-6
     rebound = echoes - np.minimum.accumulate(echoes, axis=1)
     return [
-        Statistic(means[:, CEPSTRA][:, 1:13], 1.0),
-        *(Statistic(ripple, 2.0) for ripple in np.split(means[:, CEPSTRA.stop :], 4, axis=1)),
-        Statistic(np.log(spreads[:, PERSISTENCE] + 5), 0.05),
-        Statistic(swing.reshape(len(spans), -1), 0.1),
-        Statistic((rates - rates.mean(2, keepdims=True)).reshape(len(spans), -1), 0.05),
-        Statistic(np.log((power[:, 1, :, 1] + 1e-6) / (magnitude[:, 1, :, 1] ** 2 + 1e-6)), 0.05),
-        Statistic(np.column_stack([rebound[:, :_FAST_LAGS].max(1), echoes[:, _FAST_LAGS:].max(1)]), 0.02),
+        Statistic(means[:, CEPSTRA][:, 1:13], 4),
+        *(Statistic(ripple, 8) for ripple in np.split(means[:, CEPSTRA.stop :], 4, axis=1)),
+        Statistic(np.log(spreads[:, PERSISTENCE] + 5), 0.15),
+        Statistic(swing.reshape(len(spans), -1), 0.4),
+        Statistic((rates - rates.mean(2, keepdims=True)).reshape(len(spans), -1), 0.2),
+        Statistic(np.log((power[:, 1, :, 1] + 1e-6) / (magnitude[:, 1, :, 1] ** 2 + 1e-6)), 0.15),
+        Statistic(np.column_stack([rebound[:, :_FAST_LAGS].max(1), echoes[:, _FAST_LAGS:].max(1)]), 0.1),
     ]
 
 

@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqindex import Index, Match, Reranker
+from seqindex import Index, Match
 from seqindex.discovery import discover
 from seqindex.errors import InputError, UsageError
+from seqindex.reranking.contract import Reranker
 from seqindex_tools.evaluation.scoring import Ranking
 from seqindex_tools.evaluation.trial import Trial, timed
 

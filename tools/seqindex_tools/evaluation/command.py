@@ -14,7 +14,7 @@ from seqindex.errors import UsageError
 from seqindex_tools.output.rows import json_line, table_lines
 
 if TYPE_CHECKING:
-    from seqindex import Reranker
+    from seqindex.reranking.contract import Reranker
     from seqindex_tools.evaluation.trial import Trial
 
 

@@ -6,8 +6,9 @@ from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from seqindex import Index, Reranker
+from seqindex import Index
 from seqindex.errors import InputError
+from seqindex.reranking.contract import Reranker
 from seqindex_tools.evaluation.scoring import Span, judge_spans
 from seqindex_tools.evaluation.trial import Trial, timed
 

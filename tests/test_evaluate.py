@@ -1,0 +1,112 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import seqindex
+from seqindex import Match, audio
+from seqindex_tools.cli import main
+from seqindex_tools.evaluation.classes import Judge, read_clips
+from seqindex_tools.evaluation.scoring import Ranking
+from textures import KINDS, RATE, take
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    for kind in KINDS:
+        (folder / kind).mkdir()
+        for seed in range(4):
+            audio.save(folder / kind / f"{kind}{seed // 2}-{seed}.wav", take(kind, seed, 2))
+    return folder
+
+
+@pytest.fixture
+def broadcast(tmp_path, monkeypatch):
+    """An index of a recording that holds jingle.wav at 5 s and at 15 s."""
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+
+    def tune(seconds):
+        pitches = random.uniform(200, 900, (3, 8 * seconds)).repeat(RATE // 8, axis=1)
+        return (0.2 * np.sin(2 * np.pi * pitches.cumsum(1) / RATE).sum(0)).astype(np.float32)
+
+    jingle = tune(3)
+    audio.save("jingle.wav", jingle)
+    audio.save("absent.wav", tune(3))
+    audio.save("day.wav", np.concatenate([tune(5), jingle, tune(7), jingle, tune(10)]))
+    with seqindex.create("index") as index:
+        index.add("day.wav")
+
+
+def evaluate(capsys, *arguments):
+    assert main(["evaluate", *map(str, arguments), "--json"]) == 0
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_rerankers_stand_side_by_side(classes, tmp_path, capsys):
+    names, plot = ["texture", "histogram:distance=kl,levels=16", "dtw"], tmp_path / "curves.png"
+    rows = evaluate(capsys, classes, *(f"--reranker={name}" for name in names), "-k", 4, "--plot", plot)
+    assert [row["reranker"] for row in rows] == names
+    assert (rows[0]["mean_average_precision"], rows[0]["precision_at_k"]) == (1, 3 / 4)
+    assert rows[0]["classes"]["hiss"] == {"recall": 1, "precision": 1}
+    assert rows[2]["recall"] is None
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_table_has_the_classes(classes, capsys):
+    assert main(["evaluate", str(classes)]) == 0
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert lines[1][:3] == ["texture", "1.000", "100%"]
+    assert ["hiss", "100%", "/", "100%"] in lines
+
+
+def test_clips_of_one_recording_do_not_count(classes):
+    clips = read_clips(classes, recording="(.*)-")
+    matches = [Match(str(clips[place].path), 0, 1, 0, 1, 0) for place in (0, 1, 2, 2, 4, 3)]
+    assert Judge(clips)(clips[0], matches) == Ranking((True, False, True), 2, "barks")
+
+
+def test_find_is_measured_against_its_own_kind_of_output(broadcast, capsys):
+    main(["find", "index", "jingle.wav", "--json"])
+    missed = {"query": "jingle.wav", "source": "day.wav", "start": 22, "end": 25}
+    Path("truth").write_text(f'{capsys.readouterr().out}\n{json.dumps(missed)}\n{{"query": "absent.wav"}}')
+    [row] = evaluate(capsys, "index", "truth")
+    assert (row["queries"], row["recall"], row["precision"]) == (2, pytest.approx(2 / 3), 1)
+    [row] = evaluate(capsys, "index", "truth", "--reranker", "dtw-relaxed")
+    assert row["first_right"] == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "is empty"),
+        ("{", "line 1 is not JSON"),
+        ('{"query": "jingle.wav", "source": "day.wav"}', "line 1 is not a match"),
+        ('{"query": "jingle.wav", "source": "day.wav", "start": 2, "end": 1}', "runs from 2 to 1"),
+        (
+            '{"query": "jingle.wav", "source": "night.wav", "start": 1, "end": 2}',
+            "night.wav is not in the index",
+        ),
+    ],
+)
+def test_a_bad_truth_file_is_explained(broadcast, capsys, line, message):
+    Path("truth").write_text(line)
+    assert main(["evaluate", "index", "truth"]) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("folder", "options", "status", "message"),
+    [
+        ("hiss", [], 1, "expected a folder for each"),
+        ("nowhere", [], 1, "is not a folder"),
+        (".", ["--reranker", "hmm:states"], 2, "NAME:KEY=VALUE"),
+        (".", ["--recording", "("], 2, "regular expression"),
+        (".", ["--plot", "curves.doc"], 2, ".png"),
+    ],
+)
+def test_wrong_usage_is_explained(classes, capsys, folder, options, status, message):
+    assert main(["evaluate", str(classes / folder), *options]) == status
+    assert message in capsys.readouterr().err

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+
+import naive_sound
+from seqindex.features import timbre
+from seqindex.features.helen import COLUMNS, HelenFeatures
+from seqindex.features.spectrum import band_power
+from seqindex.features.stream import analyse_stream
+from seqindex.sound import texture
+from seqindex.sound.codebook import histograms, train_codebook
+from seqindex.sound.discriminant import discriminants
+from seqindex.sound.space import fit_space, place
+from textures import KINDS, RATE, take
+
+
+def stored(samples):
+    return timbre.TIMBRE.decode(timbre.TIMBRE.encode(timbre.timbre_frames(band_power(samples))))
+
+
+def sine(hertz, seconds=1):
+    return (0.5 * np.sin(2 * np.pi * hertz * np.arange(seconds * RATE) / RATE)).astype(np.float32)
+
+
+def test_gain_moves_only_the_level():
+    loud, quiet = (timbre.timbre_frames(band_power(take("hiss", 0) * gain)) for gain in (1, 0.1))
+    assert (loud - quiet)[:, timbre.LEVEL] * timbre.LEVEL_STEP_DB == pytest.approx(20, abs=0.01)
+    assert loud[:, 1:] == pytest.approx(quiet[:, 1:], abs=0.05)
+
+
+def test_partials_persist_and_noise_does_not():
+    tone, noise = (stored(samples)[5:-5].mean(0) for samples in (sine(1500), take("hiss", 0)))
+    assert tone[timbre.PERSISTENCE][2] > 90
+    assert abs(noise[timbre.PERSISTENCE]).max() < 20
+    assert tone[timbre.PEAKINESS][2] > noise[timbre.PEAKINESS][2] + 50
+
+
+def test_a_timbre_frame_looks_back_no_further_than_its_margin():
+    power = band_power(take("barks", 0))
+    whole, part = timbre.timbre_frames(power), timbre.timbre_frames(power[40:100])
+    assert part[timbre.MARGIN_FRAMES :] == pytest.approx(whole[20 + timbre.MARGIN_FRAMES : 50], abs=0.01)
+
+
+@pytest.mark.parametrize("length", [1, 640, 1281, RATE])
+def test_silence_has_finite_frames_and_a_place(length):
+    frames = stored(np.zeros(length, np.float32))
+    assert (frames[:, timbre.LEVEL] == timbre.SILENT_LEVEL).all()
+    assert np.linalg.norm(place([frames], "default", fit_space([frames], "default"))) == pytest.approx(1)
+
+
+def test_the_texture_kernel_equals_its_twin():
+    spans = [stored(take(kind, 0)) for kind in KINDS]
+    spans += [stored(np.pad(take("barks", 1), RATE)), spans[0][:1], spans[0][2:7]]
+    found = [np.zeros((len(spans), *shape), np.float32) for shape in ((2, 32), (2, 4, 7, 2), (60,))]
+    texture._measure(np.concatenate(spans), np.cumsum([0, *map(len, spans)]), *found)
+    for span, *parts in zip(spans, *found, strict=True):
+        for part, expected in zip(parts, naive_sound.measure(span, texture._TO_LEVELS), strict=True):
+            np.testing.assert_allclose(part, expected, rtol=1e-3, atol=1e-3)
+
+
+def test_a_place_does_not_depend_on_the_batch():
+    spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(15)]
+    model = fit_space(spans + spans[:10], "default")
+    alone = np.concatenate([place([span], "default", model) for span in spans])
+    np.testing.assert_allclose(place(spans, "default", model), alone, atol=1e-6)
+
+
+def test_landmarks_draw_a_kind_together():
+    spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(25)]
+    own, around = np.hsplit(place(spans, "default", fit_space(spans, "default")), 2)
+    spreads = [(part / np.linalg.norm(part[0])).reshape(4, 25, -1).var(1).sum() for part in (own, around)]
+    assert spreads[1] < 0.8 * spreads[0]
+
+
+@pytest.mark.parametrize("levels", [2, 5, 8])
+def test_lbg_finds_the_clusters(levels):
+    random = np.random.default_rng(0)
+    centres = 10.0 * np.arange(levels)[:, None] * [1, -1]
+    frames = (centres.repeat(50, 0) + random.normal(0, 0.3, (50 * levels, 2))).astype(np.float32)
+    codebook = train_codebook(frames, levels)
+    np.testing.assert_allclose(codebook[codebook[:, 0].argsort()], centres, atol=0.2)
+    np.testing.assert_allclose(histograms([frames], codebook), 1 / levels)
+
+
+def test_the_first_discriminant_is_the_one_that_tells_classes_apart():
+    random = np.random.default_rng(0)
+    groups = [random.normal(0, [5, 1, 1], (200, 3)) + np.array([0, shift, 0]) for shift in (0, 4, 100)]
+    first = discriminants(groups, ["a", "b", None])[:, 0]
+    assert abs(first[1]) > 0.99 * np.linalg.norm(first)
+
+
+def helen(samples):
+    [frames] = HelenFeatures().analyse(samples).values()
+    return dict(zip(COLUMNS, np.median(frames, axis=0), strict=True))
+
+
+def test_helen_descriptors_have_their_textbook_values():
+    tone, noise, barks = helen(sine(400)), helen(take("hiss", 0)), helen(take("barks", 0))
+    expected = {"zero crossing rate": 0.05, "crest factor": 2**0.5, "spectral centroid": 0.4, "lag": 2.5}
+    expected |= {"power": -9.03, "harmonic ratio": 0.96}
+    assert {name: tone[name] for name in expected} == pytest.approx(expected, rel=0.03)
+    for name in "noise likeness", "spectral spread", "spectral flux":
+        assert noise[name] > tone[name] + 0.2
+    assert noise["harmonic ratio"] < 0.2
+    assert noise["pause rate"] == 0 < 0.5 < barks["pause rate"]
+    assert noise["power variance"] < 1 < 100 < barks["power variance"]
+
+
+def test_helen_frames_do_not_depend_on_blocks():
+    features, samples = HelenFeatures(), np.concatenate([take("barks", 0), np.zeros(RATE + 7, np.float32)])
+    blocks = [block["descriptors"] for block in analyse_stream(features, [samples], block_frames=30)]
+    whole = features.analyse(samples)["descriptors"]
+    assert whole.shape == (101, len(COLUMNS))
+    np.testing.assert_allclose(np.concatenate(blocks), whole, rtol=1e-3, atol=1e-2)

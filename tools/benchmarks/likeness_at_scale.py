@@ -1,0 +1,112 @@
+"""Benchmark C among 100 hours of other sound: time, size, and what each prefilter keeps."""
+
+import argparse
+import time
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from statistics import fmean, median
+
+import numpy as np
+
+import seqindex
+from benchmarks import corpus
+from benchmarks.likeness import METHODS, read_esc10
+from benchmarks.systems import pin_to_one_core
+from benchmarks.tables import print_table
+from seqindex import Index, Matches, audio
+from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex_tools.evaluation import scoring
+from seqindex_tools.evaluation.classes import Clip, Judge
+
+PREFILTERS = ("embeddings", "histograms", "both")
+RATES = (16_000, 12_000, 20_000, 10_000, 24_000, 14_000, 18_000)
+"""A recording is taken to have each of these rates in turn, which shifts its pitch and speed."""
+EXACT_QUERIES = 20
+
+
+def fill(index: Index, hours: float) -> None:
+    """The music and speech of benchmark A, forwards and reversed, at one speed after another."""
+    seconds = 0.0
+    for turn in count():
+        for recording in corpus.recordings():
+            if seconds >= 3600 * hours:
+                return
+            samples = corpus.read(recording.path)[:: -1 if turn % 2 else 1]
+            rate = RATES[turn // 2 % len(RATES)] + 250 * (turn // (2 * len(RATES)))
+            index.add_array(f"{recording.path.stem}-{turn}", samples, rate=rate)
+            seconds += len(samples) / rate
+
+
+def timings(index: Index, clips: Sequence[Clip], sounds: Sequence[Samples]) -> None:
+    """The clip's own recording is among the results, so 20 are asked for to judge the first 10 others."""
+    judge, rows = Judge(clips), {}
+    music = [corpus.read(recording.path, 20, 5) for recording in corpus.recordings(speech=())[::3]]
+    for method in METHODS:
+        answers = [index.similar(sound, rate=SAMPLE_RATE, reranker=method, k=20) for sound in sounds]
+        rankings = list(map(judge, clips, answers))
+        rows[method] = {
+            "First right": f"{scoring.precision_at(rankings, 1):.0%}",
+            "Precision at 10": f"{scoring.precision_at(rankings, 10):.0%}",
+            "ms, ESC-10 query": _milliseconds(index, sounds, method),
+            "ms, music query": _milliseconds(index, music, method),
+        }
+    print_table("Reranker (ms: median / 95th percentile)", rows)
+
+
+def _milliseconds(index: Index, sounds: Sequence[Samples], method: str) -> str:
+    spent = []
+    for sound in sounds:
+        start = time.process_time()
+        index.similar(sound, rate=SAMPLE_RATE, reranker=method)
+        spent.append(1000 * (time.process_time() - start))
+    return f"{median(spent):.1f} / {np.percentile(spent, 95):.1f}"
+
+
+def recalls(index: Index, sounds: Sequence[Samples], methods: Sequence[str]) -> None:
+    queries, rows = sounds[:: len(sounds) // EXACT_QUERIES], {}
+    for method in methods:
+        exact = [index.similar(sound, rate=SAMPLE_RATE, reranker=method, exact=True) for sound in queries]
+        cells = {}
+        for prefilter in PREFILTERS:
+            found = [
+                index.similar(sound, rate=SAMPLE_RATE, reranker=method, prefilter=prefilter)
+                for sound in queries
+            ]
+            cells[prefilter] = f"{fmean(map(_share_kept, exact, found)):.0%}"
+        rows[method] = cells
+    print_table("Of the exact top 10", rows)
+
+
+def _share_kept(exact: Matches, found: Matches) -> float:
+    return sum(match.distance <= exact[-1].distance + 1e-6 for match in found) / len(exact)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("esc10", type=Path, help="a folder for each class")
+    parser.add_argument("--hours", type=float, default=100)
+    parser.add_argument(
+        "--recall", nargs="*", default=METHODS, metavar="RERANKER", help="compare with a full scan"
+    )
+    arguments = parser.parse_args()
+    clips = read_esc10(arguments.esc10)
+
+    def build(folder: Path) -> None:
+        with seqindex.create(folder / "index") as index:
+            index.add([clip.path for clip in clips])
+            fill(index, arguments.hours)
+
+    path = corpus.cached(f"likeness-{arguments.hours:g}", build) / "index"
+    pin_to_one_core()
+    sounds = [audio.load(clip.path) for clip in clips]
+    with seqindex.open(path) as index:
+        hours = sum(source.duration for source in index.sources()) / 3600
+        size = sum(512 * file.stat().st_blocks for file in path.rglob("*"))
+        print(f"{hours:.1f} hours, {size / 1e6 / hours:.2f} MB an hour\n")
+        timings(index, clips, sounds)
+        recalls(index, sounds, arguments.recall)
+
+
+if __name__ == "__main__":
+    main()
