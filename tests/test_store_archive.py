@@ -12,6 +12,7 @@ from seqindex.ingest import upkeep
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.maintenance import compact, info, remove, sources
 from seqindex.ingest.models import fit_reranker
+from seqindex.prefilter import segments
 from seqindex.prefilter.segments import Segment
 from seqindex.reranking.contract import Reranker
 from seqindex.store import layout
@@ -116,14 +117,15 @@ def test_npy_files_must_be_numbers_of_the_indexs_width(store, tmp_path):
     assert [source.duration for source in sources(store)] == [5]
 
 
-@pytest.mark.parametrize(("rows", "dims"), [(1, 5), (3000, 7), (40_000, 7), (140_000, 8)])
-def test_a_segment_of_any_size_agrees_with_a_full_scan(rows, dims):
+@pytest.mark.parametrize(("rows", "dims"), [(1, 5), (3000, 7), (20_000, 7), (140_000, 8)])
+def test_a_segment_of_any_size_agrees_with_a_full_scan(rows, dims, monkeypatch):
+    monkeypatch.setattr(segments, "_PRODUCT_ROWS", 10_000)
     vectors = np.random.default_rng(0).random((rows, dims), np.float32) * np.float32(100)
     segment = Segment.build(lambda: np.array_split(vectors, min(rows, 3)), rows)
     queries, odd = vectors[:20], np.arange(rows) % 2 == 1
     exact = np.linalg.norm(queries[:, None] - vectors, axis=2)
     assert segment.search(queries, 1, 1e-9, None)[1][:, 0].tolist() == list(range(len(queries)))
-    distances, found = segment.search(queries, 3, 1, np.packbits(~odd, bitorder="little"))
+    distances, found = segment.search(queries, 3, np.inf, np.packbits(~odd, bitorder="little"))
     assert not odd[found[found >= 0]].any()
     np.testing.assert_allclose(np.sqrt(distances[:, :rows]), np.sort(exact[:, ~odd])[:, :3], atol=0.6)
     np.testing.assert_allclose(np.concatenate(list(segment.vectors(~odd))), vectors[~odd], atol=0.2)

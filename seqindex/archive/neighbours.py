@@ -1,5 +1,6 @@
 """Nearest vectors among the sources in scope, whether or not a writer has sealed them into a segment."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Searcher:
 
     shelves: list[tuple[Shelf, NDArray[np.uint8] | None]]
     rows: int
+    """Those in scope."""
 
     @classmethod
     def plan(cls, corpus: Corpus, embedding: Embedding, lengths: Ints) -> "Searcher":
@@ -62,11 +64,13 @@ class Searcher:
             return Neighbours(
                 np.full(shape, -1), np.zeros(shape, np.int64), np.full(shape, np.inf, np.float32)
             )
-        # Counting only rows in scope makes a filter probe more lists, and so meet as many that it keeps.
-        share = min(1, effort * max(rows_to_scan(self.rows), 2 * k) / self.rows)
+        total = sum(shelf.segment.rows for shelf, _ in self.shelves)
         found = []
         for shelf, bitmap in self.shelves:
-            distances, rows = shelf.segment.search(vectors, k, share, bitmap)
+            size = shelf.segment.rows
+            # A filter makes the search probe more lists, and always enough to fill k.
+            scanned = max(rows_to_scan(size, total) * math.sqrt(total / self.rows), 2 * k * size / self.rows)
+            distances, rows = shelf.segment.search(vectors, k, effort * scanned, bitmap)
             distances[rows < 0] = np.inf
             found.append(Neighbours(*shelf.coverage.locate(rows), distances))
         if len(found) == 1:

@@ -14,17 +14,20 @@ from seqindex.arrays import Floats, Ints
 
 faiss: Any = typed_faiss  # Its stubs lack the readers and writers.
 
-LIST_ROWS = 128
-"""About how many vectors share an inverted list."""
-LEAST_PROBES = 4
+
+def rows_to_scan(rows: int, total: int) -> float:
+    """How many of a segment's `rows` a search at effort 1 compares with each vector, among `total` in all.
+
+    The square root gives every segment about the same recall. A larger archive gets less of it, so that a
+    search slows down gently: a true match has many windows, and needs only a few to be met.
+    """
+    return max(3.7 * math.sqrt(rows) * math.cbrt(120_000 / total), 600 * rows / total)
 
 
-def rows_to_scan(rows: int) -> float:
-    """How many of `rows` vectors a search at effort 1 compares with each query vector."""
-    return 600 * math.pow(max(1, rows / 150_000), 0.4)
-
-
-_MOST_CENTROIDS = 256
+_LEAST_PROBES = 2
+_PRODUCT_ROWS = 600_000
+"""From here on, pairs of centroids find as much in the same time as single ones, and are quicker to fill."""
+_ROWS_A_PAIR = 160
 _POINTS_A_CENTROID = 24
 _ROUNDS = 4
 _BLOCK_ROWS = 1 << 17
@@ -42,20 +45,17 @@ class Segment:
     @classmethod
     def build(cls, blocks: Callable[[], Iterable[Floats]], rows: int) -> "Segment":
         """`blocks` is called twice, so that the vectors need never be in memory at once."""
-        lists = max(1, rows // LIST_ROWS)
-        product = lists > _MOST_CENTROIDS
-        bits = round(math.log2(lists) / 2)
-        sample, extremes = _survey(blocks(), rows, _POINTS_A_CENTROID * (2**bits if product else lists))
+        lists = math.ceil(0.75 * math.sqrt(rows)) if rows > 256 else 1
+        sample, extremes = _survey(blocks(), rows, _POINTS_A_CENTROID * lists)
         dims = sample.shape[1]
         with _one_thread():
-            if product and dims % 2 == 0:
-                quantiser, lists = _product_quantiser(sample, bits), 4**bits
+            if rows >= _PRODUCT_ROWS and dims % 2 == 0:
+                quantiser = _product_quantiser(sample, round(math.log2(rows / _ROWS_A_PAIR) / 2))
             else:
-                lists = min(lists, len(sample) // 4 or 1, 4 * _MOST_CENTROIDS)
                 quantiser = faiss.IndexFlatL2(dims)
                 quantiser.add(_centroids(sample, lists))
             index = faiss.IndexIVFScalarQuantizer(
-                quantiser, dims, lists, faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_L2, False
+                quantiser, dims, quantiser.ntotal, faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_L2, False
             )
             index.sq.train(extremes)
             index.is_trained = True
@@ -81,11 +81,11 @@ class Segment:
                 yield block if wanted.all() else block[wanted]
 
     def search(
-        self, vectors: Floats, k: int, share: float, bitmap: NDArray[np.uint8] | None
+        self, vectors: Floats, k: int, scanned: float, bitmap: NDArray[np.uint8] | None
     ) -> tuple[Floats, Ints]:
-        """Squared distances and rows (-1 where missing), from about this `share` of the lists."""
+        """Squared distances and rows (-1 where missing), from lists that hold about `scanned` rows."""
         options = faiss.SearchParametersIVF()
-        options.nprobe = min(self._lists, max(LEAST_PROBES, math.ceil(share * self._lists)))
+        options.nprobe = round(min(self._lists, max(_LEAST_PROBES, self._lists * scanned / self.rows)))
         if bitmap is not None:
             options.sel = selector = faiss.IDSelectorBitmap(bitmap)  # noqa: F841 (Faiss does not own it)
         with _one_thread():
