@@ -1,3 +1,4 @@
+import gc
 import http.server
 import io
 import os
@@ -266,6 +267,13 @@ def test_a_live_feed_is_delivered_as_it_arrives(name):
 def test_ctrl_c_is_not_taken_for_the_end_of_a_feed():
     with pytest.raises(KeyboardInterrupt):
         audio.load(Trickle(form("a.mp3"), interrupt_at=20_000))
+
+
+def test_decoding_leaves_nothing_for_the_garbage_collector(load):
+    load("a.mp3", form("a.mp3"))
+    gc.collect()
+    load("a.mp3", form("a.mp3"))
+    assert gc.collect() == 0
 
 
 def test_a_named_pipe(tmp_path):

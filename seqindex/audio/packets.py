@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
 
-Packet: TypeAlias = "av.Packet[av.AudioStream]"
+Packet: TypeAlias = "av.Packet[Any]"
 Decoded: TypeAlias = tuple[Packet, list[av.AudioFrame]]
 
 _MOST_ERRORS_IN_A_ROW = 1000

@@ -5,8 +5,8 @@ from itertools import groupby
 from numbers import Real
 from typing import Any, NamedTuple
 
-import av
 import numpy as np
+import soxr
 from numpy.typing import ArrayLike, NDArray
 
 from seqindex.arrays import SAMPLE_RATE, Samples
@@ -70,23 +70,15 @@ def out_of_range(samples: NDArray[np.float32]) -> NDArray[np.intp]:
 
 def at_sample_rate(blocks: Iterable[Block]) -> Iterator[Samples]:
     for rate, run in groupby(blocks, lambda block: block.rate):
-        if rate == SAMPLE_RATE:
-            yield from (block.samples for block in run)
-            continue
-        resampler = av.AudioResampler("fltp", "mono", SAMPLE_RATE)
-        for block in run:
-            yield from map(_as_samples, resampler.resample(as_frame(block)))
-        yield from map(_as_samples, resampler.resample(None))
+        samples = (block.samples for block in run)
+        yield from samples if rate == SAMPLE_RATE else filter(len, _resampled(samples, rate))
 
 
-def as_frame(block: Block) -> av.AudioFrame:
-    frame = av.AudioFrame.from_ndarray(block.samples[None], "fltp", "mono")
-    frame.sample_rate = block.rate
-    return frame
-
-
-def _as_samples(frame: av.AudioFrame) -> Samples:
-    return np.frombuffer(frame.planes[0], np.float32, frame.samples)
+def _resampled(blocks: Iterable[NDArray[np.float32]], rate: int) -> Iterator[Samples]:
+    """av's resampler is slower, and each one holds threads and a megabyte until the garbage collector runs."""
+    resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+    yield from map(resampler.resample_chunk, blocks)
+    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
 
 
 def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[Block]:

@@ -14,7 +14,7 @@ import numpy as np
 from seqindex.arrays import SAMPLE_RATE, Samples
 from seqindex.audio.containers import open_seekable, sound_track
 from seqindex.audio.decoding import AudioSource, decode
-from seqindex.audio.samples import Block, as_frame, at_sample_rate, joined
+from seqindex.audio.samples import at_sample_rate, joined
 from seqindex.audio.timeline import JITTER_SECONDS, seek_blocks
 from seqindex.errors import InputError
 
@@ -92,5 +92,7 @@ def save(target: str | os.PathLike[str] | BinaryIO, samples: Samples, *, format:
     with av.open(file, "w", format=format) as container:
         stream = container.add_stream(container.default_audio_codec, SAMPLE_RATE, layout="mono")
         assert isinstance(stream, av.AudioStream)
-        container.mux(stream.encode(as_frame(Block(np.ascontiguousarray(samples, np.float32), SAMPLE_RATE))))
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples, np.float32)[None], "fltp", "mono")
+        frame.sample_rate = SAMPLE_RATE
+        container.mux(stream.encode(frame))
         container.mux(stream.encode(None))

@@ -5,12 +5,13 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
 from av.audio.plane import AudioPlane
 from av.container import InputContainer
+from numpy.typing import NDArray
 
 from seqindex.audio.packets import Decoded, decoded_packets
 from seqindex.audio.samples import Block, checked_rate, mix_down, out_of_range
@@ -42,7 +43,7 @@ def seek_blocks(
 ) -> tuple[float, Iterator[Block]]:
     """When the sound from about `time` on starts by FFmpeg's clock (NaN if it has none), and that sound."""
     origin = _origin(container)
-    container.seek(round((origin + time) / stream.time_base), stream=stream)
+    container.seek(round((origin + time) / (stream.time_base or 1)), stream=stream)
     timed = _timed_by_stamps(decoded_packets(container, stream), origin)
     frame, start = next(timed, (None, None))
     if frame is None or start is None:
@@ -135,14 +136,20 @@ def _drained(queue: av.AudioFifo) -> Iterator[Block]:
     frame = queue.read()
     if frame is None:
         return
-    dtype, count = _SAMPLE_TYPES[frame.format.packed.name], frame.layout.nb_channels
-    if frame.format.is_planar:
-        mono = mix_down([np.frombuffer(AudioPlane(frame, c), dtype, frame.samples) for c in range(count)])
-    else:
-        interleaved = np.frombuffer(AudioPlane(frame, 0), dtype, frame.samples * count)
-        mono = mix_down(interleaved.reshape(-1, count).T)
+    mono = mix_down(_channels(frame))
     mono[out_of_range(mono)] = 0
     yield Block(mono, checked_rate(frame.sample_rate))
+
+
+def _channels(frame: av.AudioFrame) -> list[NDArray[Any]]:
+    """Views of a frame's channels, in its own sample type."""
+    dtype, count = _SAMPLE_TYPES[frame.format.packed.name], frame.layout.nb_channels
+    planes: list[Any] = [
+        AudioPlane(frame, number) for number in range(count if frame.format.is_planar else 1)
+    ]
+    if frame.format.is_planar:
+        return [np.frombuffer(plane, dtype, frame.samples) for plane in planes]
+    return list(np.frombuffer(planes[0], dtype, frame.samples * count).reshape(-1, count).T)
 
 
 def _silence(count: int, rate: int) -> Iterator[Block]:

@@ -4,7 +4,7 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -13,7 +13,7 @@ from seqindex_tools.cli import annotating, demo, indexing, listing, searching
 from seqindex_tools.cli.terminal import complain, show_library_warnings
 from seqindex_tools.evaluation.command import evaluate
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "add": indexing.add,
     "find": searching.find,
@@ -62,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _own_the_process() -> None:
     # Combing through numba's and NumPy's objects, on loading and at exit, took a quarter of a short run.
-    gc.set_threshold(500_000)
+    gc.set_threshold(10_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

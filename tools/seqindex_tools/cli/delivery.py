@@ -49,7 +49,7 @@ class Delivery:
 
     def expand(self, index: "Index", paths: Sequence[str]) -> list[str]:
         """Each folder gives way to its files. Files stay as they were typed."""
-        expanded = []
+        expanded: list[str] = []
         for path in paths:
             found = list(discover([path], arrays=index.features == "raw")) if Path(path).is_dir() else [path]
             if not found:

@@ -89,7 +89,7 @@ def fit(
     option: options.RerankerOptions = None,
 ) -> None:
     """Store a reranker's models, to speed up its searches."""
-    chosen = options.read_reranker(reranker, option)
+    chosen = seqindex.reranker(reranker, **options.value_by_key("--option", option))
     with seqindex.open(path) as index, explain_compiling(), progress_bar() as draw:
         fitted = index.fit(chosen, progress=draw)
     say(f"Fitted {counted(fitted, 'chunk model')}.")

@@ -96,11 +96,12 @@ def similar(
     delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with seqindex.open(path) as index, explain_compiling():
         queries = delivery.expand(index, clips)
-        search = partial(index.similar, **settings)
         if together:
-            answers = _in_batches(queries[:1], lambda _: [search(queries)], delivery)
+            answers = _in_batches(queries[:1], lambda _: [index.similar([*queries], **settings)], delivery)
         else:
-            answers = _in_batches(queries, lambda batch: [search(batch[0])], delivery, size=1)
+            answers = _in_batches(
+                queries, lambda batch: [index.similar(batch[0], **settings)], delivery, size=1
+            )
         _deliver(index, answers, delivery, effort, f"Sounds like {named(queries, 'clip')}")
 
 
