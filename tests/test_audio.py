@@ -264,6 +264,10 @@ def test_a_live_feed_is_delivered_as_it_arrives(name):
     assert max(lags[len(lags) // 3 :]) < 1
 
 
+def test_a_live_wav_feed_outlasts_its_header():
+    assert len(audio.load(Trickle(form("16-bit.wav") + bytes(2 * RATE)))) == 5 * RATE
+
+
 def test_ctrl_c_is_not_taken_for_the_end_of_a_feed():
     with pytest.raises(KeyboardInterrupt):
         audio.load(Trickle(form("a.mp3"), interrupt_at=20_000))

@@ -15,7 +15,8 @@ _DEMUXERS = (
     "mpeg,mpegts,mxf,nistsphere,nut,ogg,rm,shn,spdif,tak,truehd,tta,voc,w64,wav,wv"
 )
 _LOCAL = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"}
-_PROMPT = {"analyzeduration": "500000", "max_probe_packets": "1"}
+# Start promptly, and run on past the length that a recorder had to guess for its WAV header.
+_LIVE = {"analyzeduration": "500000", "max_probe_packets": "1", "ignore_length": "1"}
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
@@ -35,7 +36,7 @@ def open_seekable(source: str | BinaryIO) -> InputContainer:
 def open_live(stream: BinaryIO) -> Iterator[InputContainer]:
     feed = _Feed(stream)
     try:
-        with _open(feed, _PROMPT) as container:
+        with _open(feed, _LIVE) as container:
             yield container
     finally:
         if feed.interruption:

@@ -75,7 +75,7 @@ def at_sample_rate(blocks: Iterable[Block]) -> Iterator[Samples]:
 
 
 def _resampled(blocks: Iterable[NDArray[np.float32]], rate: int) -> Iterator[Samples]:
-    """av's resampler is slower, and each one holds threads and a megabyte until the garbage collector runs."""
+    """av's own resampler is slower, and holds threads and a megabyte until the garbage collector runs."""
     resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
     yield from map(resampler.resample_chunk, blocks)
     yield resampler.resample_chunk(np.empty(0, np.float32), last=True)

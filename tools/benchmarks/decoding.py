@@ -1,5 +1,7 @@
 """What it costs to turn each format into samples, beside FFmpeg alone and beside the ffmpeg program."""
 
+import math
+import os
 import subprocess
 from collections.abc import Callable
 from functools import partial
@@ -45,13 +47,15 @@ def _frames_only(file: Path) -> None:
             pass
 
 
-def _least_seconds(work: Callable[[], None]) -> float:
-    times = []
+def _least_seconds(*works: Callable[[], None]) -> list[float]:
+    """Taking turns, so that a busy spell slows them all alike."""
+    least = [math.inf] * len(works)
     for _ in range(ROUNDS):
-        started = cpu_time()
-        work()
-        times.append(cpu_time() - started)
-    return min(times)
+        for number, work in enumerate(works):
+            started = cpu_time()
+            work()
+            least[number] = min(least[number], cpu_time() - started)
+    return least
 
 
 def main() -> None:
@@ -60,15 +64,13 @@ def main() -> None:
     rows = {}
     for title, (name, _) in FORMATS.items():
         file = folder / name
-        start_up = _least_seconds(partial(_ffmpeg, file, "-t 0.01 -ar 16000 -ac 1 -f f32le", "/dev/null"))
-        seconds = {
-            "seqindex": _least_seconds(partial(_ours, file)),
-            "ffmpeg, the same work": _least_seconds(
-                partial(_ffmpeg, file, "-ar 16000 -ac 1 -f f32le", "/dev/null")
-            )
-            - start_up,
-            "av, decoding only": _least_seconds(partial(_frames_only, file)),
-        }
+        ours, program, start_up, frames = _least_seconds(
+            partial(_ours, file),
+            partial(_ffmpeg, file, "-ar 16000 -ac 1 -f f32le", os.devnull),
+            partial(_ffmpeg, file, "-t 0.01 -ar 16000 -ac 1 -f f32le", os.devnull),
+            partial(_frames_only, file),
+        )
+        seconds = {"seqindex": ours, "ffmpeg, the same work": program - start_up, "av, decoding only": frames}
         rows[title] = {column: f"{value * 3600 / SECONDS:.2f}" for column, value in seconds.items()}
     print_table("CPU seconds an hour", rows)
 
