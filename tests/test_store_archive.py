@@ -131,6 +131,16 @@ def test_a_segment_of_any_size_agrees_with_a_full_scan(rows, dims, monkeypatch):
     np.testing.assert_allclose(np.concatenate(list(segment.vectors(~odd))), vectors[~odd], atol=0.2)
 
 
+def test_a_segment_that_cannot_be_saved_gives_the_systems_reason(capfd):
+    class Full:
+        def write(self, data):
+            raise OSError(28, "No space left on device")
+
+    with pytest.raises(OSError, match="No space"):
+        Segment.build(lambda: [np.ones((1, 2), np.float32)], 1).save(Full())
+    assert capfd.readouterr().err == ""
+
+
 def test_vectors_do_not_depend_on_the_blocks_they_are_made_in(store, monkeypatch):
     add_array(store, "a", array := walk(1, 5000))
     monkeypatch.setattr(corpus, "_BLOCK_VALUES", 99)

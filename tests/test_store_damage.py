@@ -1,5 +1,6 @@
 """Damage gives a clear error or the right answer, and `check` names it or mends it."""
 
+import os
 import shutil
 
 import numpy as np
@@ -111,6 +112,32 @@ def test_damaged_segments_change_no_answer_and_are_rebuilt(path, change):
     assert len(check(path).rebuilt) == len(segments)
     assert check(path) == CheckReport(sources=3)
     assert len(list((path / "segments").iterdir())) == len(segments)
+
+
+def test_segments_cut_off_while_they_are_mapped_change_no_answer(path):
+    store = Store.open(path)
+    before = nearest_wholes(store, ARRAYS["b"])
+    for segment in (path / "segments").iterdir():
+        os.truncate(segment, 0)
+    assert nearest_wholes(store, ARRAYS["b"]) == before
+
+
+def test_a_damaged_fit_and_a_damaged_source_can_both_be_mended(path):
+    for key in (layout.FIT, CHUNK_OF_B):
+        rewrite(path, key, flipped)
+    remove(Store.open(path), ["b"])
+    assert check(path) == CheckReport(sources=2, rebuilt=("the corpus fit",))
+
+
+def test_an_open_index_follows_files_that_are_put_in_its_place(path, tmp_path):
+    store, other = Store.open(path), Store.create(tmp_path / "other", "raw")
+    assert_holds(store, ARRAYS)
+    for name in "xyz":
+        add_array(other, name, ARRAYS["a"])
+    other.close()
+    (path / "lock.mdb").unlink()
+    (other.path / "data.mdb").replace(path / "data.mdb")
+    assert_holds(store, dict.fromkeys("xyz", ARRAYS["a"]))
 
 
 @pytest.mark.parametrize("kind", [layout.FIT, layout.SEGMENT, layout.NAME])

@@ -10,6 +10,7 @@ from seqindex.records import Source
 from seqindex.reports import Info
 from seqindex.store import folder
 from seqindex.store.metadata import Metadata
+from seqindex.store.schema import Entry
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
 from seqindex.threads import cores
@@ -44,23 +45,22 @@ def remove(store: Store, names: Iterable[str | int | os.PathLike[str]]) -> list[
     """Remove sources by name, path or folder: all of them, or none if one is not in the index."""
     with writing(store) as writer:
         with store.snapshot() as snapshot:
-            entries = snapshot.revision.catalogue.entries
-            known = {entry.name: entry.source for entry in entries.values()}
-            known |= {name: Source(id, name, 0, None, 0, {}) for id, name in snapshot.unreadable().items()}
-        removed = {source.id: source for name in names for source in _named(known, name)}
-        for source in removed.values():
-            writer.remove(source.id, source.frames)
+            unreadable = {name: Entry(id, name) for id, name in snapshot.unreadable().items()}
+            known = snapshot.revision.catalogue.by_name | unreadable
+        removed = {entry.id: entry for name in names for entry in _named(known, name)}
+        for entry in removed.values():
+            writer.remove(entry.id, entry.frames)
         settle(writer, workers=cores())
-    return list(removed.values())
+    return [entry.source for entry in removed.values()]
 
 
-def _named(known: dict[str, Source], name: str | int | os.PathLike[str]) -> list[Source]:
+def _named(known: dict[str, Entry], name: str | int | os.PathLike[str]) -> list[Entry]:
     text = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
     path = os.path.abspath(text)  # noqa: PTH100 (as `discover` names files)
-    if source := known.get(text) or known.get(path):
-        return [source]
+    if entry := known.get(text) or known.get(path):
+        return [entry]
     prefix = path.rstrip(os.sep) + os.sep
-    if text and (inside := [source for source in known.values() if source.name.startswith(prefix)]):
+    if text and (inside := [entry for entry in known.values() if entry.name.startswith(prefix)]):
         return inside
     raise InputError(f"{text!r} is not in the index, so nothing was removed: `seqindex list` shows the names")
 

@@ -70,7 +70,20 @@ class Segment:
         return cls(faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(memory), len(memory))), memory)
 
     def save(self, file: BinaryIO) -> None:
-        faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
+        errors = []
+
+        def write(data: bytes) -> int:
+            try:
+                return file.write(data)
+            except BaseException as error:  # Faiss would print it, and raise one that hides the cause.
+                errors.append(error)
+                return 0
+
+        try:
+            faiss.write_index(self._index, faiss.PyCallbackIOWriter(write))
+        finally:
+            if errors:
+                raise errors[0]
 
     def vectors(self, keep: NDArray[np.bool_]) -> Iterator[Floats]:
         """The vectors of the rows to `keep`, in order, as exact as their 8 bits a dimension."""

@@ -17,6 +17,7 @@ from seqindex.store.folder import DATA, DRAFT, READERS, explained, gate, sync
 MAP_BYTES = 16 << 30
 """Address space only. It is ample because growing has to wait for this process's readers."""
 _READER_SLOTS = 510
+_READERS_BYTES = 32_768
 _META_BYTES = 8192
 _PATIENCE_SECONDS = 60
 _DAMAGE = (
@@ -46,8 +47,10 @@ class Drop(NamedTuple):
 class Reading:
     """One consistent state of the database."""
 
-    def __init__(self, transaction: "lmdb.Transaction[bytes]") -> None:
+    def __init__(self, transaction: "lmdb.Transaction[bytes]", opening: int) -> None:
         self._transaction = transaction
+        self.opening = opening
+        """It changes when other files have been put in the folder."""
         self.get = transaction.get
 
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -64,7 +67,7 @@ class Database:
         self._environment: lmdb.Environment | None = None
         self._inodes = (0, 0)
         self._verified_bytes = 0
-        self._users = self._transactions = 0
+        self._users = self._transactions = self._openings = 0
         self._idle = threading.Condition(_lock)
         self._forked = False
 
@@ -97,32 +100,35 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Reading]:
-        with self._transaction(write=False) as transaction:
-            yield Reading(transaction)
+        with self._transaction(write=False) as (transaction, opening):
+            yield Reading(transaction, opening)
 
     def write(self, changes: Sequence[Put | Drop]) -> None:
         """Apply all of the changes or none. The caller holds the writer's lock."""
         while True:
             try:
-                with self._transaction(write=True) as transaction:
+                with self._transaction(write=True) as (transaction, _):
                     _apply(changes, transaction)
                 break
             except lmdb.MapFullError:
                 with _lock:
                     self._grow()
         # LMDB leaves free pages at the end unwritten. Without them the file would look cut off.
-        with _lock:
+        with _lock, explained("write to", self.folder):
             assert self._environment
+            self._environment.reader_check()  # A dead reader's slot would keep pages from being reused.
             if (self.folder / DATA).stat().st_size < (used := _used_bytes(self._environment)):
                 os.truncate(self.folder / DATA, used)
 
     def compact(self) -> None:
         """Swap in a copy without free pages. Readers finish on the old file. Needs the writer's lock."""
-        with self._transaction(write=False), (self.folder / DRAFT).open("wb") as draft:
-            assert self._environment
-            self._environment.copyfd(draft.fileno(), compact=True)
-        with gate(self.folder, exclusive=True):
-            _install(self.folder)
+        with explained("compact", self.folder):
+            with self._transaction(write=False), (self.folder / DRAFT).open("wb") as draft:
+                assert self._environment
+                self._environment.copyfd(draft.fileno(), compact=True)
+            sync(self.folder / DRAFT)
+            with gate(self.folder):
+                _install(self.folder)
 
     def page_faults(self) -> list[str]:
         """What is wrong with LMDB's own pages, found without letting LMDB follow them."""
@@ -130,15 +136,15 @@ class Database:
             return _page_faults(self.folder)
 
     @contextmanager
-    def _transaction(self, *, write: bool) -> Iterator["lmdb.Transaction[bytes]"]:
+    def _transaction(self, *, write: bool) -> Iterator[tuple["lmdb.Transaction[bytes]", int]]:
         try:
             with _lock:
-                transaction = self._begin(write)
+                transaction, opening = self._begin(write), self._openings
                 self._users += 1
                 self._transactions += 1
             try:
                 with transaction:
-                    yield transaction
+                    yield transaction, opening
             finally:
                 with _lock:
                     self._transactions -= 1
@@ -172,10 +178,11 @@ class Database:
                 self._drain()
                 self._environment.close()
             self._environment = None
-            with explained("open", self.folder), gate(self.folder, exclusive=False):
+            with explained("open", self.folder), gate(self.folder):
                 self._environment = _open(self.folder, self._files()[1])
                 self._inodes, size = self._files()
             self._verified_bytes, self._forked = 0, False
+            self._openings += 1
         if size != self._verified_bytes:
             # A missing page is a bus error to LMDB, unless it is free, as it can be after a kill.
             if _used_bytes(self._environment) > self._files()[1]:
@@ -238,27 +245,26 @@ def create_database(folder: Path, records: Iterable[Put]) -> None:
 
 
 def _install(folder: Path) -> None:
-    sync(folder / DRAFT)
     (folder / READERS).unlink(missing_ok=True)  # Its table describes the old file.
     (folder / DRAFT).replace(folder / DATA)
     sync(folder)
 
 
 def _open(folder: Path, size: int) -> lmdb.Environment:
-    writable = _writable(folder)
-    environment = lmdb.open(
+    writable, readers = _writable(folder), folder / READERS
+    if writable and not (readers.exists() and readers.stat().st_size >= _READERS_BYTES):
+        with readers.open("ab") as file:  # LMDB would map a sparse file: a bus error on a full disk.
+            file.write(bytes(_READERS_BYTES - file.tell()))
+    return lmdb.open(
         str(folder),
         map_size=max(MAP_BYTES, 2 * size),
         readonly=not writable,
-        lock=writable,
+        lock=os.access(readers, os.W_OK),
         create=False,
         mode=0o666,
         max_readers=_READER_SLOTS,
         max_spare_txns=0,
     )
-    if writable:
-        environment.reader_check()
-    return environment
 
 
 def _writable(folder: Path) -> bool:
@@ -270,10 +276,14 @@ def _used_bytes(environment: lmdb.Environment) -> int:
 
 
 def _page_faults(folder: Path) -> list[str]:
-    try:
-        return list(lmdb.verify.verify(str(folder)))  # type: ignore[no-untyped-call]
-    except lmdb.verify.VerifyError as error:
-        return [str(error)]
+    """A commit can overtake the verifier, so only a fault that shows every time counts."""
+    for _ in range(3):
+        try:
+            if not (faults := lmdb.verify.verify(str(folder))):  # type: ignore[no-untyped-call]
+                break
+        except lmdb.verify.VerifyError as error:
+            faults = [str(error)]
+    return list(faults)
 
 
 def _apply(changes: Iterable[Put | Drop], transaction: "lmdb.Transaction[bytes]") -> None:

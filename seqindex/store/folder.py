@@ -18,17 +18,19 @@ SEGMENTS = "segments"
 
 
 @contextmanager
-def gate(folder: Path, *, exclusive: bool) -> Iterator[None]:
-    """Shared while LMDB's two files are opened, and exclusive while they are put in place."""
-    with _descriptor(folder, os.O_RDONLY) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+def gate(folder: Path) -> Iterator[None]:
+    """Held for the moment in which LMDB's two files are opened, or put in place."""
+    with _descriptor(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
 
 
 @contextmanager
 def writer_lock(folder: Path) -> Iterator[None]:
     """Wait, saying so, until no other thread or process writes to the index."""
-    with _descriptor(folder / WRITER, os.O_RDWR | os.O_CREAT) as descriptor:
+    with explained("write to", folder):
+        os.close(os.open(folder / WRITER, os.O_RDONLY | os.O_CREAT, 0o666))
+    with _descriptor(folder / WRITER) as descriptor:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -38,8 +40,8 @@ def writer_lock(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _descriptor(path: Path, flags: int) -> Iterator[int]:
-    descriptor = os.open(path, flags, 0o666)
+def _descriptor(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         yield descriptor
     finally:
@@ -58,7 +60,7 @@ def explained(action: str, folder: Path) -> Iterator[None]:
 
 def sync(path: Path) -> None:
     """Make a file's bytes, or a folder's names, survive a loss of power."""
-    with _descriptor(path, os.O_RDONLY) as descriptor:
+    with _descriptor(path) as descriptor:
         os.fsync(descriptor)
 
 

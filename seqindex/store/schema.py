@@ -23,15 +23,15 @@ class Entry(NamedTuple):
 
     id: int
     name: str
-    frames: int
-    rate: float | None
-    duration: float
-    metadata: Mapping[str, Any]
-    content: bytes
+    frames: int = 0
+    rate: float | None = None
+    duration: float = 0
+    metadata: Mapping[str, Any] = {}
+    content: bytes = b""
     """A digest of the stored frames."""
-    opening: Sequence[int] | None
+    opening: Sequence[int] | None = None
     """For sound: a number of samples from the start, and their checksum."""
-    stamp: Stamp | None
+    stamp: Stamp | None = None
 
     @classmethod
     def load(cls, fields: list[Any]) -> "Entry":

@@ -44,7 +44,11 @@ class MappedSegment:
     @property
     def present(self) -> bool:
         """Whether the file is there at its full size. Only then is it safe to touch the map."""
-        return self.data is not None and self.data.size() == len(self.data) == self.file.size
+        return self.data is not None and len(self.data) == self.file.size and not self.resized
+
+    @property
+    def resized(self) -> bool:
+        return self.data is not None and self.data.size() != len(self.data)
 
     @cached_property
     def intact(self) -> bool:
@@ -62,6 +66,7 @@ class Revision:
     """What is kept in memory about one commit."""
 
     record: bytes | None
+    opening: int
     state: State
     catalogue: Catalogue
     segments: list[MappedSegment]
@@ -76,11 +81,16 @@ class Revision:
         mapped = {segment.file: segment for segment in earlier.segments if segment.present} if earlier else {}
         return cls(
             record,
+            reading.opening,
             state,
             Catalogue.load(reading, state, earlier.catalogue if earlier else None),
             [mapped.get(file) or MappedSegment(folder, file) for file in state.segments],
             earlier.fit_memo if earlier and state.fit and earlier.state.fit == state.fit else Memo(64),
         )
+
+    def is_current(self, reading: Reading) -> bool:
+        same = self.opening == reading.opening and self.record == reading.get(layout.STATE)
+        return same and not any(segment.resized for segment in self.segments)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from seqindex.errors import DamagedIndexError, StoreError, UsageError
 from seqindex.features.base import AudioFeatures, Features
 from seqindex.features.sets import load_features, shipped_weights
 from seqindex.store import folder, layout
-from seqindex.store.database import Database, Put, create_database
+from seqindex.store.database import Database, Put, Reading, create_database
 from seqindex.store.schema import State
 from seqindex.store.snapshot import Revision, Snapshot, tracks_of
 
@@ -44,7 +44,7 @@ class Store:
             records = _first_records(features or "default")
             with folder.explained("create", path):
                 path.mkdir(parents=True, exist_ok=True)
-                with folder.gate(path, exclusive=True):
+                with folder.gate(path):
                     if {child.name for child in path.iterdir()} <= {folder.DRAFT}:
                         create_database(path, records)
                     elif not _holds_index(path):
@@ -86,7 +86,10 @@ class Store:
         while True:
             with self.database.read() as reading:
                 revision = self._revision
-                if not revision or revision.record != reading.get(layout.STATE):
+                if not (revision and revision.is_current(reading)):
+                    if not revision or revision.opening != reading.opening:
+                        revision = None
+                        self._require_same_header(reading)
                     with folder.explained("read", self.path):
                         revision = Revision.load(reading, self.path, revision)
                     # A writer may have merged a segment away since this transaction began.
@@ -96,6 +99,10 @@ class Store:
                     self._revision = revision
                 yield Snapshot(reading, revision, self.features, self.track_numbers)
                 return
+
+    def _require_same_header(self, reading: Reading) -> None:
+        if layout.unpack(layout.HEADER, reading.get(layout.HEADER)) != self.header:
+            raise StoreError(f"another index has been put in {self.path}: open it again")
 
     def _read_header(self) -> tuple[dict[str, Any], Features]:
         with self.database.read() as reading:

@@ -10,7 +10,7 @@ from zlib import crc32
 from numpy.typing import NDArray
 
 from seqindex.arrays import Ints
-from seqindex.errors import StoreError
+from seqindex.errors import DamagedIndexError, StoreError
 from seqindex.store import folder, layout
 from seqindex.store.database import Drop, Put
 from seqindex.store.schema import Entry, Fit, SegmentFile
@@ -27,7 +27,7 @@ def writing(store: Store) -> Iterator["Writer"]:
     store.require_open()
     if not store.database.writable:
         raise StoreError(f"the index {store.path} is read-only: copy it to where it can be written")
-    with folder.explained("write to", store.path), folder.writer_lock(store.path):
+    with folder.writer_lock(store.path):
         writer = Writer(store)
         writer.discard_pending()
         writer.commit()
@@ -41,8 +41,8 @@ def writing(store: Store) -> Iterator["Writer"]:
 def _delete_strays(store: Store) -> None:
     with store.snapshot() as snapshot:
         listed = {folder.segment_path(store.path, file.number) for file in snapshot.revision.state.segments}
-    for path in [store.path / folder.DRAFT, *(store.path / folder.SEGMENTS).glob("*.faiss")]:
-        if path not in listed:
+    with folder.explained("write to", store.path):
+        for path in {store.path / folder.DRAFT, *(store.path / folder.SEGMENTS).glob("*.faiss")} - listed:
             path.unlink(missing_ok=True)
 
 
@@ -118,7 +118,11 @@ class Writer:
         for kind in (layout.MODEL, layout.FITTED_MODEL):
             self._changes.append(Drop(layout.key(kind, id), layout.key(kind, id, first_chunk)))
         with self.store.snapshot() as snapshot:
-            if not (fit := snapshot.fit()):
+            try:
+                fit = snapshot.fit()
+            except DamagedIndexError:  # `check` makes a new one.
+                fit = None
+            if not fit:
                 return
             ids, chunks = fit.sample.T
             for chunk in chunks[(ids == id) & (chunks >= first_chunk)].tolist():
@@ -138,12 +142,13 @@ class Writer:
         """The file is on disk before the commit that lists it."""
         number = self.state.next_segment
         path = folder.segment_path(self.store.path, number)
-        path.parent.mkdir(exist_ok=True)
-        path.unlink(missing_ok=True)
-        with path.open("wb") as opened:
-            save(opened)
-        folder.sync(path)
-        folder.sync(path.parent)
+        with folder.explained("write to", self.store.path):
+            path.parent.mkdir(exist_ok=True)
+            path.unlink(missing_ok=True)
+            with path.open("wb") as opened:
+                save(opened)
+            folder.sync(path)
+            folder.sync(path.parent)
         file = SegmentFile(number, embedding, path.stat().st_size, _checksum(path))
         self.put(layout.key(layout.SEGMENT, number), [ids, lengths])
         self.state = self.state._replace(next_segment=number + 1, segments=[*self.state.segments, file])
@@ -166,8 +171,8 @@ class Writer:
             )
             self.put(layout.STATE, self.state)
             self.store.database.write(self._changes)
-            for file in set(self._committed.segments) - set(self.state.segments):
-                folder.segment_path(self.store.path, file.number).unlink(missing_ok=True)
+            if self.state.segments != self._committed.segments:
+                _delete_strays(self.store)
         self._committed = self.state
         self.roll_back()
 

@@ -99,9 +99,7 @@ def main() -> None:
             index.find(first)
             job(index, folder, options.size or size)
             info = index.info()
-        print(
-            f"{info.sources:,} sources, {info.hours:.1f} hours, {info.bytes / info.hours / 1e6:.2f} MB an hour"
-        )
+        print(f"{info.sources:,} sources, {info.hours:.1f} h, {info.bytes / info.hours / 1e6:.2f} MB an hour")
         print(f"peak resident memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
         _timed("open and find", lambda: seqindex.open(folder / "index").find(first))
         last = _write(folder / "last.wav", tune(2**31, 5))
