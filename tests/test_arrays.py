@@ -68,13 +68,24 @@ def test_exact_similar_is_a_full_scan(tied, seed, k, band):
     assert places(found) == [hit for hit in scan if k or hit[0] <= limit][:k]
 
 
-@pytest.mark.parametrize("length", [5, 16, 40, 300])
-def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length):
+@pytest.mark.parametrize("is_outlined", [True, False])
+@pytest.mark.parametrize("length", [5, 16, 41, 300])
+def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length, is_outlined, monkeypatch):
     index, arrays = long
+    monkeypatch.setattr("seqindex.search.spans._LEAST_PLACES", 16)
+    if not is_outlined:
+        monkeypatch.setattr("seqindex.search.spans.MOST_VALUES", 0)
     query = arrays[1][1020 : 1020 + length] + walk(1, length, 3) / 20
     found, exact = index.find(query), index.find(query, exact=True)
     assert (found[0].source, found[0].start) == ("1", pytest.approx(1020, abs=2))
     assert len(set(places(found)) & set(places(exact))) >= 9
+    assert (found.effort.fetched < exact.effort.fetched) == (length >= 16)
+
+
+def test_the_shortlist_grows_when_outlines_say_little(tmp_path):
+    query, *arrays = np.split(np.random.default_rng(0).normal(size=(60_020, 3)), [20, 30_000])
+    with raw_index(tmp_path, arrays) as index:
+        assert len(set(index.find(query)) & set(index.find(query, exact=True))) >= 9
 
 
 @pytest.mark.parametrize("name", ["dtw-whole", "dtw-relaxed", "svr"])
@@ -108,9 +119,9 @@ def test_similar_scores_a_shortlist_and_keeps_the_exact_best(tmp_path):
         np.save(tmp_path / f"{number}.npy", frames)
     with seqindex.create(tmp_path / "raw.idx", features="raw") as index:
         index.add(tmp_path.glob("*.npy"))
-        for query in queries:
-            found = index.similar(query)
-            assert found == index.similar(query, exact=True) and found.effort.fetched < 600
+        found = [index.similar(query) for query in queries]
+        assert found == [index.similar(query, exact=True) for query in queries]
+        assert np.median([matches.effort.fetched for matches in found]) == 256
 
 
 def test_a_filter_applies_inside_the_search(long):
@@ -134,7 +145,7 @@ def test_stored_models_give_the_answer_of_those_fitted_for_the_query(tmp_path, m
     series = walk(0, 900, 2)
     with raw_index(tmp_path, [series]) as index:
         unstored = index.find(series[400:480], reranker="svr")
-        assert index.fit("svr") == 4
+        assert index.fit("svr") == 4 + 1  # The chunks, and the scaling.
     monkeypatch.delattr("seqindex_plugins.svr_model.fit")
     with seqindex.open(tmp_path / "raw.idx") as index:
         assert index.find(series[400:480], reranker="svr") == unstored

@@ -15,6 +15,7 @@ from seqindex.prefilter.base import Embedding
 
 _SEGMENTS = 16
 _DIMS = 32
+_FURTHEST = 1e15  # Keeps squares finite, for frames unlike any that the model was fitted to.
 _COSINES = np.cos(np.pi * np.outer(np.arange(_SEGMENTS), np.arange(_SEGMENTS) + 0.5) / _SEGMENTS)
 _COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True) * np.sqrt(_SEGMENTS)
 
@@ -46,13 +47,13 @@ class Shapes:
     def embed_at(self, frames: Frames, starts: Ints, model: Model) -> Floats:
         """The vectors of the windows that start at these frames."""
         kept = self._coefficients(frames, starts, model)[:, model["kept"]]
-        return np.ascontiguousarray(kept.clip(-1e15, 1e15), np.float32)
+        return np.ascontiguousarray(kept, np.float32)
 
     def _starts(self, frames: Frames) -> Ints:
         return np.arange(0, len(frames), self.hop_frames or len(frames))
 
     def _coefficients(self, frames: Frames, starts: Ints, model: Model) -> Floats:
-        values = (frames - model["mean"]) @ model["axes"]
+        values = principal(frames, model)
         before = np.cumsum(values, axis=0) - values
         span = self.span_frames or len(frames)
         borders = starts[:, None] + np.linspace(0, span, _SEGMENTS + 1)
@@ -60,6 +61,12 @@ class Shapes:
         areas = before[within] + (borders - within)[..., None] * values[within]
         coefficients: Floats = _COSINES @ np.diff(areas, axis=1) * (_SEGMENTS / span)
         return coefficients.reshape(len(starts), -1)
+
+
+def principal(frames: Frames, model: Model) -> Frames:
+    """Frames on the principal axes of the corpus, in units that suit float32."""
+    values: Frames = ((frames - model["mean"]) @ model["axes"]).clip(-_FURTHEST, _FURTHEST)
+    return values
 
 
 WHOLE = Shapes(name="whole")
@@ -71,6 +78,4 @@ WINDOWS = tuple(
 
 def shape_embeddings(features: Features) -> list[Embedding]:
     """Those that an index of these features keeps."""
-    if features.name == "default":
-        return []
     return [WHOLE, *WINDOWS] if features.name == "raw" else [*WINDOWS]

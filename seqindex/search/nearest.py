@@ -11,12 +11,11 @@ from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
 from seqindex.results import Matches
 from seqindex.search.query import Query
 from seqindex.search.ranked import matches_of, prepared, wanted
-from seqindex.search.shortlists import like_sources
+from seqindex.search.shortlists import is_long_enough, like_sources
 
 _LEAST_SHORTLIST = 256
-_SHORTLIST_SHARE = 0.05
-_MOST_SHORTLIST = 8192
-_LEADS = 16
+_MOST_SHORTLIST = 4096
+"""Of the first try. A shortlist doubles while good matches come from its second half."""
 
 
 def nearest_sequences(
@@ -45,18 +44,14 @@ def nearest_sequences(
         hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
         best, effort, seen = ranked(joined([best, hits]), k), effort + ranking.effort, np.union1d(seen, ids)
 
-    count = max(
-        _LEAST_SHORTLIST, min(int(_SHORTLIST_SHARE * len(archive.ids)), _MOST_SHORTLIST), 8 * (k or 0)
-    )
+    count = max(_LEAST_SHORTLIST, min(len(archive.ids) // 32, _MOST_SHORTLIST), 8 * (k or 0))
     while not exact and 2 * count < len(archive.ids):
-        score(like_sources(archive, [query.frames("alignment")], count))
-        # A warped copy of the query may be far from it in shape, but is often near another good match.
-        for _ in range(2 if len(best.distances) else 0):
-            leads = [archive.frames("alignment", id) for id in best.candidates[:_LEADS].tolist()]
-            score(like_sources(archive, leads, count // len(leads)))
-        if 8 * len(best.distances) <= count:
+        shortlist = like_sources(archive, query.frames("alignment"), count)
+        score(shortlist)
+        ranks = np.flatnonzero(np.isin(shortlist, best.candidates))
+        if is_long_enough(ranks, len(shortlist)) and (max_distance is not None or len(ranks) == k):
             break
-        count *= 4
+        count *= 2
     else:
         score(archive.ids)
     return Matches(matches_of(archive, query, reranker, scorer, best), effort)

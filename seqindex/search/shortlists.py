@@ -9,16 +9,21 @@ from seqindex.prefilter.shapes import WHOLE, WINDOWS, Shapes
 _STRETCHES = (0.65, 0.8, 1.0, 1.25, 1.5)
 _PARTS = 6
 _EFFORT = 8
+_LEAST_NEIGHBOURS = 128
 
 SHORTEST_QUERY_FRAMES = 16
 
 
-def like_sources(archive: Archive, examples: list[Frames], count: int) -> Ints:
-    """For each example, the `count` sources whose whole shape is nearest, all in one ascending array."""
-    model = archive.embedding_model(WHOLE.name)
-    vectors = np.concatenate([WHOLE.embed(frames, model) for frames in examples])
-    sources = np.unique(archive.neighbours(WHOLE.name, vectors, count, effort=_EFFORT).sources)
+def like_sources(archive: Archive, query: Frames, count: int) -> Ints:
+    """Up to `count` sources whose whole shape is nearest, nearest first."""
+    vector = WHOLE.embed(query, archive.embedding_model(WHOLE.name))
+    sources: Ints = archive.neighbours(WHOLE.name, vector, count, effort=_EFFORT).sources[0]
     return sources[sources >= 0]
+
+
+def is_long_enough(ranks: Ints, count: int) -> bool:
+    """Whether matches found at these ranks of a shortlist of `count` leave few to be found after it."""
+    return bool(np.sum(ranks >= count // 2) <= len(ranks) // 40)
 
 
 def like_places(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]:
@@ -55,7 +60,9 @@ def _ballots(
             vectors.append(shapes.embed_at(stretched, starts, model))
             centres.append((starts + span / 2) / stretch)
     centre = np.concatenate(centres)
-    found = archive.neighbours(shapes.name, np.concatenate(vectors), count // 2, effort=_EFFORT)
+    found = archive.neighbours(
+        shapes.name, np.concatenate(vectors), max(_LEAST_NEIGHBOURS, count // 2), effort=_EFFORT
+    )
     windows, _ = real = np.nonzero(found.sources >= 0)
     distances = np.sqrt(np.where(found.sources >= 0, found.distances, 0).clip(0))
     weights = (distances.max(axis=1, keepdims=True) - distances)[real]

@@ -1,11 +1,13 @@
 """`find` by distance alone: with any reranker, on any features, through the prefilter or exactly."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Ints
+from seqindex.arrays import Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
@@ -14,16 +16,16 @@ from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 from seqindex.search.candidates import candidate_offsets, checked_prefilter
+from seqindex.search.outlines import MOST_VALUES, by_outline
 from seqindex.search.query import Query
 from seqindex.search.ranked import matches_of, prepared, wanted
-from seqindex.search.shortlists import SHORTEST_QUERY_FRAMES, like_places
+from seqindex.search.shortlists import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
 from seqindex.search.stretches import Stretches, locate
 
-_LEAST_PLACES = 128
-_MOST_PLACES = 4096
-_PLACES_SHARE = 0.03
-"""Of the query-length stretches in an index of arrays, whose best matches are often not copies."""
-_LEAST_SPANS = 32
+_LEAST_SPANS = 24
+_LEAST_PLACES = 64
+_LOOSER = 4
+"""How many more places it takes when they come from histograms, or when matches need not be copies."""
 
 
 def best_spans(
@@ -45,65 +47,97 @@ def best_spans(
         return Matches()
     scorer = prepared(archive, query, reranker)
     limit = distance_limit(scorer, max_distance)
-    places, effort = max(_first_places(archive, query), 4 * (k or 0)), Effort()
-    while True:
-        shortlist = None if exact else _shortlist(archive, query, places, prefilter)
-        stretches = shortlist or Stretches.everywhere(archive)
-        if isinstance(scorer, Locator):
-            hits, spent = locate(archive, reranker, scorer, stretches, k=k, limit=limit)
-        else:
-            count = None if exact else max(_LEAST_SPANS, 3 * k) if k else places
-            hits, spent = _rescore(archive, query, reranker, scorer, stretches, count, k, limit)
-        effort += spent
-        too_few = max_distance is None and len(hits.distances) != k and shortlist is not None
-        may_be_more = 4 * len(hits.distances) > places and not (
-            shortlist is None and isinstance(scorer, Locator)
-        )
-        if exact or not (too_few or may_be_more):
-            return Matches(matches_of(archive, query, reranker, scorer, hits), effort)
-        places *= 4
-
-
-def _first_places(archive: Archive, query: Query) -> int:
-    if archive.features.name != "raw":
-        return _LEAST_PLACES
-    share = _PLACES_SHARE * archive.lengths.sum() / len(query.frames("alignment"))
-    return int(np.clip(share, 2 * _LEAST_PLACES, _MOST_PLACES))
-
-
-def _shortlist(archive: Archive, query: Query, places: int, prefilter: str) -> Stretches | None:
-    """None where a scan of everything costs hardly more, or the query is too short for the prefilter."""
-    frames = query.frames("alignment")
-    if archive.lengths.sum() <= 4 * places * len(frames) or len(frames) < SHORTEST_QUERY_FRAMES:
-        return None
-    found: list[tuple[Ints, Ints]]
-    if archive.features.name == "default" or prefilter == "histograms":
-        found = [candidate_offsets(archive, query, places, prefilter)]
+    search = _Search(archive, query, None if exact else prefilter)
+    if isinstance(scorer, Locator):
+        hits, effort = search.located(reranker, scorer, k, limit)
     else:
-        found = [like_places(archive, frames, places)]
-        found += [candidate_offsets(archive, query, places, "histograms")] if prefilter == "both" else []
-    sources, offsets = (np.concatenate(column) for column in zip(*found, strict=True))
-    return Stretches.around(archive, sources, offsets + len(frames), 3 * len(frames) // 4)
+        hits, effort = search.rescored(reranker, scorer, k, limit)
+    return Matches(matches_of(archive, query, reranker, scorer, hits), effort)
 
 
-def _rescore(
-    archive: Archive,
-    query: Query,
-    reranker: Reranker,
-    scorer: Scorer,
-    stretches: Stretches,
-    count: int | None,
-    k: int | None,
-    limit: float,
-) -> tuple[Hits, Effort]:
-    """Score the `count` best spans of `dtw`, and sources too short to hold one as they are."""
-    dtw = resolve("dtw")
-    locator = prepared(archive, query, dtw)
-    assert isinstance(locator, Locator)
-    spans, _ = locate(archive, dtw, locator, stretches, k=count, limit=math.inf)
-    too_short = np.isin(archive.ids, stretches.sources) & (2 * archive.lengths < len(query.frames(dtw.reads)))
-    ids, lengths = archive.ids[too_short], archive.lengths[too_short]
-    spans = joined([spans, Hits(ids, np.zeros_like(ids), lengths, np.zeros(len(ids)))])
-    rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
-    ranking = nearest(scorer, (archive.candidate(reranker, *row) for row in rows), k=k, max_distance=limit)
-    return taken(spans, ranking.positions)._replace(distances=ranking.distances), ranking.effort
+@dataclass(frozen=True)
+class _Search:
+    archive: Archive
+    query: Query
+    prefilter: str | None
+    """None for an exact search."""
+
+    @cached_property
+    def frames(self) -> Frames:
+        return self.query.frames("alignment")
+
+    def located(
+        self, reranker: Reranker, locator: Locator, k: int | None, limit: float
+    ) -> tuple[Hits, Effort]:
+        """Search around a shortlist of places, which grows until a longer one would add little."""
+        archive, length, effort = self.archive, len(self.frames), Effort()
+        is_raw, radius = archive.features.name == "raw", 3 * length // 4
+        count = max(
+            _LEAST_PLACES * (_LOOSER if is_raw or self.prefilter == "histograms" else 1), 2 * (k or 0)
+        )
+        # Each place takes about four lengths of the query, so a long shortlist costs as much as a scan.
+        while (
+            self.prefilter and length >= SHORTEST_QUERY_FRAMES and 4 * count * length < archive.lengths.sum()
+        ):
+            sources, offsets = self._places(count)
+            stretches = Stretches.around(archive, sources, offsets + length, radius)
+            hits, spent = locate(archive, reranker, locator, stretches, k=k, limit=limit)
+            effort += spent
+            found = len(hits.distances)
+            is_complete = found == k or (limit < math.inf and 4 * found <= count)
+            if is_complete and (
+                not is_raw or is_long_enough(_ranks(hits, sources, offsets + length, radius), count)
+            ):
+                return hits, effort
+            count *= 4
+        hits, spent = locate(archive, reranker, locator, Stretches.everywhere(archive), k=k, limit=limit)
+        return hits, effort + spent
+
+    def rescored(
+        self, reranker: Reranker, scorer: Scorer, k: int | None, limit: float
+    ) -> tuple[Hits, Effort]:
+        """Score the best spans of `dtw`, and as they are the sources that are too short to hold one."""
+        archive, dtw, effort = self.archive, resolve("dtw"), Effort()
+        locator = prepared(archive, self.query, dtw)
+        assert isinstance(locator, Locator)
+        count = max(_LEAST_SPANS, 2 * (k or 0)) if self.prefilter else None
+        while True:
+            located, _ = self.located(dtw, locator, count, math.inf)
+            spans = joined([located, self._short_sources(count)])
+            rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
+            candidates = (archive.candidate(reranker, *row) for row in rows)
+            ranking = nearest(scorer, candidates, k=k, max_distance=limit)
+            effort += ranking.effort
+            if count is None or len(located.distances) < count or 2 * len(ranking.positions) <= count:
+                return taken(spans, ranking.positions)._replace(distances=ranking.distances), effort
+            count *= 4
+
+    def _short_sources(self, count: int | None) -> Hits:
+        """Those under half the query's length: all of them, or if they are many those on a shortlist."""
+        ids, lengths = self.archive.ids, self.archive.lengths
+        wanted = 2 * lengths < len(self.frames)
+        if count is not None and wanted.sum() > count and len(self.frames) >= SHORTEST_QUERY_FRAMES:
+            wanted &= np.isin(ids, self._places(count)[0])
+        return Hits(ids[wanted], np.zeros_like(ids[wanted]), lengths[wanted], np.zeros(wanted.sum()))
+
+    def _places(self, count: int) -> tuple[Ints, Ints]:
+        """Sources, and the frames in them on which the query may start, best first."""
+        archive = self.archive
+        if archive.features.name == "default" or self.prefilter == "histograms":
+            return candidate_offsets(archive, self.query, count, self.prefilter)
+        if archive.features.name == "raw" and archive.total_frames * self.frames.shape[1] <= MOST_VALUES:
+            return by_outline(archive, self.frames, count)
+        sources, offsets = like_places(archive, self.frames, count)
+        if self.prefilter == "both":
+            more = candidate_offsets(archive, self.query, count, "histograms")
+            return np.append(sources, more.sources), np.append(offsets, more.offsets)
+        return sources, offsets
+
+
+def _ranks(hits: Hits, sources: Ints, end_frames: Ints, radius: int) -> Ints:
+    """For each hit, the first place that is near it, or the last of all if it lay between places."""
+    ranks = []
+    for source, end in zip(hits.candidates.tolist(), hits.end_frames.tolist(), strict=True):
+        near = (sources == source) & (np.abs(end_frames - end) <= radius + 1)
+        ranks.append(near.argmax() if near.any() else len(sources))
+    return np.array(ranks, np.int64)

@@ -11,18 +11,18 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
-from seqindex.index import Index
 
 import seqindex
 from benchmarks import broadcast, corpus
 from benchmarks.tables import print_table
 from seqindex.arrays import Frames
 from seqindex.features.tavenard import TavenardFeatures
+from seqindex.index import Index
 from seqindex.results import Matches
 
 AEON_SETS = ("BasicMotions", "JapaneseVowels", "OSULeaf", "ItalyPowerDemand")
-QUERIES = 20
-SERIES_FRAMES = 2_000_000
+QUERIES = 10
+SERIES_FRAMES = 1_000_000
 
 
 @contextmanager
@@ -64,8 +64,8 @@ def read_aeon(folder: Path) -> list[Frames]:
 
 
 def music_mfcc() -> Frames:
-    """The first three hours of benchmark B, standardised."""
-    hours = broadcast.build().hours[:3]
+    """The first two hours of benchmark B, standardised."""
+    hours = broadcast.build().hours[:2]
     frames = np.concatenate([TavenardFeatures().analyse(corpus.read(hour))["mfcc"] for hour in hours])
     standardised: Frames = (frames - frames.mean(axis=0)) / frames.std(axis=0)
     return standardised
@@ -77,8 +77,8 @@ def collections(
     for name in AEON_SETS if aeon else ():
         yield name, read_aeon(Path(aeon or "", name))
     yield "MFCC of music and speech", list(mfcc.reshape(-1, 100, 12))
-    yield "Random walks", list(random.normal(size=(10_020, 200, 6)).cumsum(axis=1))
-    yield "Smoothed noise", list(gaussian_filter1d(random.normal(size=(10_020, 120, 3)), 6, axis=1))
+    yield "Random walks", list(random.normal(size=(5_010, 200, 6)).cumsum(axis=1))
+    yield "Smoothed noise", list(gaussian_filter1d(random.normal(size=(5_010, 120, 3)), 6, axis=1))
 
 
 def series(random: np.random.Generator, mfcc: Frames) -> Iterator[tuple[str, Frames]]:

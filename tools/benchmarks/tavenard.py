@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from seqindex.index import Index
 
 import seqindex
 from benchmarks import broadcast, corpus
@@ -15,6 +14,7 @@ from benchmarks.broadcast import Broadcast
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex.arrays import SAMPLE_RATE, Floats, Samples
+from seqindex.index import Index
 from seqindex_tools.evaluation.scoring import Ranking, judge_spans, mean_average_precision
 
 RANKED = 16

@@ -1,0 +1,83 @@
+"""The prefilter of `find` on arrays: DTW on an outline of everything, at a fraction of its frame rate.
+
+The best matches in an index of arrays are often not copies of the query, but the least bad of many warpings.
+Windows compared rigidly miss those, and a coarse alignment does not.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqindex.archive import Archive
+from seqindex.arrays import Frames, Ints, Model
+from seqindex.prefilter.shapes import WHOLE, principal
+from seqindex.reranking.contract import Candidate, Context, Locator
+from seqindex.reranking.registry import resolve
+
+MOST_VALUES = 1 << 27
+"""The largest index, in frames times dimensions, whose outline is kept in memory: a byte for each value."""
+
+_STEP_FRAMES = 4
+_QUERY_STEPS = 32
+_PIECE_STEPS = 1 << 14
+
+
+class _Outline(NamedTuple):
+    """All sources end to end, each step the mean of a few frames."""
+
+    steps: Frames
+    ids: Ints
+    first_steps: Ints
+
+
+def by_outline(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]:
+    """The sources and first frames of the `count` places whose outline aligns best, best first."""
+    outline = archive.remember("outline", lambda: _outline(archive.whole))
+    coarser = max(1, len(query) // (_STEP_FRAMES * _QUERY_STEPS))
+    sketch = _means(_steps(query, archive.embedding_model(WHOLE.name)), coarser)
+    locator = resolve("dtw").prepare(sketch, Context())
+    assert isinstance(locator, Locator)
+    in_scope, cell = np.isin(outline.ids, archive.ids), coarser * max(1, len(sketch) // 2)
+    best = np.full(len(outline.steps) // cell + 1, np.inf)
+    last_steps = np.zeros(len(best), np.int64)
+    limit, size = np.inf, coarser * max(_PIECE_STEPS, 8 * locator.reach_frames)
+    for first in range(0, len(outline.steps), size):
+        start = max(0, first - coarser * locator.reach_frames)
+        hits = locator.locate([Candidate(_means(outline.steps[start : first + size], coarser))], limit)
+        steps = start + (hits.end_frames - 1) * coarser
+        wanted = in_scope[outline.first_steps.searchsorted(steps, "right") - 1]
+        steps, distances = steps[wanted], hits.distances[wanted]
+        np.minimum.at(best, steps // cell, distances)
+        winners = steps[distances == best[steps // cell]]
+        last_steps[winners // cell] = winners
+        if len(found := best[best < np.inf]) >= count:
+            limit = float(np.partition(found, count - 1)[count - 1])
+            best[best > limit] = np.inf
+    cells = np.flatnonzero(best < np.inf)
+    steps = last_steps[cells[np.argsort(best[cells], kind="stable")[:count]]]
+    owners = outline.first_steps.searchsorted(steps, "right") - 1
+    return outline.ids[owners], (steps - outline.first_steps[owners] + coarser) * _STEP_FRAMES - len(query)
+
+
+def _outline(archive: Archive) -> _Outline:
+    model, size = archive.embedding_model(WHOLE.name), _PIECE_STEPS * _STEP_FRAMES
+    pieces = [
+        _steps(archive.frames("alignment", id, start, start + size), model)
+        for id, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True)
+        for start in range(0, length, size)
+    ]
+    counts = -(-archive.lengths // _STEP_FRAMES)
+    return _Outline(np.concatenate(pieces), archive.ids, counts.cumsum() - counts)
+
+
+def _steps(frames: Frames, model: Model) -> Frames:
+    return principal(_means(frames.astype(np.float64, copy=False), _STEP_FRAMES), model).astype(np.float32)
+
+
+def _means(frames: Frames, size: int) -> Frames:
+    """The mean of each `size` frames. The last frame fills up the last group."""
+    if size == 1:
+        return frames
+    filled = np.concatenate([frames, frames[-1:].repeat(-len(frames) % size, axis=0)])
+    means: Frames = np.einsum("gfd->gd", filled.reshape(-1, size, frames.shape[1])) / size
+    return means
