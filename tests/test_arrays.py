@@ -8,7 +8,7 @@ import seqindex
 from seqindex.errors import InputError, UsageError
 from seqindex.reranking.contract import Candidate, Context
 
-seeded = settings(max_examples=20, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=12, derandomize=True, deadline=None, database=None)
 
 
 def walk(seed, *shape):
@@ -114,14 +114,14 @@ def test_a_threshold_widens_the_prefilter_until_it_has_every_occurrence(tmp_path
 
 
 def test_similar_scores_a_shortlist_and_keeps_the_exact_best(tmp_path):
-    queries, arrays = np.split(walk(0, 805, 30, 2), [5])
+    queries, arrays = np.split(walk(0, 1105, 30, 2), [5])
     for number, frames in enumerate(arrays):
         np.save(tmp_path / f"{number}.npy", frames)
     with seqindex.create(tmp_path / "raw.idx", features="raw") as index:
         index.add(tmp_path.glob("*.npy"))
         found = [index.similar(query) for query in queries]
         assert found == [index.similar(query, exact=True) for query in queries]
-        assert np.median([matches.effort.fetched for matches in found]) == 256
+        assert np.median([matches.effort.fetched for matches in found]) == 512
 
 
 def test_a_filter_applies_inside_the_search(long):

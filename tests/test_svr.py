@@ -68,6 +68,13 @@ def test_across_a_border_each_chunk_predicts_its_share_of_the_query():
     assert distance == pytest.approx(rms(predicted - query), abs=1e-5)
 
 
+def test_a_short_query_gets_the_best_chunk_of_a_long_candidate():
+    source = waves(0, 300)
+    query, chunks = source[110:170], [(start, source[start : start + 100]) for start in (0, 100, 200)]
+    distance = score(reranker("svr", neighbours=NEIGHBOURS), query, source, chunks)
+    assert distance == pytest.approx(rms(twin(source[100:200], query) - query), abs=1e-5)
+
+
 def test_a_model_is_a_bit_a_value_and_a_number_a_support_vector():
     model = reranker("svr").fit_chunk(waves(0, 400), UNSCALED)
     assert model["support"].nbytes == 3 * 400 / 8

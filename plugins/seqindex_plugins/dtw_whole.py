@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -31,10 +30,10 @@ class DtwWhole(Reranker):
         return _Scorer(Centred(query), 1 << 40 if self.band is None else min(self.band, 1 << 40))
 
 
-@dataclass
 class _Scorer(Scorer):
-    query: Centred
-    band: int
+    def __init__(self, query: Centred, band: int) -> None:
+        self.query, self.band = query, band
+        self._table: Floats = np.hstack([query.original, -query.original])[None]
 
     def bound(self, candidates: Sequence[Candidate]) -> Floats:
         """Keogh's bound (Yi's, without a band) with Kim's at the two ends, in one pass."""
@@ -68,13 +67,14 @@ class _Scorer(Scorer):
             return None
         return _path(self.query.frames, self.query.like(frames), self.band)
 
-    @cached_property
-    def _extremes(self) -> Floats:
-        """`[level, i]`: the highest and the negated lowest values of `2**level` query frames from `i`."""
-        levels = [np.hstack([self.query.original, -self.query.original])]
-        for level in range(len(levels[0]).bit_length() - 1):
-            levels.append(np.maximum(levels[-1], np.roll(levels[-1], -(1 << level), axis=0)))
-        return np.array(levels)
+    def _extremes(self, level: int) -> Floats:
+        """`[n, i]`, to this level: the highest and the negated lowest values of `2**n` frames from `i`."""
+        while len(self._table) <= level:
+            doubled = np.maximum(
+                self._table[-1], np.roll(self._table[-1], -(1 << len(self._table) - 1), axis=0)
+            )
+            self._table = np.concatenate([self._table, doubled[None]])
+        return self._table
 
     def _envelope(self, length: int) -> tuple[Floats, Floats]:
         """The box around the query frames that each frame of a candidate this long can be matched with."""
@@ -85,7 +85,8 @@ class _Scorer(Scorer):
         starts[-1] = rows - 1
         starts[0], ends[0] = 0, 1
         levels = np.frexp(ends - starts)[1] - 1
-        both = np.maximum(self._extremes[levels, starts], self._extremes[levels, ends - (1 << levels)])
+        table = self._extremes(levels.max())
+        both = np.maximum(table[levels, starts], table[levels, ends - (1 << levels)])
         return -both[:, dims:], both[:, :dims].copy()
 
 

@@ -120,8 +120,13 @@ class _Scorer(Scorer):
         return self._error(self._query_pieces, len(self.query), self._series(candidate.frames), limit)
 
     def _error(self, pieces: Sequence[_Piece], modelled_frames: int, target: Floats, limit: float) -> float:
-        """Lay the target evenly over the modelled sequence, and let each piece predict what falls on it."""
+        """Lay the target evenly over the modelled sequence, and let each piece predict what falls on it.
+
+        A target under half as long could lie anywhere in it, and gets the piece that predicts it best.
+        """
         dims, frames = len(target), target.shape[1] - self.settings.neighbours
+        if len(pieces) > 1 and modelled_frames > 2 * frames:
+            return min(self._error([piece], modelled_frames, target, limit) for piece in pieces)
         borders = [0, *(start * frames // modelled_frames for start, _, _ in pieces[1:]), frames]
         ceiling, total = limit * limit * dims * frames * (1 + 1e-9), 0.0
         for (_, series, model), start, end in zip(pieces, borders, borders[1:], strict=False):

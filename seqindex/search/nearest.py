@@ -13,9 +13,9 @@ from seqindex.search.query import Query
 from seqindex.search.ranked import matches_of, prepared, wanted
 from seqindex.search.shortlists import is_long_enough, like_sources
 
-_LEAST_SHORTLIST = 256
+_LEAST_SHORTLIST = 512
 _MOST_SHORTLIST = 4096
-"""Of the first try. A shortlist doubles while good matches come from its second half."""
+"""Of the first try. A shortlist doubles while good matches come from beyond its first quarter."""
 
 
 def nearest_sequences(
@@ -44,12 +44,12 @@ def nearest_sequences(
         hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
         best, effort, seen = ranked(joined([best, hits]), k), effort + ranking.effort, np.union1d(seen, ids)
 
-    count = max(_LEAST_SHORTLIST, min(len(archive.ids) // 32, _MOST_SHORTLIST), 8 * (k or 0))
+    count = max(_LEAST_SHORTLIST, min(len(archive.ids) // 32, _MOST_SHORTLIST), 16 * (k or 0))
     while not exact and 2 * count < len(archive.ids):
         shortlist = like_sources(archive, query.frames("alignment"), count)
         score(shortlist)
         ranks = np.flatnonzero(np.isin(shortlist, best.candidates))
-        if is_long_enough(ranks, len(shortlist)) and (max_distance is not None or len(ranks) == k):
+        if is_long_enough(ranks, len(shortlist) // 4) and (max_distance is not None or len(ranks) == k):
             break
         count *= 2
     else:

@@ -21,9 +21,9 @@ def like_sources(archive: Archive, query: Frames, count: int) -> Ints:
     return sources[sources >= 0]
 
 
-def is_long_enough(ranks: Ints, count: int) -> bool:
-    """Whether matches found at these ranks of a shortlist of `count` leave few to be found after it."""
-    return bool(np.sum(ranks >= count // 2) <= len(ranks) // 40)
+def is_long_enough(ranks: Ints, head: int) -> bool:
+    """Whether so few matches rank past the `head` of a shortlist that hardly any will lie past its end."""
+    return bool(np.sum(ranks >= head) <= len(ranks) // 40)
 
 
 def like_places(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]:

@@ -86,7 +86,7 @@ class _Search:
             found = len(hits.distances)
             is_complete = found == k or (limit < math.inf and 4 * found <= count)
             if is_complete and (
-                not is_raw or is_long_enough(_ranks(hits, sources, offsets + length, radius), count)
+                not is_raw or is_long_enough(_ranks(hits, sources, offsets + length, radius), count // 2)
             ):
                 return hits, effort
             count *= 4
