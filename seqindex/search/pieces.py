@@ -78,9 +78,12 @@ def best_runs(
     return runs
 
 
-def beyond(runs: Sequence[Run], width: int, pieces: Pieces, seen: Container[Piece]) -> Iterator[Piece]:
-    """Up to `width` pieces past each end of a run that stopped only because the next one was not `seen`."""
-    for (source, _), first, last in runs:
-        for side in range(first - 1, -1, -1), range(last + 1, pieces.count(source)):
-            if side and (source, side[0]) not in seen:
-                yield from ((source, number) for number in side[:width])
+def beyond(runs: Sequence[Run], budget: int, pieces: Pieces, seen: Container[Piece]) -> list[Piece]:
+    """The pieces past each end that has not been `seen` beyond: an equal share of `budget`, or one."""
+    ends = [
+        (source, side)
+        for (source, _), first, last in runs
+        for side in (range(first - 1, -1, -1), range(last + 1, pieces.count(source)))
+        if side and (source, side[0]) not in seen
+    ]
+    return [(source, number) for source, side in ends for number in side[: max(budget // len(ends), 1)]]

@@ -1,9 +1,9 @@
 """`similar` on audio: the spans that sound like one or more examples."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from numbers import Integral
 
 import numpy as np
@@ -28,14 +28,14 @@ PREFILTERS = {
     "both": ("summaries", "histograms"),
 }
 
-_FIRST_NEIGHBOURS = 48
-_MOST_NEIGHBOURS = 256
+_FIRST_NEIGHBOURS = 32
+_MOST_NEIGHBOURS = 128
 """Once it has k results, a search goes no wider, however the reranker disagrees with the prefilter."""
 _PROBING = 4
 _PIECES_A_RESULT = 8
 """How many of the prefilter's pieces one recording may put forward, for each result that it may give."""
-_GROWTH = (2, 5)
-"""How many more pieces to score past each open end of a result, round by round."""
+_GROWTH = (8, 16)
+"""How many pieces to score past the ends of the k best, round by round. Uniform sound would never stop."""
 _BLOCK = 1024
 
 
@@ -102,9 +102,10 @@ class _Search:
             self._limits if max_distance is not None else [each.threshold() for each in self._scorers]
         )
         self._similar = max(-math.inf if threshold is None else threshold for threshold in thresholds)
+        self._query_spans = [audible_span(query.frames("timbre"), context.features) for query in queries]
         self._seen: set[Piece] = set()
         self._distances: dict[Piece, float] = {}
-        self._examples: dict[Piece, Query] = {}
+        self._examples: dict[Piece, int] = {}
         self.pieces, self.effort = Pieces(archive), Effort()
         self.runs: list[Run] = []
 
@@ -123,14 +124,14 @@ class _Search:
 
     def grow(self) -> None:
         """Follow each result into the pieces beside it that the prefilter did not offer."""
-        for width in _GROWTH:
-            self.score(beyond(self.runs, width, self.pieces, self._seen))
-        while self._k is None and (rest := list(beyond(self.runs, _GROWTH[-1], self.pieces, self._seen))):
-            self.score(rest)
+        for budget in _GROWTH if self._k else (2**turn for turn in itertools.count(3)):
+            if not (pieces := beyond(self.runs, budget, self.pieces, self._seen)):
+                return
+            self.score(pieces)
 
     def score(self, pieces: Iterable[Piece]) -> None:
         fresh = iter([piece for piece in dict.fromkeys(pieces) if piece not in self._seen])
-        while block := list(islice(fresh, _BLOCK)):
+        while block := list(itertools.islice(fresh, _BLOCK)):
             self._seen.update(block)
             self._score_block(block)
         self.runs = best_runs(self._distances, self._reach, k=self._k, per_source=self._per_source)
@@ -141,8 +142,10 @@ class _Search:
         first, last = (self.pieces.span((id, number)) for number in (run.first, run.last))
         start = first[1] + audible_span(self._archive.frames("timbre", *first), features)[0]
         end = last[1] + audible_span(self._archive.frames("timbre", *last), features)[1]
-        source, query = self._archive.source(id), self._examples[run.best]
-        query_start, query_end = audible_span(query.frames("timbre"), features)
+        source, (query_start, query_end) = (
+            self._archive.source(id),
+            self._query_spans[self._examples[run.best]],
+        )
         rate = source.rate or 1
         return Match(
             source.name,
@@ -202,14 +205,14 @@ class _Search:
             if not is_silent(timbre, self._archive.features.name):
                 heard.append(piece)
                 candidates.append(candidate)
-        for query, scorer, limit in zip(self._queries, self._scorers, self._limits, strict=True):
+        for example, (scorer, limit) in enumerate(zip(self._scorers, self._limits, strict=True)):
             ranking = nearest(scorer, candidates, max_distance=limit)
             self.effort += ranking.effort
             for position, distance in zip(
                 ranking.positions.tolist(), ranking.distances.tolist(), strict=True
             ):
                 if distance < self._distances.get(heard[position], math.inf):
-                    self._distances[heard[position]], self._examples[heard[position]] = distance, query
+                    self._distances[heard[position]], self._examples[heard[position]] = distance, example
 
     def _reach(self, distance: float) -> float:
         """A neighbour joins a result if it is similar, or else hardly further than the best piece."""

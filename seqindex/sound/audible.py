@@ -1,7 +1,5 @@
 """The frames of a span that a listener would judge it by."""
 
-import numpy as np
-
 from seqindex.arrays import Frames
 from seqindex.features.timbre import LEVEL, LEVEL_STEP_DB, SILENT_LEVEL
 
@@ -36,5 +34,6 @@ def audible_span(frames: Frames, features: str) -> tuple[int, int]:
     """The half-open range of frames that is left when silence is cut from both ends."""
     if not has_timbre(features):
         return 0, len(frames)
-    heard = np.flatnonzero(frames[:, LEVEL] > frames[:, LEVEL].max() - RANGE_DB / LEVEL_STEP_DB)
+    levels = frames[:, LEVEL]
+    [heard] = (levels > levels.max() - RANGE_DB / LEVEL_STEP_DB).nonzero()
     return int(heard[0]), int(heard[-1]) + 1

@@ -140,7 +140,7 @@ def _folds(clips: Sequence[Clip]) -> dict[str, list[Clip]]:
 
 
 def _inside_recordings(clips: Sequence[Clip]) -> list[Ranking]:
-    """Each fold becomes one recording, with gaps of 10 to 15 s and noise at -55 dB. The other folds query it."""
+    """Each fold is one recording, with gaps of 10 to 15 s and noise at -55 dB. The other folds query it."""
     generator, rankings = np.random.default_rng(0), []
     with scratch_index() as index:
         spans: dict[str, list[Span]] = {clip.label: [] for clip in clips}
