@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from seqindex import limits
-from seqindex.archive import corpus, store_archive
+from seqindex.archive import corpus, shelves, store_archive
 from seqindex.errors import InputError, UsageError
 from seqindex.ingest import upkeep
 from seqindex.ingest.add import add_array, add_files
@@ -162,6 +162,14 @@ def test_a_filter_loses_no_neighbour(store, tmp_path, kept):
     assert own.sources[:, 0].tolist() == [200] * 100
     assert own.start_frames[:90, 0].tolist() == list(range(0, 360, 4))
     assert (foreign.sources > 200 - kept).all()
+
+
+def test_vectors_that_are_too_many_to_hold_give_the_same_segments(store, tmp_path, monkeypatch):
+    arrays = fill(store, tmp_path, 5, 900)
+    monkeypatch.setattr(shelves, "_HELD_ROWS", 10)
+    add_files(other := Store.create(tmp_path / "other", "raw"), arrays)
+    for segment in (store.path / "segments").iterdir():
+        assert segment.read_bytes() == (other.path / "segments" / segment.name).read_bytes()
 
 
 def test_segments_stay_few_and_large_ones_are_left_alone(store, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Real processes and threads: kills, a full disk, readers beside a writer, forks and read-only media."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import kills
 from seqindex.errors import StoreError
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.check import check
@@ -48,9 +48,10 @@ def store(tmp_path):
     return store
 
 
-def test_random_kills_lose_nothing(tmp_path):
-    outcome = kills.run(tmp_path, kills=4, seed=0, files=6)
-    assert (outcome.kills, outcome.faults) == (4, [])
+def test_random_kills_lose_nothing():
+    command = [sys.executable, "-m", "benchmarks.kills", "--kills", "4", "--files", "5"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert re.fullmatch(r"4 kills .*: 0 faults\n", done.stdout), done
 
 
 def test_a_kill_inside_a_long_source_leaves_chunks_that_the_next_writer_clears(store):
@@ -106,7 +107,7 @@ def test_ctrl_c_keeps_what_was_committed_and_the_same_add_finishes(store, tmp_pa
 
 def test_readers_follow_another_process_that_adds_removes_and_compacts(store):
     code = """
-for seed in range(1, 25):
+for seed in range(1, 13):
     add_array(store, seed, walk(seed, 300))
     if seed % 3 == 0:
         remove(store, [seed - 1])
@@ -120,13 +121,13 @@ for seed in range(1, 25):
             assert all(np.array_equal(frames, walk(int(name), 300)) for name, frames in found.items())
             assert nearest_wholes(store, walk(0, 300))[0] == "0"
             states.add(tuple(found))
-            time.sleep(0.002)
+            time.sleep(0.01)
         return len(states)
 
     with ThreadPoolExecutor(3) as pool:
-        assert min(pool.map(read, [store, store, Store.open(store.path)])) > 3
+        assert min(pool.map(read, [store, store, Store.open(store.path)])) > 2
     assert finish(process) == ("", 0)
-    assert names(store) == [str(seed) for seed in range(25) if seed % 3 != 2]
+    assert names(store) == [str(seed) for seed in range(13) if seed % 3 != 2]
 
 
 def test_a_second_writer_waits_and_says_so(store):

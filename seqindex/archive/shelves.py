@@ -1,6 +1,6 @@
 """Segments, together with the sources that their rows belong to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -17,6 +17,8 @@ from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.threads import ordered_map
 
 _BLOCK_ROWS = 1 << 14
+_HELD_ROWS = 300_000
+"""A segment takes its vectors twice. More than this are made twice, and not kept in memory."""
 
 
 def count_rows(embedding: Embedding, lengths: Ints) -> Ints:
@@ -87,17 +89,21 @@ def build_shelf(
     all_ids = np.concatenate([*(shelf.coverage.ids[current] for shelf, current in kept), ids])
     coverage = Coverage(embedding, all_ids, lengths[all_ids])
 
-    def embed(group: Ints) -> list[Floats]:
+    def embed(group: Ints) -> Iterable[Floats]:
         blocks = chain.from_iterable(corpus.vectors(embedding, id, int(lengths[id])) for id in group.tolist())
-        return list(blocks) if len(group) == 1 else [np.concatenate(list(blocks))]
+        return blocks if counts[group].sum() > _HELD_ROWS else [np.concatenate(list(blocks))]
 
-    groups = grouped(ids, count_rows(embedding, lengths[ids]), _BLOCK_ROWS)
-    fresh = list(chain.from_iterable(ordered_map(embed, groups, workers=workers)))
+    def fresh() -> Iterator[Floats]:
+        groups = grouped(ids, counts[ids], _BLOCK_ROWS)
+        return chain.from_iterable(ordered_map(embed, groups, workers=workers))
+
+    counts = count_rows(embedding, lengths)
+    held = list(fresh()) if counts[ids].sum() <= _HELD_ROWS else None
 
     def blocks() -> Iterator[Floats]:
         for shelf, current in kept:
             yield from shelf.segment.vectors(current.repeat(shelf.coverage.counts))
-        yield from fresh
+        yield from fresh() if held is None else held
 
     return Shelf(coverage, Segment.build(blocks, int(coverage.counts.sum())))
 

@@ -37,7 +37,7 @@ _MATURE_CHUNKS = 72_000
 _SMALL_ROWS = 1 << 15
 """A segment this small is always merged with the next."""
 _QUICK_ROWS = 1 << 19
-"""How many vectors are held in memory, and how many a small `add` rewrites."""
+"""How many vectors a small `add` may rewrite."""
 _MOST_ROWS = 1 << 22
 _CROWD = 8
 
@@ -109,7 +109,7 @@ def _seal(writer: Writer, corpus: Corpus, embedding: Embedding, workers: int, th
     ids: Ints = np.flatnonzero(rest)
     if sealed and not thorough and (-(-rest[ids] // snapshot.features.chunk_frames)).sum() < LOOSE_CHUNKS:
         return
-    *full, ids = grouped(ids, count_rows(embedding, rest[ids]), _QUICK_ROWS) or [ids]
+    *full, ids = grouped(ids, count_rows(embedding, rest[ids]), _MOST_ROWS) or [ids]
     for group in full:
         _save(writer, build_shelf(corpus, embedding, group, workers=workers))
     fresh = int(count_rows(embedding, rest[ids]).sum())

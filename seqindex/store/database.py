@@ -100,14 +100,14 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Reading]:
-        with self._transaction(write=False) as (transaction, opening):
+        with self._transaction("read") as (transaction, opening):
             yield Reading(transaction, opening)
 
     def write(self, changes: Sequence[Put | Drop]) -> None:
         """Apply all of the changes or none. The caller holds the writer's lock."""
         while True:
             try:
-                with self._transaction(write=True) as (transaction, _):
+                with self._transaction("write to", write=True) as (transaction, _):
                     _apply(changes, transaction)
                 break
             except lmdb.MapFullError:
@@ -123,7 +123,7 @@ class Database:
     def compact(self) -> None:
         """Swap in a copy without free pages. Readers finish on the old file. Needs the writer's lock."""
         with explained("compact", self.folder):
-            with self._transaction(write=False), (self.folder / DRAFT).open("wb") as draft:
+            with self._transaction("compact"), (self.folder / DRAFT).open("wb") as draft:
                 assert self._environment
                 self._environment.copyfd(draft.fileno(), compact=True)
             sync(self.folder / DRAFT)
@@ -132,11 +132,13 @@ class Database:
 
     def page_faults(self) -> list[str]:
         """What is wrong with LMDB's own pages, found without letting LMDB follow them."""
-        with self._transaction(write=False):  # It keeps a writer from reusing the pages.
+        with self._transaction("read"):  # It keeps a writer from reusing the pages.
             return _page_faults(self.folder)
 
     @contextmanager
-    def _transaction(self, *, write: bool) -> Iterator[tuple["lmdb.Transaction[bytes]", int]]:
+    def _transaction(
+        self, action: str, *, write: bool = False
+    ) -> Iterator[tuple["lmdb.Transaction[bytes]", int]]:
         try:
             with _lock:
                 transaction, opening = self._begin(write), self._openings
@@ -156,7 +158,6 @@ class Database:
             raise _damaged(self.folder, f"LMDB cannot read its pages ({error})") from error
         except lmdb.Error as error:
             advice = "; is the disk full?" if write else ""
-            action = "write to" if write else "read"
             raise StoreError(f"cannot {action} the index {self.folder}: {error}{advice}") from error
 
     def _begin(self, write: bool) -> "lmdb.Transaction[bytes]":

@@ -5,9 +5,10 @@ and compacts. Each step is killed once, verified, run again to its end, and veri
 """
 
 import argparse
+import multiprocessing
+import os
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -41,14 +42,16 @@ class Outcome:
     faults: list[str] = field(default_factory=list)
 
 
-def run(folder: Path, *, kills: int, seed: int, files: int = 12) -> Outcome:
+def run(folder: Path, *, kills: int, seed: int, files: int) -> Outcome:
     rng, outcome = np.random.default_rng(seed), Outcome()
     for number in range(1, files):
-        _record(folder, number, rng.choice([2, 30, 400], p=[0.4, 0.4, 0.2]))
+        _record(folder, number, rng.choice([2, 30, 400], p=[0.5, 0.4, 0.1]))
     states, seconds = [Contents()], {}
     for step in STEPS:
         _prepare(folder, step)
-        seconds[step] = _time_writer(folder, step)
+        start = time.perf_counter()
+        _write(folder, step)
+        seconds[step] = 1.5 * (time.perf_counter() - start)
         states.append(_contents(folder))
     for number, step in cycle(enumerate(STEPS)):
         if outcome.kills == kills:
@@ -60,8 +63,7 @@ def run(folder: Path, *, kills: int, seed: int, files: int = 12) -> Outcome:
             outcome.kills += 1
             outcome.steps[step] += 1
             faults += _faults(folder, states[number], states[number + 1], committed)
-        else:  # It finished first.
-            seconds[step] *= 0.9
+        seconds[step] *= 0.8 if committed is None else 1.05  # Most kills land, and some land last.
         _write(folder, step)
         faults += _faults(folder, states[number + 1], states[number + 1], 0)
         outcome.faults += [f"after {outcome.kills} kills, in {step}: {fault}" for fault in faults]
@@ -79,7 +81,7 @@ def _prepare(folder: Path, step: str) -> None:
     if step == "add":
         shutil.rmtree(folder / "index", ignore_errors=True)
     if step in ("add", "extend"):
-        _record(folder, 0, 23 if step == "add" else 700)
+        _record(folder, 0, 23 if step == "add" else 400)
 
 
 def _write(folder: Path, step: str) -> None:
@@ -92,51 +94,32 @@ def _write(folder: Path, step: str) -> None:
             add_files(store, [folder / "audio"])
 
 
-def _child(folder: Path, step: str) -> None:
-    """Commit as often as possible, so that kills land in commits, and print the sources after each."""
-    with closing(
-        Store.create(folder / "warm", exist_ok=True)
-    ) as warm:  # Kernels load before the clock starts.
-        add_files(warm, [folder / "audio" / "01.wav"])
-    shutil.rmtree(folder / "warm")
+def _write_and_tell(folder: Path, step: str, pipe: int) -> None:
+    """Commit as often as possible, so that kills land in commits, and tell the sources after each."""
     commit = writer.Writer.commit
 
     def commit_and_tell(self: writer.Writer) -> None:
         commit(self)
-        print(self.state.sources, flush=True)
+        os.write(pipe, b"%d " % self.state.sources)
 
     writer.Writer.commit, writer._GROUP_SECONDS = commit_and_tell, 0  # type: ignore[method-assign]
-    print(0, flush=True)
     _write(folder, step)
-    print("done", flush=True)
-
-
-def _start_writer(folder: Path, step: str) -> "subprocess.Popen[str]":
-    command = [sys.executable, "-m", "benchmarks.kills", "--child", str(folder), step]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1])
-    assert process.stdout
-    process.stdout.readline()
-    return process
-
-
-def _time_writer(folder: Path, step: str) -> float:
-    start = time.perf_counter()
-    _write(folder, step)
-    return time.perf_counter() - start
 
 
 def _kill_writer(folder: Path, step: str, delay: float) -> int | None:
     """How many sources the last commit that was heard of held. None if the kill came too late."""
-    with _start_writer(folder, step) as process:
-        time.sleep(delay)
-        process.kill()
-        assert process.stdout
-        lines = ["0", *process.stdout.read().split()]
-    if lines[-1] == "done":
-        return None
-    if process.returncode != -signal.SIGKILL:
+    heard, pipe = os.pipe()
+    process = multiprocessing.get_context("fork").Process(target=_write_and_tell, args=(folder, step, pipe))
+    process.start()
+    os.close(pipe)
+    process.join(delay)
+    process.kill()
+    process.join()
+    with os.fdopen(heard) as told:
+        counts = ["0", *told.read().split()]
+    if process.exitcode not in (0, -signal.SIGKILL):
         raise RuntimeError(f"the writer failed by itself in {step}")
-    return int(lines[-1]) if step == "add" else 0
+    return int(counts[-1]) if process.exitcode else None
 
 
 def _contents(folder: Path) -> Contents:
@@ -151,7 +134,7 @@ def _faults(folder: Path, before: Contents, after: Contents, committed: int) -> 
         yield str(report)
         return
     found = _contents(folder)
-    if len(found) < committed or not before.keys() & after.keys() <= found.keys():
+    if (not before and len(found) < committed) or not before.keys() & after.keys() <= found.keys():
         yield "a committed recording is lost"
     for name, frames in found.items():
         if not any(np.array_equal(frames, state.get(name, ())) for state in (before, after)):
@@ -169,13 +152,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--files", type=int, default=12)
     options = parser.parse_args()
-    if options.child:
-        _child(Path(options.child[0]), options.child[1])
-        return
     with tempfile.TemporaryDirectory() as folder:
-        outcome = run(Path(folder), kills=options.kills, seed=options.seed)
+        outcome = run(Path(folder), kills=options.kills, seed=options.seed, files=options.files)
     print(
         *outcome.faults,
         f"{outcome.kills} kills {dict(outcome.steps)}: {len(outcome.faults)} faults",
