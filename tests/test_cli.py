@@ -149,6 +149,20 @@ def test_monitor_answers_a_live_feed_before_it_ends(studio):
     assert (row["query_start"], row["share"]) == pytest.approx((12, 1), abs=0.2)
 
 
+def test_monitor_reads_files_and_names_a_bad_one(run):
+    outcome = run("monitor clips.idx gone.wav day.wav")
+    assert (outcome.status, len(outcome.errors), outcome.out.count("jingle.wav")) == (1, 1, 3)
+    rows = csv.DictReader(io.StringIO(run("monitor clips.idx day.wav --csv").out))
+    assert [float(row["share"]) for row in rows] == pytest.approx([1, 1, 1], abs=0.1)
+
+
+def test_files_are_written_though_nobody_reads_the_rows(studio, tmp_path):
+    command = [*PROGRAM, "find", studio / "day.idx", studio / "jingle.wav", "--audacity", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert (process.returncode, (tmp_path / "day.labels.txt").read_text().count("jingle.wav")) == (0, 3)
+
+
 def test_repeats_are_grouped(run):
     rows = run("repeats day.idx --min-seconds 4 --json").rows
     assert {(row["group"], row["count"]) for row in rows} == {(1, 3)}
@@ -177,7 +191,8 @@ def test_looking_after_an_index(run):
     assert run("info all.idx --json").rows[0]["sources"] == 2
     assert run("remove all.idx", run("list all.idx --where year=2020 --json").rows[0]["source"]).status == 0
     assert run("compact all.idx").err.startswith("Freed")
-    assert run("fit all.idx svr").err.endswith("Fitted 1 chunk model.\n")
+    assert "Fitted 0" not in run("fit all.idx svr").err
+    assert run("fit all.idx svr") == Outcome(0, "", "Fitted 0 chunk models.\n")
     assert run("check all.idx") == Outcome(0, "", "Checked 1 source: no damage.\n")
     assert "features      default" in run("info all.idx").out
     os.truncate("all.idx/data.mdb", 8192)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,13 +13,13 @@ import seqindex
 from seqindex.errors import InputError, UsageError
 from seqindex.text import printable
 from seqindex_tools.cli import options
-from seqindex_tools.cli.delivery import Delivery, named, print_lines
+from seqindex_tools.cli.delivery import Delivery, named
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output.hits import AIRING_FIELDS, REPEAT_FIELDS, airing_hit, repeat_hits
 from seqindex_tools.output.rows import clock, counted, table_line, table_lines
 
 if TYPE_CHECKING:
-    from seqindex import Airing, Repeat
+    from seqindex import Airing, Index, Repeat
 
 STANDARD_INPUT = "-"
 
@@ -47,26 +48,21 @@ def monitor(
     with seqindex.open(path) as index, explain_compiling():
         streams = delivery.expand(index, streams)
         delivery.start(index, AIRING_FIELDS)
+        title = f"Airings in {named(streams, 'stream')}"
         try:
             for stream in streams:
-                if delivery.is_table:
-                    print_lines([f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"])
-                try:
-                    for airing in index.monitor(
-                        sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings
-                    ):
-                        delivery.send([airing_hit(stream, airing)], partial(_airing_row, airing))
-                except InputError as error:
-                    delivery.fail(error)
-        finally:  # Ctrl-C is how a live feed ends.
-            delivery.write_files(index, f"Airings in {named(streams, 'stream')}")
+                _follow(index, stream, settings, delivery)
+        except KeyboardInterrupt:  # This is how a live feed ends.
+            delivery.write_files(index, title)
+            raise
+        delivery.write_files(index, title)
     delivery.finish()
 
 
 def repeats(
     path: options.IndexPath,
     min_seconds: Annotated[
-        float | None, Option(min=0, metavar="NUMBER", help="The shortest repeat to report.")
+        float | None, Option(min=0, metavar="NUMBER", help="The shortest repeat (default 3).")
     ] = None,
     whole: Annotated[
         bool, Option("--whole", help="Only whole files that are duplicates of each other.")
@@ -90,6 +86,17 @@ def repeats(
             say("Nothing occurs more than once.")
         delivery.write_files(index, f"Repeats in {path.name}")
     delivery.finish()
+
+
+def _follow(index: Index, stream: str, settings: Mapping[str, Any], delivery: Delivery) -> None:
+    try:
+        airings = index.monitor(sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings)
+        if delivery.is_table:
+            delivery.print([f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"])
+        for airing in airings:
+            delivery.send([airing_hit(stream, airing)], partial(_airing_row, airing))
+    except InputError as error:
+        delivery.fail(error)
 
 
 def _airing_row(airing: Airing) -> list[str]:

@@ -1,5 +1,7 @@
 """Hands hits to the outputs that were asked for."""
 
+import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +36,10 @@ class Delivery:
     def is_table(self) -> bool:
         return not (self.json or self.csv)
 
+    @property
+    def _writes_files(self) -> bool:
+        return bool(self.report or self.audacity or self.extract)
+
     def start(self, index: "Index", columns: Sequence[str]) -> None:
         """Refuse now, rather than after a long search, what could not be written."""
         if self.json and self.csv:
@@ -45,7 +51,7 @@ class Delivery:
         for folder in filter(None, (self.audacity, self.extract)):
             folder.mkdir(parents=True, exist_ok=True)
         if self.csv:
-            print(csv_line(columns), flush=True)
+            self.print([csv_line(columns)])
 
     def expand(self, index: "Index", paths: Sequence[str]) -> list[str]:
         """Each folder gives way to its files. Files stay as they were typed."""
@@ -59,13 +65,22 @@ class Delivery:
 
     def send(self, hits: Sequence[Hit], table: Callable[[], Sequence[str]]) -> None:
         if self.json:
-            print_lines([json_line(hit.fields) for hit in hits])
+            self.print([json_line(hit.fields) for hit in hits])
         elif self.csv:
-            print_lines([csv_line(hit.fields.values()) for hit in hits])
+            self.print([csv_line(hit.fields.values()) for hit in hits])
         else:
-            print_lines(table())
-        if self.report or self.audacity or self.extract:
+            self.print(table())
+        if self._writes_files:
             self._kept += hits
+
+    def print(self, lines: Sequence[str]) -> None:
+        try:
+            print_lines(lines)
+        except BrokenPipeError:
+            if not self._writes_files:
+                raise
+            # `head` has seen enough, but the files are still wanted.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     def fail(self, error: Exception) -> None:
         complain(error)

@@ -18,6 +18,8 @@ from seqindex_tools.output.rows import clock, counted, megabytes
 if TYPE_CHECKING:
     from seqindex import AddReport, Progress
 
+Replace = Annotated[bool, Option("--replace", help="Let other content take a known name.")]
+
 
 def add(
     path: options.IndexPath,
@@ -27,9 +29,7 @@ def add(
         str | None,
         Option(metavar="NAME", help="Of a new index: default, tavenard, helen, or raw for .npy files."),
     ] = None,
-    replace: Annotated[
-        bool, Option("--replace", help="Let other content take a known file's place.")
-    ] = False,
+    replace: Replace = False,
     rate: options.Rate = None,
 ) -> None:
     """Add files and folders, creating the index if need be."""
@@ -47,12 +47,13 @@ def add(
 def merge(
     path: options.IndexPath,
     others: Annotated[list[Path], Argument(metavar="OTHER", help="Indexes to copy from.")],
+    replace: Replace = False,
 ) -> None:
     """Copy other indexes into this one, without decoding again."""
     with seqindex.open(others[0]) as first:
         features = first.features
     with seqindex.create(path, features=features, exist_ok=True) as index:
-        _run_adding(lambda draw: index.merge(others, progress=draw))
+        _run_adding(lambda draw: index.merge(others, replace=replace, progress=draw))
 
 
 def remove(
