@@ -11,7 +11,7 @@ from seqindex.reranking.contract import Reranker
 from seqindex.reranking.registry import resolve
 
 
-class SequenceReranker(LanceReranker):  # type: ignore[misc]
+class SequenceReranker(LanceReranker):
     """Orders rows by the distance of their chunks from a clip. `_relevance_score` is that distance, negated.
 
     LanceDB's query string is the clip's path. To compare with an array instead, give it as `query`.

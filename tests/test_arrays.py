@@ -99,7 +99,7 @@ def test_a_reranker_that_cannot_locate_finds_one_match_across_a_chunk_border(tmp
 
 def test_relaxed_dtw_finds_a_source_that_is_a_small_part_of_the_query(tmp_path):
     query = walk(0, 100, 2)
-    with raw_index(tmp_path, [walk(1, 300, 2), query[30:50]]) as index:
+    with raw_index(tmp_path, [walk(1, 300, 2), query[30:50], *walk(2, 40, 9, 2)]) as index:
         assert places(index.find(query, reranker="dtw-relaxed", k=1)) == [(0, 1, 0, 20)]
 
 

@@ -22,7 +22,7 @@ class Centred:
         # A power of two rounds nothing, and keeps the squares of tiny values from underflowing.
         self.scale = 2.0 ** -int(np.clip(np.frexp(np.abs(self.original).max())[1], -1000, 0))
         self.frames = self.like(self.original)
-        self._rounding = (
+        self._rounding = float(
             2 * _EPSILON * np.linalg.norm(self.frames.astype(np.float64), axis=1).max() / self.scale
         )
 
@@ -38,7 +38,8 @@ class Centred:
 
         That is a share for each of the `terms` summed, and the rounding of the values in `cells` costs.
         """
-        return bounds * (1 - _EPSILON * (terms + self.frames.shape[1] + 4)) - self._rounding * np.sqrt(cells)
+        share = _EPSILON * (terms + self.frames.shape[1] + 4)
+        return np.asarray(bounds * (1 - share) - self._rounding * np.sqrt(cells))
 
 
 def packed(candidates: Sequence[Candidate]) -> tuple[Frames, Ints]:

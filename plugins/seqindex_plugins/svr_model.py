@@ -120,7 +120,7 @@ def _predict(
                     store(windows, neighbour * _GROUP + part, load(values, first + lag + part))
             a = b = c = d = splat(intercepts[dim])
             for number, vector in enumerate(vectors):
-                w, x, y, z = _compare(windows, row, vector, half, shape[0] == _RBF)
+                w, x, y, z = _compare(windows, row, int(vector), half, shape[0] == _RBF)
                 weight = splat(weights[used + number])
                 a, b = a + weight * _finish(w, shape), b + weight * _finish(x, shape)
                 c, d = c + weight * _finish(y, shape), d + weight * _finish(z, shape)

@@ -113,8 +113,8 @@ def rerank_ids(
 def _known(archive: Archive, ids: Iterable[int]) -> list[int]:
     given = list(ids)
     for id in given:
-        if not isinstance(id, Integral) or not -1 <= id < 1 << 63:
-            raise InputError(f"an id is {id!r}; expected one of the whole numbers in Vectors.ids")
+        if not isinstance(id, Integral) or not (id == -1 or 1 << _CHUNK_BITS <= int(id) < 1 << 63):
+            raise InputError(f"an id is {id!r}; expected one of Vectors.ids, and not a row number")
     unique = np.array(list(dict.fromkeys(given)), np.int64)
     known: list[int] = unique[np.isin(unique >> _CHUNK_BITS, archive.ids)].tolist()
     for id in known:

@@ -24,6 +24,7 @@ from seqindex.search.stretches import Stretches, locate
 
 _LEAST_SPANS = 24
 _LEAST_PLACES = 64
+_SHORT_ARRAYS = 2048  # An outline says little about an array that is a small part of the query.
 _LOOSER = 4
 """How many more places it takes when they come from histograms, or when matches need not be copies."""
 
@@ -116,8 +117,10 @@ class _Search:
         """Those under half the query's length: all of them, or if they are many those on a shortlist."""
         ids, lengths = self.archive.ids, self.archive.lengths
         wanted = 2 * lengths < len(self.frames)
-        if count is not None and wanted.sum() > count and len(self.frames) >= SHORTEST_QUERY_FRAMES:
-            wanted &= np.isin(ids, self._places(count)[0])
+        if count is not None and len(self.frames) >= SHORTEST_QUERY_FRAMES:
+            most = max(count, _SHORT_ARRAYS) if self.archive.features.name == "raw" else count
+            if wanted.sum() > most:
+                wanted &= np.isin(ids, self._places(most)[0])
         return Hits(ids[wanted], np.zeros_like(ids[wanted]), lengths[wanted], np.zeros(wanted.sum()))
 
     def _places(self, count: int) -> tuple[Ints, Ints]:

@@ -66,7 +66,7 @@ def by_the_paper(index: Index, data: Broadcast, seed: int) -> None:
     ids, held = vectors.ids[chosen].tolist(), held[:, chosen]
 
     def measures(samples: Samples) -> dict[str, Floats]:
-        distances = {}
+        distances: dict[str, Floats] = {}
         for name, directions in DIRECTIONS.items():
             both = np.empty((2, len(ids)))
             for row, direction in zip(both, directions, strict=True):
