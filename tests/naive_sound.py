@@ -21,8 +21,11 @@ def modulation(envelope, weights):
 def measure(frames, to_levels):
     levels = frames[:, : to_levels.shape[1]].astype(float) @ to_levels.T
     weights = np.maximum(10 ** (0.03 * (levels[:, 0] - levels[:, 0].max())) - 1.001 * 10**-1.5, 0)
-    heard = slice(np.flatnonzero(weights)[0], np.flatnonzero(weights)[-1] + 1)
-    frames, levels, weights = frames[heard], levels[heard, 1:], weights[heard] / weights.sum()
+    heard = list(range(np.flatnonzero(weights)[0], np.flatnonzero(weights)[-1] + 1))
+    for outer, inner in [(0, 1), (-1, -2)] * 2:
+        if len(heard) > 1 and weights[heard[outer]] < weights[heard[inner]]:
+            del heard[outer]
+    frames, levels, weights = frames[heard], levels[heard, 1:], weights[heard] / weights[heard].sum()
     decibels = np.maximum(levels - levels.max(0), -50).T
     loudness = 10 ** (0.03 * decibels)
     motion = [[modulation(envelope, weights) for envelope in kind] for kind in (decibels, loudness)]

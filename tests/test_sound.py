@@ -64,6 +64,21 @@ def test_a_place_does_not_depend_on_the_batch():
     np.testing.assert_allclose(place(spans, "default", model), alone, atol=1e-6)
 
 
+def test_scraps_and_silence_do_not_skew_the_fit():
+    spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(3)]
+    junk = [span[-1:] for span in spans] + [stored(np.zeros(RATE, np.float32))] * 5
+    clean, skewed = (
+        place(spans, "default", fit_space(sample, "default")) for sample in (spans, junk + spans)
+    )
+    np.testing.assert_array_equal(clean, skewed)
+
+
+def test_the_cut_at_the_ends_of_a_steady_sound_is_no_part_of_its_texture():
+    model = fit_space([stored(take(kind, seed, 1)) for kind in KINDS for seed in range(3)], "default")
+    plain, padded = place([stored(np.pad(take("hiss", 9), pad)) for pad in (0, 10 * 640)], "default", model)
+    assert plain @ padded > 0.99
+
+
 def test_landmarks_draw_a_kind_together():
     spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(25)]
     own, around = np.hsplit(place(spans, "default", fit_space(spans, "default")), 2)

@@ -10,6 +10,7 @@ from seqindex.arrays import Floats, Frames, Model
 from seqindex.errors import UsageError
 from seqindex.features.base import Role
 from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex.sound.audible import informative
 from seqindex.sound.codebook import histograms, train_codebook
 from seqindex.sound.scaling import fit_scaling, scaled
 
@@ -44,7 +45,9 @@ class Histogram(Reranker):
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
         scaling = fit_scaling(sample, context.features, context.labels)
-        chunks = [scaled(chunk, context.features, scaling) for chunk in sample]
+        chunks = [
+            scaled(chunk, context.features, scaling) for chunk in informative(sample, context.features)[0]
+        ]
         codebook = train_codebook(np.concatenate(chunks), self.levels)
         shares = histograms(chunks, codebook)
         random = np.random.default_rng(0)

@@ -11,6 +11,7 @@ from seqindex.arrays import Floats, Frames, Model
 from seqindex.errors import UsageError
 from seqindex.features.base import Role
 from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex.sound.audible import informative
 from seqindex.sound.scaling import fit_scaling, scaled
 from seqindex_plugins.markov import log_likelihoods, train
 from seqindex_plugins.mixtures import DIMS
@@ -49,8 +50,8 @@ class Hmm(Reranker):
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
         scaling = fit_scaling(sample, context.features, context.labels, dims=DIMS)
-        random = np.random.default_rng(0)
-        stretches = []
+        sample, _ = informative(sample, context.features)
+        random, stretches = np.random.default_rng(0), []
         for pick in random.permutation(len(sample))[:_BACKGROUND_CHUNKS]:
             frames = scaled(sample[pick], context.features, scaling)
             start = random.integers(max(len(frames) - _BACKGROUND_FRAMES, 0) + 1)

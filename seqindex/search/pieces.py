@@ -79,7 +79,7 @@ def best_runs(
 
 
 def beyond(runs: Sequence[Run], budget: int, pieces: Pieces, seen: Container[Piece]) -> list[Piece]:
-    """The pieces past each end that has not been `seen` beyond: an equal share of `budget`, or one."""
+    """The pieces past each end whose next piece is not yet `seen`: an equal share of `budget`, or one."""
     ends = [
         (source, side)
         for (source, _), first, last in runs

@@ -1,11 +1,14 @@
 """The frames of a span that a listener would judge it by."""
 
+from collections.abc import Sequence
+
 from seqindex.arrays import Frames
 from seqindex.features.timbre import LEVEL, LEVEL_STEP_DB, SILENT_LEVEL
 
 RANGE_DB = 50
 """A frame this far under the loudest one of its span counts as silence."""
 
+_SCRAP_FRAMES = 3
 _DITHER_LEVEL = SILENT_LEVEL + 22 / LEVEL_STEP_DB  # Just above the noise of 16-bit samples.
 
 
@@ -17,6 +20,19 @@ def has_timbre(features: str) -> bool:
 def is_silent(frames: Frames, features: str) -> bool:
     """Only timbre frames can tell."""
     return has_timbre(features) and bool(frames[:, LEVEL].max() <= _DITHER_LEVEL)
+
+
+def informative(
+    sample: Sequence[Frames], features: str, labels: Sequence[str | None] = ()
+) -> tuple[Sequence[Frames], Sequence[str | None]]:
+    """The sample and labels less what would skew a fit: silence, and scraps at the ends of files."""
+    kept = [
+        place
+        for place, chunk in enumerate(sample)
+        if (labels and labels[place] is not None)
+        or (len(chunk) > _SCRAP_FRAMES and not is_silent(chunk, features))
+    ] or range(len(sample))
+    return [sample[place] for place in kept], labels and [labels[place] for place in kept]
 
 
 def audible(frames: Frames, features: str) -> Frames:

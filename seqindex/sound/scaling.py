@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqindex.arrays import Frames, Model
-from seqindex.sound.audible import audible
+from seqindex.sound.audible import audible, informative
 from seqindex.sound.codebook import thinned
 from seqindex.sound.discriminant import discriminants
 
@@ -19,6 +19,7 @@ def fit_scaling(
 
     With `labels`, keep the directions that tell the classes apart; else with `dims`, the principal ones.
     """
+    sample, labels = informative(sample, features, labels)
     heard = [audible(chunk, features) for chunk in sample]
     frames = np.concatenate(heard, dtype=np.float64)
     centre, spread = frames.mean(0), frames.std(0)

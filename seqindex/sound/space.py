@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqindex.arrays import Floats, Frames, Model
+from seqindex.sound.audible import informative
 from seqindex.sound.discriminant import discriminants
 from seqindex.sound.texture import Statistic, statistics
 
@@ -18,6 +19,7 @@ _CENTRE_RADIUS = 2.0
 
 def fit_space(sample: Sequence[Frames], features: str, labels: Sequence[str | None] = ()) -> Model:
     """Learn the scale of each statistic and the main directions, and keep some chunks as landmarks."""
+    sample, labels = informative(sample, features, labels)
     groups = statistics(sample, features)
     summaries = _joined(groups)
     centre = summaries.mean(0)

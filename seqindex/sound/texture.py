@@ -13,6 +13,7 @@ from seqindex.sound.audible import RANGE_DB, has_timbre
 _REGIONS = 4
 _SCALES = 6  # Octaves of modulation, from 12 Hz down to 0.4 Hz.
 _FAST_LAGS, _LAGS = 12, 60  # A period is fast under 0.5 s, and is looked for up to 2.4 s.
+_FADE_FRAMES = 2
 _LOUDNESS = 0.03 * np.log(10)  # Loudness grows as power to the 0.3: this is its logarithm for 1 dB.
 _QUIETEST = np.exp(-RANGE_DB * _LOUDNESS)
 
@@ -131,18 +132,27 @@ def _peak(values: Floats) -> int:
 
 @kernel
 def _weigh(loudness: Floats, start: int, end: int, weights: Floats) -> tuple[int, int]:
-    """Fill in weights that add up to 1, and return the range of frames from the first to the last heard."""
-    loudest, total = loudness[start + _peak(loudness[start:end])], 0.0
+    """Return the range of frames to judge the span by, and fill in weights that add up to 1 over it.
+
+    Silence is cut from the ends, and then the fade that the analysis window makes of any cut.
+    """
+    # The margin keeps out a frame that is on the limit, however it rounds.
+    floor = 1.001 * _QUIETEST * loudness[start + _peak(loudness[start:end])]
+    while loudness[start] <= floor:
+        start += 1
+    while loudness[end - 1] <= floor:
+        end -= 1
+    for _ in range(_FADE_FRAMES):
+        if end - start > 1 and loudness[start] < loudness[start + 1]:
+            start += 1
+        if end - start > 1 and loudness[end - 1] < loudness[end - 2]:
+            end -= 1
+    total = 0.0
     for t in range(start, end):
-        # The margin keeps out a frame that is on the limit, however it rounds.
-        weights[t] = max(loudness[t] / loudest - _QUIETEST * 1.001, 0)
+        weights[t] = max(loudness[t] - floor, 0)
         total += weights[t]
     for t in range(start, end):
         weights[t] /= total
-    while not weights[start]:
-        start += 1
-    while not weights[end - 1]:
-        end -= 1
     return start, end
 
 

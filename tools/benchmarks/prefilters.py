@@ -1,0 +1,39 @@
+"""Benchmark A with each prefilter of `find`."""
+
+import argparse
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import seqindex
+from benchmarks import excerpts
+from benchmarks.likeness_at_scale import PREFILTERS
+from benchmarks.recognition import scores
+from benchmarks.systems import pin_to_one_core
+from benchmarks.tables import print_table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    data = excerpts.build(parser.parse_args().seed)
+    pin_to_one_core()
+    clean = data.queries[0].distortion
+    rows = {}
+    with TemporaryDirectory() as scratch, seqindex.create(Path(scratch, "index")) as index:
+        index.add(data.archive)
+        for prefilter in PREFILTERS:
+            index.find(data.queries[0].path, prefilter=prefilter)
+            start = time.process_time()
+            answers = [index.find(query.path, prefilter=prefilter) for query in data.queries]
+            spent = time.process_time() - start
+            rows[prefilter] = {
+                "Found": scores(data.queries, answers)["Found"],
+                f"Found, {clean}": scores(data.queries, answers, clean)["Found"],
+                "ms a query": f"{1000 * spent / len(answers):.1f}",
+            }
+    print_table("Prefilter", rows)
+
+
+if __name__ == "__main__":
+    main()
