@@ -3,16 +3,22 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from numpy.typing import ArrayLike
+
+from seqindex import audio
 from seqindex.archive import Archive, store_archive
 from seqindex.arrays import Floats
 from seqindex.errors import UsageError
+from seqindex.features.default import DefaultFeatures
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_files
+from seqindex.ingest.merge import merge
 from seqindex.ingest.models import fit_reranker
-from seqindex.records import Source
+from seqindex.records import Airing, Repeat, Source
 from seqindex.reports import AddReport, Info, OnProgress
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.loop import MaxDistance
@@ -20,9 +26,12 @@ from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 from seqindex.search import export
 from seqindex.search.find import find
+from seqindex.search.monitor import monitor
 from seqindex.search.nearest import nearest_sequences
-from seqindex.search.query import QueryLike, read_query
+from seqindex.search.query import QueryLike, read_query, read_stream
+from seqindex.search.repeats import repeats
 from seqindex.search.similar import similar
+from seqindex.search.verdict import checked_confidence
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
 from seqindex.threads import cores, ordered_map, serial_blas
@@ -80,7 +89,7 @@ class Index:
         progress: OnProgress | None = None,
         workers: int | None = None,
     ) -> AddReport:
-        """Add files, and those under folders. If some fail the rest are added, and then `AddError` is raised.
+        """Add files, and those under folders. If some fail, `AddError` follows once the rest are in.
 
         `replace` lets other content take a known name. `rate` is the frames a second of .npy files.
         """
@@ -167,8 +176,12 @@ class Index:
                 if prefilter not in (None, "embeddings") or per_source or labels:
                     raise UsageError("prefilter, per_source and labels are for audio, not an index of arrays")
                 sequence, chosen = read_query(archive, query, rate), resolve(reranker or "dtw-whole")
-                return nearest_sequences(archive, sequence, chosen, k=k, max_distance=max_distance, exact=exact)
-            several = isinstance(query, list | tuple) and not any(isinstance(each, float | int) for each in query[:1])
+                return nearest_sequences(
+                    archive, sequence, chosen, k=k, max_distance=max_distance, exact=exact
+                )
+            several = isinstance(query, list | tuple) and not any(
+                isinstance(each, float | int) for each in query[:1]
+            )
             return similar(
                 archive,
                 [read_query(archive, example, rate) for example in (query if several else [query])],
@@ -181,6 +194,33 @@ class Index:
                 labels=labels,
             )
 
+    def monitor(
+        self,
+        stream: audio.AudioSource | Iterable[ArrayLike],
+        *,
+        rate: float | None = None,
+        where: Metadata | None = None,
+        min_confidence: float | None = None,
+    ) -> Iterator[Airing]:
+        """Each airing of the indexed clips in a stream, in time order.
+
+        `stream` is a path, a binary stream, samples, or an iterable of blocks of samples at `rate`.
+        """
+        features, least = self._default_features("monitor"), checked_confidence(min_confidence)
+        blocks, live = read_stream(stream, rate)
+        return monitor(features, partial(self._archive, where), blocks, live=live, min_confidence=least)
+
+    def repeats(
+        self, *, min_seconds: float | None = None, whole: bool = False, where: Metadata | None = None
+    ) -> list[Repeat]:
+        """What occurs more than once, the most aired first.
+
+        `whole` gives only sources that are duplicates of each other. `min_seconds` is otherwise 3.
+        """
+        self._default_features("repeats")
+        with self._archive(where) as archive:
+            return repeats(archive, min_seconds=min_seconds, whole=whole)
+
     def vectors(
         self, *, where: Metadata | None = None, whole: bool = False, embedding: str | None = None
     ) -> export.Vectors:
@@ -189,11 +229,18 @@ class Index:
             return export.chunk_vectors(archive, whole=whole, embedding=embedding)
 
     def embed(
-        self, query: QueryLike, *, rate: float | None = None, embedding: str | None = None, fit: str | None = None
+        self,
+        query: QueryLike,
+        *,
+        rate: float | None = None,
+        embedding: str | None = None,
+        fit: str | None = None,
     ) -> Floats:
-        """The vector with which to search `vectors`. Pass their `fit`, to be told when they are out of date."""
+        """The vector with which to search `vectors`. Given their `fit`, this fails if they are stale."""
         with self._archive() as archive:
-            return export.query_vector(archive, read_query(archive, query, rate), embedding=embedding, fit=fit)
+            return export.query_vector(
+                archive, read_query(archive, query, rate), embedding=embedding, fit=fit
+            )
 
     def rerank(
         self,
@@ -228,6 +275,21 @@ class Index:
     def fit(self, reranker: str | Reranker, *, progress: OnProgress | None = None) -> int:
         """Store a reranker's models, so that queries need not fit them. Returns how many were missing."""
         return fit_reranker(self._store, resolve(reranker), progress=progress)
+
+    def merge(
+        self,
+        others: PathLike | Iterable[PathLike],
+        *,
+        replace: bool = False,
+        progress: OnProgress | None = None,
+    ) -> AddReport:
+        """Add the sources of other indexes, without decoding them again."""
+        return merge(self._store, _several(others), replace=replace, progress=progress)
+
+    def _default_features(self, job: str) -> DefaultFeatures:
+        if not isinstance(self._store.features, DefaultFeatures):
+            raise UsageError(f"{job} needs an index with the default features, not {self.features!r}")
+        return self._store.features
 
     @contextmanager
     def _archive(self, where: Metadata | None = None) -> Iterator[Archive]:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model, Samples
+from seqindex.arrays import SAMPLE_RATE, Floats, Frames, Model, Samples
 from seqindex.features import network, timbre
 from seqindex.features.base import AudioFeatures, Track
 from seqindex.features.spectrum import ALIGNMENT_BANDS, HOP_SAMPLES, band_power, pitched_power
 
+FRAME_RATE = SAMPLE_RATE / (2 * HOP_SAMPLES)
 ALIGNMENT = Track(name="alignment", dtype="int8", step=1 / 160)
 PITCHES = (1.0, 1 / 1.04, 1.04)
 """Resampling moves every frequency, so a query is tried at these pitches. Each reaches 2% either way."""

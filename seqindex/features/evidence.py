@@ -1,8 +1,19 @@
 """How strongly two alignment frames speak for being the same sound.
 
 A frame's direction says what was heard, and its length, from 0 to 1, how sure that is. The evidence of
-frames `u` and `v` is `u.v - DOUBT |u|^2 |v|^2`, which is in proportion to a log-likelihood ratio: two clear
-frames must agree closely to count in favour, two noisy ones need agree only a little, and silence says nothing.
+frames `u` and `v` is `u.v - DOUBT |u|^2 |v|^2`, which has the form of a log-likelihood ratio: two clear
+frames must agree closely to count in favour, two noisy ones need agree less, and silence says nothing.
 """
 
+import numpy as np
+from numpy.typing import NDArray
+
+from seqindex.arrays import Frames
+
 DOUBT = 0.5
+_AUDIBLE_LENGTH = 0.3
+
+
+def audible(frames: Frames) -> NDArray[np.bool_]:
+    """Which frames carry evidence worth the name."""
+    return np.greater(np.vecdot(frames, frames), _AUDIBLE_LENGTH**2)

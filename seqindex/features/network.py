@@ -33,7 +33,7 @@ _SURROUNDINGS = _surroundings()
 
 
 def contrast(power: Floats) -> tuple[Floats, Floats]:
-    """From `(clips, frames, BANDS)` of power, each band's change and the one-second mean that it changes about.
+    """From `(clips, frames, BANDS)` of power, each band's change about its one-second mean, and that mean.
 
     Peaks are compressed as by a logarithm, while valleys, which noise fills first, are flattened.
     """

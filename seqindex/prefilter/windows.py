@@ -1,4 +1,4 @@
-"""The vectors by which `find` picks candidates: a trained projection of about a second of alignment frames."""
+"""The vectors by which `find` picks candidates: a trained projection of a second of alignment frames."""
 
 from collections.abc import Sequence
 

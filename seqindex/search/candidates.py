@@ -8,6 +8,7 @@ import numpy as np
 from seqindex.archive import Archive, Neighbours
 from seqindex.arrays import Frames, Ints
 from seqindex.errors import UsageError
+from seqindex.features.evidence import audible
 from seqindex.prefilter.windows import SPAN_FRAMES, Windows
 from seqindex.search.query import Query
 from seqindex.search.votes import Places, interleaved, tally
@@ -18,7 +19,7 @@ NEIGHBOURS = 16
 
 _VOTE_RADIUS_FRAMES = 10
 _OVERHANG_FRAMES = 3  # Half the hop of stored windows, so that a one-window query still meets one.
-_FEWEST_WINDOWS = 8
+_FEW_WINDOWS = 32
 _MOST_WINDOWS = 256
 
 
@@ -34,7 +35,7 @@ def by_windows(
     """Places for each version of a query, from its windows at that version's hop, in one Faiss search."""
     windows = archive.embeddings[Windows.name]
     assert isinstance(windows, Windows)
-    starts = [_window_starts(len(frames), hop) for frames, hop in zip(versions, hops, strict=False)]
+    starts = [_window_starts(frames, hop) for frames, hop in zip(versions, hops, strict=False)]
     vectors = np.concatenate([windows.at(*pair) for pair in zip(versions, starts, strict=True)])
     stored = int(archive.lengths.sum()) // windows.hop_frames + len(archive.ids)
     # A short query has few windows to vote, and can afford to look harder with each.
@@ -48,15 +49,20 @@ def by_windows(
     ]
 
 
-def _window_starts(frames: int, hop: int) -> Ints:
-    end = max(frames - SPAN_FRAMES, 0) + _OVERHANG_FRAMES
-    return np.arange(-_OVERHANG_FRAMES, end, max(1, min(hop, end // _FEWEST_WINDOWS)))
+def _window_starts(frames: Frames, hop: int) -> Ints:
+    """Windows that are mostly silent have no vote. Where few are left, they are taken closer together."""
+    starts = np.arange(-_OVERHANG_FRAMES, max(len(frames) - SPAN_FRAMES, 0) + _OVERHANG_FRAMES + 1)
+    heard = np.flatnonzero(audible(frames))
+    starts = starts[heard.searchsorted(starts + SPAN_FRAMES) - heard.searchsorted(starts) >= SPAN_FRAMES // 4]
+    return starts[:: max(1, min(hop, hop * len(starts) // _FEW_WINDOWS))]
 
 
 def by_histograms(archive: Archive, timbre: Frames, chunks: int, stride_frames: int) -> Places:
     """Histograms ignore order, so they only name chunks: every offset that is centred in one is a place."""
     embedding, size = archive.embeddings["histograms"], archive.features.chunk_frames
-    vectors = embedding.embed(timbre[: max(size, len(timbre) // size * size)], archive.embedding_model("histograms"))
+    vectors = embedding.embed(
+        timbre[: max(size, len(timbre) // size * size)], archive.embedding_model("histograms")
+    )
     found = archive.neighbours(embedding.name, vectors, max(1, chunks // len(vectors)))
     parts, ranks = np.nonzero(found.sources >= 0)
     order = ranks.argsort(kind="stable")

@@ -9,13 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqindex.arrays import Floats
+from seqindex.search.verdict import Measures
 
 EDIT_FRAMES = 75
 """The most that a copy may have cut out or put in at one place."""
+PATIENCE_FRAMES = 750
+"""An occurrence that is drowned out for longer than this, 30 s, comes in two parts."""
+PLAUSIBLE_LOGIT = -3.0
+"""A run above this is worth following into the next piece."""
+
 _SAME_FRAMES = 3  # Paths this close are the same alignment.
+_EDIT_EVIDENCE = 8.0  # How much more a chain must gain to jump than to go straight on.
 _DRIFT = 0.02  # How far a path may stray from its line, for each frame that is not heard.
 _OVERLAP_FRAMES = 8  # The ends of an alignment are this vague.
-PLAUSIBLE_LOGIT = -3.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Run:
     cosine: float
     pitch: int
     """Which version of the query it is."""
-    measures: tuple[float, ...]
+    measures: Measures
     logit: float
     """The log-odds that this is the same sound, for one piece in an archive of the size calibrated on."""
 
@@ -86,7 +92,11 @@ class Chain:
         """Rows of (query frame, source frame). Where runs overlap, each keeps its half."""
         rows, first = [], 0
         for run, following in zip(self.runs, [*self.runs[1:], None], strict=True):
-            end = min(run.query_end, (run.query_end + following.query_start) // 2) if following else run.query_end
+            end = (
+                min(run.query_end, (run.query_end + following.query_start) // 2)
+                if following
+                else run.query_end
+            )
             frames = np.arange(max(first, run.query_start), end)
             rows.append(np.column_stack([frames, run.path[frames - run.query_start]]))
             first = max(first, end)
@@ -134,9 +144,10 @@ def _extend(chains: Sequence[Chain], runs: Sequence[Run]) -> list[Chain]:
         first, end = (bisect_left(keys, (run.source, at + side * 2 * EDIT_FRAMES)) for side in (-1, 1))
         for place in range(first, end):
             if (edits := _edits(ordered[place], run)) is not None:
-                links.append((edits, -ordered[place].evidence - float(run.evidence.sum()), place, number))
+                worth = ordered[place].evidence + float(run.evidence.sum()) - _EDIT_EVIDENCE * edits
+                links.append((-worth, place, number))
     linked_chains, linked_runs = set(), set()
-    for *_, place, number in sorted(links):
+    for _, place, number in sorted(links):
         if place not in linked_chains and number not in linked_runs:
             if runs[number].query_end > ordered[place].runs[-1].query_end:
                 ordered[place].append(runs[number])
@@ -165,7 +176,7 @@ def _edits(chain: Chain, run: Run) -> int | None:
 
 
 def distinct(chains: Iterable[Chain], span: Callable[[Chain], tuple[float, float]]) -> list[Chain]:
-    """Drop each chain that overlaps a stronger one of its source: rhythmic music matches itself a bar away."""
+    """Drop each chain that overlaps a stronger one of its source: rhythm matches itself a bar away."""
     taken: dict[int, list[tuple[float, float]]] = defaultdict(list)
     kept = []
     for chain in sorted(chains, key=lambda chain: -chain.evidence):

@@ -36,13 +36,19 @@ def find(
     query.require_findable()
     if not _is_calibrated(archive, reranker):
         if min_confidence is not None:
-            raise UsageError("min_confidence needs the default features and the dtw reranker: use k or max_distance")
-        return best_spans(archive, query, reranker, k=k, max_distance=max_distance, exact=exact, prefilter=prefilter)
+            raise UsageError(
+                "min_confidence needs the default features and the dtw reranker: use k or max_distance"
+            )
+        return best_spans(
+            archive, query, reranker, k=k, max_distance=max_distance, exact=exact, prefilter=prefilter
+        )
     if not (max_distance in (None, "auto") or (isinstance(max_distance, Real) and max_distance >= 0)):
         raise UsageError(f"max_distance is {max_distance!r}; expected a number from 0 up")
     if not len(archive.ids):
         return Matches()
-    found = occurrences(archive, query, reranker, min_confidence=least, prefilter=None if exact else prefilter)
+    found = occurrences(
+        archive, query, reranker, min_confidence=least, prefilter=None if exact else prefilter
+    )
     near = [match for match in found if not isinstance(max_distance, Real) or match.distance <= max_distance]
     return Matches(near[:k], found.effort)
 

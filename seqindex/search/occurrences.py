@@ -6,13 +6,14 @@ import numpy as np
 
 from seqindex.archive import Archive
 from seqindex.arrays import SAMPLE_RATE
-from seqindex.features.default import DefaultFeatures, Pitched
+from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
+from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Match
 from seqindex.reranking.contract import Reranker
 from seqindex.results import Matches
 from seqindex.search import proposals
-from seqindex.search.chains import Chain, Tracker, distinct
+from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
 from seqindex.search.query import Query
 from seqindex.search.runs import Seeker
 from seqindex.search.verdict import confidence_of, logit_of, search_cost
@@ -21,8 +22,7 @@ PIECE_FRAMES = 150
 BY_WINDOWS = proposals.ByWindows(hops=(2, 5, 5), depths=(16, 2, 2))
 
 _HOP_FRAMES = 125
-_PATIENCE_FRAMES = 30 * 25
-"""An occurrence that is drowned out for longer than this is reported in two parts."""
+_VAGUE_FRAMES = 5
 
 
 def occurrences(
@@ -32,12 +32,12 @@ def occurrences(
     features = archive.features
     assert isinstance(features, DefaultFeatures)
     seconds = len(query.samples) / SAMPLE_RATE
-    cost = search_cost(archive.total_frames, seconds * features.rate / PIECE_FRAMES)
+    cost = search_cost(archive.total_frames, seconds * FRAME_RATE / PIECE_FRAMES)
     seeker = Seeker(archive, reranker, _proposer(query, prefilter), logit_of(min_confidence) + cost)
     blocks = (block["alignment"] for block in analyse_stream(Pitched(features), [query.samples]))
     tracker, chains = Tracker(), list[Chain]()
     for piece in proposals.pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
-        chains += tracker.close(lambda chain, now=piece.start_frame: chain.silence(now) > _PATIENCE_FRAMES)
+        chains += tracker.close(lambda chain, now=piece.start_frame: chain.silence(now) > PATIENCE_FRAMES)
         tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
     confident = (chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit)
     ranked = sorted(
@@ -56,18 +56,30 @@ def _proposer(query: Query, prefilter: str | None) -> proposals.Propose:
     return by_histograms if prefilter == "histograms" else proposals.by_all(BY_WINDOWS, by_histograms)
 
 
-def match_of(archive: Archive, chain: Chain, cost: float, query_seconds: float = np.inf) -> Match:
+def match_of(archive: Archive, chain: Chain, cost: float, query_seconds: float) -> Match:
     source = archive.source(chain.source)
-    rate = source.rate or 1
     (start, end), (query_start, query_end) = chain.source_span, chain.query_span
     return Match(
         source.name,
-        max(start / rate, 0.0),
-        min(end / rate, source.duration),
-        query_start / rate,
-        min(query_end / rate, query_seconds),
+        max(start / FRAME_RATE, 0.0),
+        min(end / FRAME_RATE, source.duration),
+        query_start / FRAME_RATE,
+        min(query_end / FRAME_RATE, query_seconds),
         1 - chain.cosine,
         confidence_of(chain.logit - cost),
         source.metadata,
-        np.maximum(chain.path(), 0) / rate,
+        np.maximum(chain.path(), 0) / FRAME_RATE,
     )
+
+
+def played_share(archive: Archive, chain: Chain) -> float:
+    """How much of its source a chain covers. Silence at either end counts as played."""
+    first, end = (round(frame) for frame in chain.source_span)
+    length, unplayed = archive.length(chain.source), 0
+    for low, high in ((0, first), (end, length)):
+        if (
+            high - low > PATIENCE_FRAMES
+            or audible(archive.frames("alignment", chain.source, low, high)).sum() > _VAGUE_FRAMES
+        ):
+            unplayed += high - low
+    return 1 - unplayed / length

@@ -28,24 +28,24 @@ class Piece(NamedTuple):
     def end_frame(self) -> int:
         return self.start_frame + self.frames
 
-    @property
-    def slack_frames(self) -> int:
-        """How far from a place its match may lie. Any more, and one place could hold two airings."""
-        return min(40, int(0.3 * self.frames) + 2)
+
+def slack_frames(frames: int) -> int:
+    """How far from its place a match of this length may lie. Any more, and a place could hold two airings."""
+    return min(40, int(0.3 * frames) + 2)
 
 
 def pieces(blocks: Iterable[Frames], piece_frames: int, hop_frames: int) -> Iterator[Piece]:
-    """Cut blocks of `(frames, pitches, dims)` into pieces, each as soon as it is whole. The last ends at the end."""
+    """Cut blocks of `(frames, pitches, dims)` into pieces as they come. The last piece ends at the end."""
     held: list[Frames] = []
     held_from = start = given_to = 0
     for block in blocks:
         held = [np.concatenate([*held, block.swapaxes(0, 1)], axis=1)]
         while start + piece_frames <= held_from + held[0].shape[1]:
             held, held_from, given_to = [held[0][:, start - held_from :]], start, start + piece_frames
-            yield Piece(start, np.ascontiguousarray(held[0][:, :piece_frames]))
+            yield Piece(start, held[0][:, :piece_frames].copy())
             start += hop_frames
     if held and (end := held_from + held[0].shape[1]) > given_to:
-        yield Piece(max(end - piece_frames, 0), np.ascontiguousarray(held[0][:, -piece_frames:]))
+        yield Piece(max(end - piece_frames, 0), held[0][:, -piece_frames:].copy())
 
 
 class Shortlist(NamedTuple):
@@ -80,7 +80,9 @@ class ByHistograms:
 
     def __call__(self, archive: Archive, piece: Piece, breadth: int) -> Sequence[Shortlist]:
         timbre = self.timbre[piece.start_frame : piece.end_frame]
-        places = candidates.by_histograms(archive, timbre, _HISTOGRAM_CHUNKS * breadth, piece.slack_frames)
+        places = candidates.by_histograms(
+            archive, timbre, _HISTOGRAM_CHUNKS * breadth, slack_frames(piece.frames)
+        )
         return [Shortlist(pitch, places.pairs(), len(places.sources)) for pitch in range(len(piece.versions))]
 
 
@@ -93,7 +95,8 @@ def everywhere(archive: Archive, piece: Piece, breadth: int) -> Sequence[Shortli
 
     def places() -> Iterator[tuple[int, int]]:
         for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
-            for offset in range(piece.slack_frames - piece.frames, length, piece.slack_frames):
+            stride = slack_frames(min(piece.frames, length))
+            for offset in range(stride - piece.frames, length, stride):
                 yield source, offset
 
     return [Shortlist(pitch, places(), None) for pitch in range(len(piece.versions))]

@@ -1,9 +1,10 @@
 """A caller's query, checked and turned into frames."""
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,7 +50,9 @@ class Query:
         if not isinstance(self.archive.features, AudioFeatures):
             return
         if (seconds := len(self.samples) / SAMPLE_RATE) < limits.SHORTEST_SECONDS:
-            raise InputError(f"{self.name} lasts {seconds:.2f} s, and find needs at least {limits.SHORTEST_SECONDS} s")
+            raise InputError(
+                f"{self.name} lasts {seconds:.2f} s, and find needs at least {limits.SHORTEST_SECONDS} s"
+            )
         if np.ptp(self.samples) <= 2 * _SILENCE:
             raise InputError(f"{self.name} is silent, so there is nothing to find")
 
@@ -62,17 +65,41 @@ def read_query(archive: Archive, query: QueryLike, rate: float | None = None) ->
         return Query(archive, name, features.rate, _samples(query, name, rate))
     data = load_array(Path(query)) if isinstance(query, str | os.PathLike) else query
     frames = as_frames(data, name, dims=archive.dims("alignment"))
-    limits.refuse_past(limits.QUERY_FRAMES, len(frames), f"the number of frames of {name}", "use a part of it")
-    return Query(archive, name, checked_rate(rate), np.empty(0, np.float32), {features.tracks["alignment"].name: frames})
+    limits.refuse_past(
+        limits.QUERY_FRAMES, len(frames), f"the number of frames of {name}", "use a part of it"
+    )
+    return Query(
+        archive,
+        name,
+        checked_rate(rate),
+        np.empty(0, np.float32),
+        {features.tracks["alignment"].name: frames},
+    )
+
+
+def read_stream(
+    stream: audio.AudioSource | Iterable[ArrayLike], rate: float | None
+) -> tuple[Iterator[Samples], bool]:
+    """Its blocks, and whether it may be live: anything but a regular file or one array."""
+    if isinstance(stream, str | os.PathLike):
+        return audio.decode(stream), not Path(stream).is_file()
+    if hasattr(stream, "read"):
+        return audio.decode(cast(BinaryIO, stream)), True
+    whole = isinstance(stream, np.ndarray)
+    return audio.resample_blocks([stream] if whole else stream, _sample_rate(rate)), not whole
+
+
+def _sample_rate(rate: float | None) -> float:
+    if rate is None:
+        raise UsageError("samples need their rate: pass rate=, in samples a second")
+    return rate
 
 
 def _samples(query: QueryLike, name: str, rate: float | None) -> Samples:
     if isinstance(query, str | os.PathLike):
         samples = audio.load(query, end=limits.QUERY_SECONDS + 1)
-    elif rate is None:
-        raise UsageError("samples need their rate: pass rate=, in samples a second")
     else:
-        samples = audio.resample(query, rate)
+        samples = audio.resample(query, _sample_rate(rate))
     if len(samples) > limits.QUERY_SECONDS * SAMPLE_RATE:
         raise InputError(f"{name} is past the limit of {limits.QUERY_SECONDS:,} s: use monitor for a stream")
     if not len(samples):

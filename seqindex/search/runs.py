@@ -1,5 +1,6 @@
 """Searching for one piece of a query: places from the prefilter, aligned by the reranker, then judged."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby, islice
@@ -9,12 +10,13 @@ from operator import attrgetter
 import numpy as np
 
 from seqindex.archive import Archive
+from seqindex.arrays import Frames
 from seqindex.features.default import DefaultFeatures
 from seqindex.records import Effort
 from seqindex.reranking.contract import Aligner, Context, Reranker
 from seqindex.search.candidates import NEIGHBOURS
 from seqindex.search.chains import PLAUSIBLE_LOGIT, Chain, Run, distinct
-from seqindex.search.proposals import Piece, Propose
+from seqindex.search.proposals import Piece, Propose, slack_frames
 from seqindex.search.verdict import measure
 
 _LEAST_EVIDENCE = 2.5
@@ -23,6 +25,7 @@ _BATCH = 256
 
 Place = tuple[int, int]
 """A source, and its frame on which the piece starts."""
+_Region = tuple[int, int, int]
 
 
 @dataclass
@@ -40,18 +43,30 @@ class Seeker:
         while True:
             shortlists = self.propose(self.archive, piece, breadth)
             if shortlists[0].depth is None:
-                return _unique(run for each in shortlists for run in self._align(piece, each.pitch, each.places))
+                return _unique(
+                    run for each in shortlists for run in self._align(piece, each.pitch, each.places)
+                )
             queues = []
             for shortlist in shortlists:
-                expected = [_expected(piece, each) for each in following if each.best.pitch == shortlist.pitch]
-                queues.append((shortlist, len(expected), visited.sift(shortlist.pitch, chain(expected, shortlist.places))))
+                expected = [
+                    _expected(piece, each) for each in following if each.best.pitch == shortlist.pitch
+                ]
+                queues.append(
+                    (
+                        shortlist,
+                        len(expected),
+                        visited.sift(shortlist.pitch, chain(expected, shortlist.places)),
+                    )
+                )
             gained = 0
             while True:
                 for shortlist, expected_count, queue in queues:
                     count = (shortlist.depth or 0) + (2 * gained or expected_count)
                     runs += self._align(piece, shortlist.pitch, islice(queue, count))
                 bar = max(self.least_logit, PLAUSIBLE_LOGIT)
-                matches = distinct((Chain(run) for run in runs if run.logit >= bar), attrgetter("source_span"))
+                matches = distinct(
+                    (Chain(run) for run in runs if run.logit >= bar), attrgetter("source_span")
+                )
                 gained, found = len(matches) - found, len(matches)
                 if gained <= 0 or found == 1:
                     break
@@ -61,26 +76,38 @@ class Seeker:
             breadth *= 8
 
     def _align(self, piece: Piece, pitch: int, places: Iterable[Place]) -> Iterator[Run]:
-        archive, query, slack, waiting = self.archive, piece.versions[pitch], piece.slack_frames, iter(places)
-        assert isinstance(archive.features, DefaultFeatures)
+        waiting = iter(places)
         while batch := list(islice(waiting, _BATCH)):
-            regions = [
-                (source, first, end)
-                for source, offset in batch
-                if (first := max(offset - slack, 0)) < (end := min(offset + len(query) + slack, archive.length(source)))
-            ]
-            fetched = [archive.candidate(self.reranker, *region) for region in regions]
-            aligner = self.reranker.prepare(query, Context(features=archive.features.name))
-            assert isinstance(aligner, Aligner)
-            fragments, scored = aligner.fragments(fetched, _LEAST_EVIDENCE), 0
-            for number, parts in groupby(fragments, attrgetter("candidate")):
-                source, first, _ = regions[number]
-                start, path, evidence, cosine, measures = measure(query, fetched[number].frames, list(parts), pitch > 0)
-                logit = float(archive.features.verdict @ measures)
+            regions: dict[tuple[int, int], list[_Region]] = defaultdict(list)
+            for source, offset in batch:
+                length = self.archive.length(source)
+                slack = slack_frames(min(piece.frames, length))
+                first, end = max(offset - slack, 0), min(offset + piece.frames + slack, length)
+                # A piece can hold a short source several times: leave it only the frames for this place.
+                rows = max(-offset - slack, 0), min(length - offset + slack, piece.frames)
+                if first < end:
+                    regions[rows if length < piece.frames else (0, piece.frames)].append((source, first, end))
+            for (top, bottom), each in regions.items():
+                yield from self._judge(
+                    piece.versions[pitch, top:bottom], piece.start_frame + top, pitch, each
+                )
+
+    def _judge(self, query: Frames, start_frame: int, pitch: int, regions: Sequence[_Region]) -> list[Run]:
+        features, runs = self.archive.features, []
+        aligner = self.reranker.prepare(query, Context(features=features.name))
+        assert isinstance(features, DefaultFeatures) and isinstance(aligner, Aligner)
+        fetched = [self.archive.candidate(self.reranker, *region) for region in regions]
+        for number, parts in groupby(aligner.fragments(fetched, _LEAST_EVIDENCE), attrgetter("candidate")):
+            source, first, _ = regions[number]
+            extent = -first, self.archive.length(source) - first
+            start, path, evidence, cosine, measures = measure(
+                query, fetched[number].frames, extent, list(parts), pitch > 0
+            )
+            if (logit := measures.logit(features.verdict)) > -inf:
                 path = np.add(path, first, dtype=np.float64)
-                yield Run(source, piece.start_frame + start, path, evidence, cosine, pitch, measures, logit)
-                scored += 1
-            self.effort += Effort(len(fetched), len(fetched) - scored, scored)
+                runs.append(Run(source, start_frame + start, path, evidence, cosine, pitch, measures, logit))
+        self.effort += Effort(len(fetched), len(fetched) - len(runs), len(runs))
+        return runs
 
 
 class _Visited:
@@ -93,7 +120,9 @@ class _Visited:
 
     def sift(self, pitch: int, places: Iterable[Place]) -> Iterator[Place]:
         for source, offset in places:
-            if (key := (pitch, source, offset // _SAME_FRAMES)) not in self._tried and not self._is_settled(source, offset):
+            if (key := (pitch, source, offset // _SAME_FRAMES)) not in self._tried and not self._is_settled(
+                source, offset
+            ):
                 self._tried.add(key)
                 yield source, offset
 

@@ -42,7 +42,9 @@ def tally(neighbours: Neighbours, start_frames: Ints, radius_frames: int) -> Pla
     found = neighbours.sources >= 0
     distances = np.where(found, neighbours.distances, 0)
     weights = (distances.max(1, keepdims=True) + _TIE - distances)[found]
-    keys = ((neighbours.sources << _SOURCE_BITS) + neighbours.start_frames + (_AHEAD - start_frames)[:, None])[found]
+    keys = (
+        (neighbours.sources << _SOURCE_BITS) + neighbours.start_frames + (_AHEAD - start_frames)[:, None]
+    )[found]
     order = keys.argsort()
     keys = keys[order]
     support = _peaks(keys, weights[order].astype(np.float32), radius_frames)

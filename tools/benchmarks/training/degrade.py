@@ -20,12 +20,14 @@ def degrade(samples: Samples, others: Sequence[corpus.Recording], random: np.ran
         noise = samples * random.standard_normal(len(samples), np.float32)
         smear = _decaying_noise(random.uniform(0.005, 0.06), random)
         noise = noise if random.random() < 0.4 else signal.oaconvolve(samples, smear)[: len(samples)]
-        samples = _mix(samples, noise * np.resize(_noise(400, 0, random), len(samples)), random.uniform(6, 25))
+        samples = _mix(
+            samples, noise * np.resize(_noise(400, 0, random), len(samples)), random.uniform(6, 25)
+        )
     if random.random() < 0.08:
         samples = np.tanh(samples / (samples.std() * random.uniform(0.5, 3) + 1e-9)) * samples.std()
     if random.random() < 0.45:
         slope = random.choice([1.0, random.uniform(0, 2)])
-        samples = _mix(samples, _noise(len(samples), slope, random), random.triangular(-5, 0, 25))
+        samples = _mix(samples, _noise(len(samples), slope, random), random.triangular(-10, 0, 25))
     if random.random() < 0.3:
         samples = _mix(samples, _other(len(samples), others, random), random.triangular(-5, 0, 20))
     if random.random() < 0.05:
@@ -71,7 +73,9 @@ def _decaying_noise(seconds: float, random: np.random.Generator) -> Floats:
 
 
 def _reverberate(samples: Samples, random: np.random.Generator) -> Samples:
-    response = _decaying_noise(random.uniform(0.15, 0.8), random) * np.float32(10 ** random.uniform(-0.5, 0.3))
+    response = _decaying_noise(random.uniform(0.15, 0.8), random) * np.float32(
+        10 ** random.uniform(-0.5, 0.3)
+    )
     response[0] += 1
     return np.asarray(signal.fftconvolve(samples, response)[: len(samples)])
 
@@ -81,7 +85,9 @@ def _other(length: int, others: Sequence[corpus.Recording], random: np.random.Ge
     pool = [recording for recording in others if recording.is_speech == is_speech]
     recording = pool[random.integers(len(pool))]
     seconds = length / SAMPLE_RATE
-    return np.resize(corpus.read(recording.path, random.uniform(0, recording.seconds - seconds), seconds), length)
+    return np.resize(
+        corpus.read(recording.path, random.uniform(0, recording.seconds - seconds), seconds), length
+    )
 
 
 def _hum(length: int, random: np.random.Generator) -> Floats:

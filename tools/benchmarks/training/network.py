@@ -23,7 +23,7 @@ Tensor = Any
 Weights = dict[str, Tensor]
 
 
-def train(pairs: Pairs, groups: Ints, *, steps: int, seed: int) -> Model:
+def train(pairs: Pairs, *, steps: int, seed: int) -> Model:
     torch.manual_seed(seed)
     torch.set_num_threads(1)
     random = np.random.default_rng(seed)
@@ -39,7 +39,7 @@ def train(pairs: Pairs, groups: Ints, *, steps: int, seed: int) -> Model:
         optimiser, [_RATE, 0.03], steps, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
     )
     for step in range(steps):
-        batch = random.choice(groups, _GROUPS_A_STEP, replace=False)
+        batch = random.choice(len(pairs.copies) // GROUP, _GROUPS_A_STEP, replace=False)
         tables = compare(weights, pairs, batch, _CROP_FRAMES[step % len(_CROP_FRAMES)])
         loss: Tensor = sum(map(_pairing_loss, tables, links))
         optimiser.zero_grad()

@@ -28,7 +28,6 @@ class Pairs(NamedTuple):
     copies: Floats
     positions: Ints
     """For each frame of a copy, the frame of the original that it shows."""
-    recordings: Ints
 
 
 def build(groups: int, seed: int) -> Pairs:
@@ -42,7 +41,7 @@ def build(groups: int, seed: int) -> Pairs:
     return Pairs(*(np.load(folder / f"{name}.npy") for name in Pairs._fields))
 
 
-def _group(random: np.random.Generator) -> list[tuple[Floats, Floats, Ints, int]]:
+def _group(random: np.random.Generator) -> list[tuple[Floats, Floats, Ints]]:
     """Seven hours go further when they are also played backwards, at other speeds and in layers."""
     recordings = material.recordings()
     weights = np.sqrt([recording.seconds * (2 if recording.is_speech else 1) for recording in recordings])
@@ -58,7 +57,7 @@ def _group(random: np.random.Generator) -> list[tuple[Floats, Floats, Ints, int]
     minute = np.resize(minute, max(len(minute), GROUP * length))
     share = len(minute) // GROUP
     starts = np.arange(GROUP) * share + random.integers(share - length + 1, size=GROUP)
-    return [(*_pair(minute[start : start + length], speed, random), chosen[0]) for start in starts]
+    return [_pair(minute[start : start + length], speed, random) for start in starts]
 
 
 def _minute(recording: corpus.Recording, random: np.random.Generator) -> Samples:
@@ -76,7 +75,9 @@ def _pair(samples: Samples, speed: float, random: np.random.Generator) -> tuple[
     # A round length keeps the transforms of `degrade` quick.
     length = int(np.ceil((lead + COPY_FRAMES + 2) * frame_samples * pitch / 8192)) * 8192
     copy = np.pad(copy[:length], (0, max(length - len(copy), 0)))
-    copied = _log_power(degrade(copy, material.recordings(), random), speed * pitch)[lead : lead + COPY_FRAMES]
+    copied = _log_power(degrade(copy, material.recordings(), random), speed * pitch)[
+        lead : lead + COPY_FRAMES
+    ]
     if random.random() < 0.1:
         samples = degrade(np.pad(samples, (0, -len(samples) % 8192)), material.recordings(), random)
     positions = first - lead * stretch + (np.arange(COPY_FRAMES) + lead + 0.5) * stretch * pitch

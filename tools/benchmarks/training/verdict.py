@@ -60,7 +60,9 @@ def search(folder: Path, count: int, seed: int) -> Outcomes:
                     rows.append((run.measures, False, number, pair))
                     if run.cosine > _SHARED_COSINE and run.evidence.sum() > _SHARED_EVIDENCE:
                         sharing.add(pair)
-                elif abs(run.path[0] - trial.start * archive.features.rate - trial.speed * run.query_start) < 4:
+                elif (
+                    abs(run.path[0] - trial.start * archive.features.rate - trial.speed * run.query_start) < 4
+                ):
                     true.append((run.evidence.sum(), run.measures))
             if true:
                 rows.append((max(true)[1], True, number, frozenset()))
@@ -79,7 +81,12 @@ def fit(outcomes: Outcomes, count: int) -> Floats:
     return weights
 
 
-def _trials(count: int, recordings: list[corpus.Recording], others: list[corpus.Recording], random: np.random.Generator) -> Iterator[Trial]:
+def _trials(
+    count: int,
+    recordings: list[corpus.Recording],
+    others: list[corpus.Recording],
+    random: np.random.Generator,
+) -> Iterator[Trial]:
     """Whatever is mixed in comes from `others`, or it would be found too."""
     talk = np.concatenate([corpus.read(recording.path) for recording in others if recording.is_speech])
     named = distortions(talk)

@@ -1,0 +1,150 @@
+"""Straight lines through an alignment path, and what the frames say along them."""
+
+import numpy as np
+
+from seqindex.arrays import Floats, Frames, Ints
+from seqindex.features.evidence import DOUBT
+from seqindex.jit import kernel
+
+COLUMN, DOT, PROMISE, EVIDENCE = range(4)
+"""The rows of the table. For each query frame `u`, and the source frame `v` on the line: where that is,
+`u.v`, `|u|^2 |v|^2` (which is what `u.v` should be about, were they the same sound), and the evidence."""
+
+_KINK_EVIDENCE = 3.0  # What a second line must gain.
+_SHORTEST_LINE_FRAMES = 10
+_ON_THE_LINE_FRAMES = 1.5
+_END_FRAMES = 12  # How far the features smear a change of sound.
+_END_EVIDENCE = -0.5
+_FADED_SHARE = 0.45
+
+
+@kernel
+def straighten(
+    query: Frames, frames: Frames, source: tuple[int, int], parts: Ints, path: Floats, weights: Floats
+) -> tuple[Floats, int, float]:
+    """Lay lines over the `parts` of a path, and draw the outer two on to the ends of the query.
+
+    `source` is the range of columns that the source has, which can reach beyond `frames`.
+    Returns the table, the number of lines, and the slope of the longest.
+    """
+    table = np.zeros((4, len(query)), np.float32)
+    lines, longest, pace = 0, 0, 1.0
+    spans = [(parts[part, 0], parts[part, 1]) for part in range(len(parts))]
+    while spans:
+        top, bottom = spans.pop()
+        low, high = 0 if top == parts[0, 0] else top, len(query) if bottom == parts[-1, 1] else bottom
+        slope, origin = _fit(path, weights, top, bottom)
+        straight = _walk(query, frames, source, slope, origin, top, bottom, table)
+        kink, furthest, crooked = 0, _ON_THE_LINE_FRAMES, 0.0
+        for row in range(top, bottom):
+            crooked += weights[row]
+            away = abs(path[row] - table[COLUMN, row])
+            if away > furthest and top + _SHORTEST_LINE_FRAMES <= row < bottom - _SHORTEST_LINE_FRAMES:
+                kink, furthest = row, away
+        if kink and crooked > straight + _KINK_EVIDENCE:
+            halves = 0.0
+            for first, end in ((top, kink), (kink, bottom)):
+                half_slope, half_origin = _fit(path, weights, first, end)
+                halves += _walk(query, frames, source, half_slope, half_origin, first, end, table)
+            # With several kinks one split may gain nothing yet, but then the path far outdoes the line.
+            if halves > straight + _KINK_EVIDENCE or crooked > straight + 4 * _KINK_EVIDENCE:
+                spans.append((top, kink))
+                spans.append((kink, bottom))
+                continue
+            _walk(query, frames, source, slope, origin, top, bottom, table)
+        _walk(query, frames, source, slope, origin, low, top, table)
+        _walk(query, frames, source, slope, origin, bottom, high, table)
+        lines += 1
+        if bottom - top > longest:
+            longest, pace = bottom - top, slope
+    return table, lines, pace
+
+
+@kernel
+def _fit(path: Floats, weights: Floats, top: int, bottom: int) -> tuple[float, float]:
+    """The slope and origin of a line, by least squares over the frames that have evidence."""
+    total = mean_row = mean_column = 0.0
+    for row in range(top, bottom):
+        weight = max(weights[row], 0) + 0.01
+        total += weight
+        mean_row += weight * row
+        mean_column += weight * path[row]
+    mean_row, mean_column = mean_row / total, mean_column / total
+    rise = run = 5.0  # Draws the slope of a short line towards 1.
+    for row in range(top, bottom):
+        weight = (max(weights[row], 0) + 0.01) * (row - mean_row)
+        rise += weight * (path[row] - mean_column)
+        run += weight * (row - mean_row)
+    return rise / run, mean_column - rise / run * mean_row
+
+
+@kernel
+def _walk(
+    query: Frames,
+    frames: Frames,
+    source: tuple[int, int],
+    slope: float,
+    origin: float,
+    top: int,
+    bottom: int,
+    table: Floats,
+) -> float:
+    """Fill some rows of the table, and return their evidence. Between frames, the two are blended."""
+    evidence = 0.0
+    for row in range(top, bottom):
+        column = origin + slope * row
+        left = min(max(int(column), 0), len(frames) - 1)
+        share = np.float32(min(max(column - left, 0), 1))
+        asked, one, other = query[row], frames[left], frames[min(left + 1, len(frames) - 1)]
+        product = blend = own = squares = np.float32(0)
+        for dim in range(len(asked)):
+            value = one[dim] + share * (other[dim] - one[dim])
+            product += asked[dim] * value
+            blend += value**2
+            own += asked[dim] ** 2
+            squares += one[dim] ** 2 + share * (other[dim] ** 2 - one[dim] ** 2)
+        if -0.5 <= column < len(frames) - 0.5:
+            dot, promise = product * np.sqrt(squares / (blend + 1e-12)), own * squares
+        else:  # What was not fetched must not look better than what was, and failed to match.
+            dot, promise = 0.0, own * own if source[0] - 0.5 <= column < source[1] - 0.5 else 0.0
+        table[COLUMN, row], table[DOT, row], table[PROMISE, row] = column, dot, promise
+        table[EVIDENCE, row] = dot - DOUBT * promise
+        evidence += table[EVIDENCE, row]
+    return evidence
+
+
+@kernel
+def settle_path(
+    table: Floats, source: tuple[int, int], path: Floats, first: int, end: int
+) -> tuple[int, int]:
+    """Draw the path onto its lines and across its gaps, and return the rows where it starts and ends."""
+    known, mean = first, 0.0
+    for row in range(len(path)):
+        if not first <= row < end or abs(path[row] - table[COLUMN, row]) <= _ON_THE_LINE_FRAMES:
+            path[row] = table[COLUMN, row]
+        if first <= row < end and not np.isnan(path[row]):
+            for skipped in range(known + 1, row):
+                path[skipped] = path[known] + (path[row] - path[known]) * (skipped - known) / (row - known)
+            known, mean = row, mean + table[EVIDENCE, row] / (end - first)
+    most = min(_END_FRAMES, (end - first) // 4)
+    return _end(table, source, first, -1, mean, most), _end(table, source, end - 1, 1, mean, most) + 1
+
+
+@kernel
+def _end(table: Floats, source: tuple[int, int], row: int, outwards: int, mean: float, most: int) -> int:
+    """An end moves out to a near end of the query or source, or else in past where the match has faded."""
+    edge, beyond = row, 0.0
+    while (
+        0 <= edge + outwards < table.shape[1]
+        and source[0] - 0.5 < table[COLUMN, edge + outwards] < source[1] - 0.5
+    ):
+        edge += outwards
+        beyond += table[EVIDENCE, edge]
+    if abs(edge - row) <= _END_FRAMES and beyond > _END_EVIDENCE:
+        return edge
+    best, gain, best_gain = row, 0.0, 0.0
+    for inner in range(row, row - outwards * most, -outwards):
+        gain += _FADED_SHARE * mean - table[EVIDENCE, inner]
+        if gain > best_gain:
+            best, best_gain = inner - outwards, gain
+    return best

@@ -1,0 +1,117 @@
+"""`monitor`: the index holds the clips, and the query is a stream of any length."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from itertools import islice
+from operator import attrgetter
+
+import numpy as np
+
+from seqindex.archive import Archive
+from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
+from seqindex.features.evidence import audible
+from seqindex.features.stream import analyse_stream
+from seqindex.records import Airing
+from seqindex.reranking.registry import resolve
+from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
+from seqindex.search.occurrences import match_of, played_share
+from seqindex.search.proposals import ByWindows, Piece, pieces
+from seqindex.search.runs import Seeker
+from seqindex.search.verdict import logit_of, stream_cost
+from seqindex.threads import serial_blas
+
+_BY_WINDOWS = ByWindows(hops=(5, 11, 11), depths=(3, 1, 1))
+
+# A live airing is reported within the hop, this patience and the margin of the features: 4.6 s.
+_LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES, _LIVE_PATIENCE_FRAMES = 100, 50, 35
+_PIECE_FRAMES, _HOP_FRAMES, _PIECES_A_LOOK = 150, 100, 10
+
+
+def monitor(
+    features: DefaultFeatures,
+    look: Callable[[], AbstractContextManager[Archive]],
+    blocks: Iterable[Samples],
+    *,
+    live: bool,
+    min_confidence: float,
+) -> Iterator[Airing]:
+    """`look` gives the archive as it is now, and is never held while waiting for sound or for the caller."""
+    watch = _Watch(live, logit_of(min_confidence))
+    analysed = analyse_stream(
+        Pitched(features), watch.hear(blocks), block_frames=_LIVE_HOP_FRAMES if live else None
+    )
+    layout = (_LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES) if live else (_PIECE_FRAMES, _HOP_FRAMES)
+    waiting = pieces((block["alignment"] for block in analysed), *layout)
+    while True:
+        with serial_blas():
+            batch = list(islice(waiting, 1 if live else _PIECES_A_LOOK))
+        with look() as archive:
+            airings = watch.advance(archive, batch)
+        yield from airings
+        if not batch:
+            return
+
+
+class _Watch:
+    def __init__(self, live: bool, least_logit: float) -> None:
+        self._live, self._least_logit, self._reranker = live, least_logit, resolve("dtw")
+        self._tracker = Tracker()
+        self._reported: list[Chain] = []
+        self._held: list[Airing] = []
+        self._samples = 0
+
+    def hear(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        for block in blocks:
+            self._samples += len(block)
+            yield block
+
+    def advance(self, archive: Archive, batch: list[Piece]) -> list[Airing]:
+        """The airings that these pieces bring to an end. No pieces means that the stream is over."""
+        tracker, cost = self._tracker, stream_cost(archive.total_frames)
+        seeker = Seeker(archive, self._reranker, _BY_WINDOWS, self._least_logit + cost)
+        tracker.close(lambda chain: chain.source not in archive.ids)
+        ended = []
+        for piece in batch if len(archive.ids) else []:
+            ended += tracker.close(lambda chain, now=piece.start_frame: chain.silence(now) > PATIENCE_FRAMES)
+            tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+        ended += tracker.close(lambda chain: not batch or self._is_over(archive, chain, batch[-1]))
+
+        ended, going = (
+            [each for each in chains if each.logit >= seeker.least_logit] for chains in (ended, tracker.open)
+        )
+        rivals = distinct([*self._reported, *ended, *going], attrgetter("query_span"))
+        for chain in ended:
+            share = played_share(archive, chain)
+            if chain in rivals and not any(_explains(rival, chain, share) for rival in rivals):
+                match = match_of(archive, chain, cost, self._samples / SAMPLE_RATE)
+                self._held.append(Airing(**vars(match), share=share))
+                self._reported.append(chain)
+
+        # Whatever is still to come starts no earlier than this.
+        horizon = min(
+            [*(chain.query_span[0] for chain in tracker.open), batch[-1].start_frame if batch else np.inf]
+        )
+        self._reported = [chain for chain in self._reported if chain.query_span[1] > horizon]
+        due = np.inf if self._live else horizon / FRAME_RATE
+        airings = sorted(
+            (each for each in self._held if each.query_start <= due), key=attrgetter("query_start", "source")
+        )
+        self._held = [each for each in self._held if each.query_start > due]
+        return airings
+
+    def _is_over(self, archive: Archive, chain: Chain, last: Piece) -> bool:
+        """A live feed waits through a clip's own pauses, but cannot wait to hear whether it comes back."""
+        unheard, reached = chain.silence(last.end_frame), round(chain.source_span[1])
+        if not self._live or unheard < _LIVE_PATIENCE_FRAMES:
+            return False
+        missed = archive.frames("alignment", chain.source, reached, reached + unheard)
+        return bool(audible(missed).sum() + unheard - len(missed) >= _LIVE_PATIENCE_FRAMES)
+
+
+def _explains(rival: Chain, chain: Chain, share: float) -> bool:
+    """Whether a chain is only another clip's airing: a part that the two share, or a worse version of it."""
+    (start, end), (rival_start, rival_end) = chain.query_span, rival.query_span
+    shared = min(end, rival_end) - max(start, rival_start)
+    weaker = chain.evidence < 0.9 * rival.evidence and 2 * shared > end - start
+    return weaker and (share < 0.9 or shared > 0.8 * (rival_end - rival_start))

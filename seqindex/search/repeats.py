@@ -1,0 +1,131 @@
+"""`repeats`: the archive is its own query.
+
+Sources are searched for in order. Whatever a search finds is blanked out of later queries, so that sound
+which occurs n times is searched for once, and not n times.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Real
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqindex.archive import Archive
+from seqindex.arrays import Frames
+from seqindex.errors import UsageError
+from seqindex.features.default import FRAME_RATE
+from seqindex.limits import SHORTEST_SECONDS
+from seqindex.records import Occurrence, Repeat
+from seqindex.reranking.registry import resolve
+from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct, overlap
+from seqindex.search.groups import Span, groups_of, merged
+from seqindex.search.occurrences import played_share
+from seqindex.search.proposals import ByWindows, Piece, Shortlist, pieces
+from seqindex.search.runs import Seeker
+from seqindex.search.verdict import search_cost, stream_cost
+
+_BY_WINDOWS = ByWindows(hops=(5,), depths=(4,))
+_PIECE_FRAMES, _HOP_FRAMES, _BLOCK_FRAMES = 150, 100, 5000
+_SLACK_FRAMES = 5  # A match may come out this much shorter than the sound is.
+_WHOLE_SHARE = 0.9
+_DEFAULT_SECONDS = 3
+
+Admit = Callable[[Piece, int, int], bool]
+"""Whether to align a piece with this source at this offset."""
+
+
+def repeats(archive: Archive, *, min_seconds: float | None, whole: bool) -> list[Repeat]:
+    """The most aired first, and then the longest."""
+    if min_seconds is None:
+        min_seconds = 0 if whole else _DEFAULT_SECONDS
+    if not (isinstance(min_seconds, Real) and float(min_seconds) >= 0):
+        raise UsageError(f"min_seconds is {min_seconds!r}; expected a number from 0 up")
+    least_frames = max(min_seconds, SHORTEST_SECONDS) * FRAME_RATE - _SLACK_FRAMES
+    found = []
+    for group in merged((_duplicates if whole else _repeated)(archive, least_frames)):
+        occurrences = tuple(_occurrence(archive, span) for span in sorted(group))
+        found.append(Repeat(float(np.median([each.end - each.start for each in occurrences])), occurrences))
+    return sorted(found, key=lambda repeat: (-len(repeat.occurrences), -repeat.length))
+
+
+def _repeated(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
+    known: dict[int, NDArray[np.bool_]] = {}
+
+    def known_frames(source: int) -> NDArray[np.bool_]:
+        if source not in known:
+            known[source] = np.zeros(archive.length(source), bool)
+        return known[source]
+
+    for source in archive.ids.tolist():
+
+        def elsewhere(piece: Piece, other: int, offset: int, source: int = source) -> bool:
+            return other != source or abs(offset - piece.start_frame) > least_frames
+
+        seeker, tracker, chains = (
+            _seeker(archive, elsewhere, stream_cost(archive.total_frames)),
+            Tracker(),
+            [],
+        )
+        for piece in _pieces(archive, source):
+            piece.versions[0, known_frames(source)[piece.start_frame : piece.end_frame]] = 0
+            chains += tracker.close(lambda chain, now=piece.start_frame: chain.silence(now) > PATIENCE_FRAMES)
+            runs = map(Chain, seeker.runs(piece, tracker.following(piece.start_frame)))
+            apart = (
+                run for run in runs if run.source != source or not overlap(run.query_span, run.source_span)
+            )
+            tracker.add([run.best for run in distinct(apart, attrgetter("source_span"))], piece.start_frame)
+            for chain in tracker.following(piece.end_frame):
+                start, end = (max(round(frame), 0) for frame in chain.source_span)
+                if chain.logit >= seeker.least_logit and end - start >= least_frames:
+                    known_frames(chain.source)[max(start, end - 2 * _PIECE_FRAMES) : end] = True
+        confident = [chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit]
+        yield from groups_of(source, confident, least_frames)
+        known.pop(source, None)
+
+
+def _duplicates(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
+    grouped: set[int] = set()
+    for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
+        if source in grouped or length < least_frames:
+            continue
+        spare = (1 - _WHOLE_SHARE) * length + _SLACK_FRAMES
+
+        def alike(piece: Piece, other: int, offset: int, source: int = source, spare: float = spare) -> bool:
+            longer = archive.length(other) - archive.length(source)
+            return other != source and max(abs(longer), abs(offset - piece.start_frame)) <= spare
+
+        seeker, tracker = _seeker(archive, alike, search_cost(archive.total_frames, 1)), Tracker()
+        for piece in _pieces(archive, source):
+            tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+        twins = {
+            chain.source
+            for chain in tracker.open
+            if chain.logit >= seeker.least_logit and played_share(archive, chain) >= _WHOLE_SHARE
+        }
+        if twins:
+            grouped |= twins
+            yield [Span(each, 0, archive.length(each)) for each in [source, *twins]]
+
+
+def _seeker(archive: Archive, admit: Admit, least_logit: float) -> Seeker:
+    def propose(archive: Archive, piece: Piece, breadth: int) -> Sequence[Shortlist]:
+        [shortlist] = _BY_WINDOWS(archive, piece, breadth)
+        return [shortlist._replace(places=(place for place in shortlist.places if admit(piece, *place)))]
+
+    return Seeker(archive, resolve("dtw"), propose, least_logit)
+
+
+def _pieces(archive: Archive, source: int) -> Iterator[Piece]:
+    blocks: Iterator[Frames] = (
+        archive.frames("alignment", source, start, start + _BLOCK_FRAMES)[:, None]
+        for start in range(0, archive.length(source), _BLOCK_FRAMES)
+    )
+    return pieces(blocks, _PIECE_FRAMES, _HOP_FRAMES)
+
+
+def _occurrence(archive: Archive, span: Span) -> Occurrence:
+    source = archive.source(span.source)
+    return Occurrence(
+        source.name, max(span.start / FRAME_RATE, 0.0), min(span.end / FRAME_RATE, source.duration)
+    )

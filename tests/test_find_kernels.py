@@ -1,0 +1,145 @@
+"""The kernels behind the default `find`, each against a slow and obvious twin."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from seqindex.archive import Neighbours
+from seqindex.features import network, spectrum
+from seqindex.features.evidence import DOUBT
+from seqindex.features.sets import load_features, shipped_weights
+from seqindex.features.stream import analyse_stream
+from seqindex.reranking.contract import Candidate, Fragment
+from seqindex.search.proposals import pieces
+from seqindex.search.verdict import measure
+from seqindex.search.votes import tally
+from seqindex_plugins.local_alignment import WARP_PENALTY, fragments
+from sounds import music, noisy
+
+FEATURES = load_features("default", shipped_weights("default"))
+
+
+def unit_frames(random, count):
+    frames = random.standard_normal((count, 32)).astype(np.float32)
+    return (
+        frames
+        * random.uniform(0.3, 1, (count, 1)).astype(np.float32)
+        / np.linalg.norm(frames, axis=1)[:, None]
+    )
+
+
+def evidence_table(query, frames):
+    return query @ frames.T - DOUBT * np.outer((query**2).sum(1), (frames**2).sum(1))
+
+
+@pytest.mark.parametrize("length", [1, 639, 640, 12_345])
+@pytest.mark.parametrize("pitch", [1.0, 1.04])
+def test_band_power_is_a_windowed_fft_under_triangles(length, pitch):
+    samples = np.random.default_rng(length).standard_normal(length).astype(np.float32)
+    padded, hertz = np.pad(samples, (352, 2000)), np.fft.rfftfreq(1024, 1 / 16_000) * pitch
+    triangles = [
+        np.interp(hertz[:-1], spectrum.EDGES_HZ[b : b + 3], [0, 1, 0]) for b in range(spectrum.BANDS)
+    ]
+    expected = [
+        triangles @ np.abs(np.fft.rfft(padded[start : start + 1024] * np.hanning(1025)[:-1])[:-1] / 256) ** 2
+        for start in range(0, -(-length // 640) * 640, 320)
+    ]
+    assert spectrum.pitched_power(samples, (pitch,))[0] == approx(np.array(expected), rel=1e-3, abs=1e-9)
+
+
+@pytest.mark.parametrize("frames", [1, 13, 60])
+def test_contrast_takes_out_the_mean_of_the_surrounding_second(frames):
+    change, mean = network.contrast(np.random.default_rng(0).random((2, frames, 96), np.float32))
+    expected = [(change + mean)[:, max(frame - 12, 0) : frame + 13].mean(1) for frame in range(frames)]
+    assert mean == approx(np.stack(expected, 1), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_frames_do_not_depend_on_blocks(seed):
+    random = np.random.default_rng(seed)
+    samples = noisy(music(seed, 12), 30)[: random.integers(100, 192_000)]
+    blocks = np.split(samples, np.sort(random.integers(len(samples), size=9)))
+    streamed = list(analyse_stream(FEATURES, blocks, workers=2, block_frames=int(random.integers(10, 90))))
+    for name, whole in FEATURES.analyse(samples).items():
+        assert np.concatenate([block[name] for block in streamed]) == approx(whole, abs=1e-3)
+
+
+@pytest.mark.parametrize("length", [1, 9, 10, 11, 17, 40])
+def test_pieces_cover_every_frame_and_are_whole(length):
+    frames = np.arange(length, dtype=np.float32).reshape(-1, 1, 1)
+    cut = list(pieces(np.array_split(frames, 4), 10, 7))
+    for piece in cut:
+        assert piece.versions.ravel().tolist() == list(
+            range(piece.start_frame, piece.start_frame + min(10, length))
+        )
+    assert [piece.start_frame for piece in cut] == sorted({*range(0, length - 9, 7), max(length - 10, 0)})
+
+
+def best_local_total(gains):
+    totals = {}
+    for (i, j), gain in np.ndenumerate(gains):
+        before = [0, totals.get((i - 1, j - 1), 0), totals.get((i - 1, j - 2), 0) - WARP_PENALTY]
+        if i:
+            before.append(max(totals.get((i - 2, j - 1), 0), 0) + gains[i - 1, j] - WARP_PENALTY)
+        totals[i, j] = gain + max(before)
+    return max(totals.values())
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_pruned_local_alignment_finds_the_best_path(seed):
+    random = np.random.default_rng(seed)
+    query = unit_frames(random, random.integers(1, 40))
+    candidates = [unit_frames(random, random.integers(1, 70)) for _ in range(3)]
+    candidates.append(query[np.sort(random.integers(len(query), size=len(query)))])
+    least = random.uniform(0.05, 1)
+    found = fragments(query, [Candidate(frames) for frames in candidates], least)
+    for number, frames in enumerate(candidates):
+        gains, totals, reached = evidence_table(query, frames), [], (0, 0)
+        for _, first, path, evidence in (each for each in found if each.candidate == number):
+            assert evidence == approx(gains[first + np.arange(len(path)), path], abs=1e-5)
+            assert set(np.diff(path)) <= {0, 1, 2} and first >= reached[0] and path[0] >= reached[1]
+            reached = first + len(path), path[-1] + 1
+            totals.append(evidence.sum() - WARP_PENALTY * (np.diff(path) != 1).sum())
+        best = best_local_total(gains)
+        assert max(totals, default=None) == (approx(best, abs=1e-4) if best > least else None)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_votes_peak_where_most_agree(seed):
+    random = np.random.default_rng(seed)
+    sources, frames = random.integers(-1, 3, (12, 5)), random.integers(0, 90, (12, 5))
+    distances, starts = np.sort(random.random((12, 5), np.float32)), np.arange(12) * 3
+    votes = [
+        (
+            sources[at],
+            frames[at] - starts[at[0]],
+            distances[at[0]][sources[at[0]] >= 0].max() + 0.02 - distances[at],
+        )
+        for at in zip(*np.nonzero(sources >= 0), strict=True)
+    ]
+    support = {
+        (s, o): sum(w * max(1 - abs(o - p) / 6, 0) for t, p, w in votes if t == s) for s, o, _ in votes
+    }
+    peaks = [
+        (s, o)
+        for s, o in support
+        if all(support[s, o] >= v for (t, p), v in support.items() if t == s and abs(o - p) < 6)
+    ]
+    found = list(tally(Neighbours(sources, frames, distances), starts, 6).pairs())
+    assert set(found) <= set(support)
+    assert [support[place] for place in found[:8]] == approx(
+        sorted(map(support.get, peaks), reverse=True)[:8]
+    )
+
+
+def test_a_straight_path_is_measured_on_its_diagonal():
+    random = np.random.default_rng(0)
+    frames = unit_frames(random, 120)
+    query = frames[10:110] + unit_frames(random, 100) / 3
+    query[70:] = unit_frames(random, 30)
+    gains = evidence_table(query, frames[10:110]).diagonal()
+    measured = measure(query, frames, (0, 120), [Fragment(0, 0, np.arange(10, 80), gains[:70])], False)
+    lengths = np.linalg.norm(query[:70], axis=1) * np.linalg.norm(frames[10:80], axis=1)
+    assert measured.path == approx(np.arange(10, 80), abs=1e-3)
+    assert measured.evidence == approx(gains[:70], abs=1e-3)
+    assert measured.cosine == approx((query[:70] * frames[10:80]).sum() / lengths.sum(), abs=1e-3)

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+import seqindex
+from sounds import RATE, cut, in_a_room, join, music, noisy, resampled, silence
+
+JINGLE, SONG, STING = music(1, 5), music(2, 40), music(3, 1.6)
+ADVERT = join(music(4, 4), silence(3), music(5, 4))
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    with seqindex.create(tmp_path_factory.mktemp("clips")) as index:
+        for name, clip in {"jingle": JINGLE, "song": SONG, "sting": STING, "advert": ADVERT}.items():
+            index.add_array(name, clip, rate=RATE, metadata={"name": name})
+        yield index
+
+
+@pytest.fixture(params=["whole", "live"])
+def heard(request, clips):
+    def monitor(*parts, index=clips, **options):
+        stream = join(*parts)
+        if request.param == "live":
+            stream = iter(np.array_split(stream, len(stream) // 3000))
+        return [
+            (a.source, a.query_start, a.query_end, a.share)
+            for a in index.monitor(stream, rate=RATE, **options)
+        ]
+
+    return monitor
+
+
+def rows(*expected):
+    return [
+        (name, approx(start, abs=0.3), approx(end, abs=0.3), approx(share, abs=0.08))
+        for name, start, end, share in expected
+    ]
+
+
+def test_each_airing_is_one_row_in_time_order(heard):
+    assert heard(music(10, 7), JINGLE, SONG, music(11, 3), ADVERT, music(12, 2.5), noisy(JINGLE, 5)) == rows(
+        ("jingle", 7, 12, 1), ("song", 12, 52, 1), ("advert", 55, 66, 1), ("jingle", 68.5, 73.5, 1)
+    )
+
+
+def test_a_clip_that_is_cut_short_gives_its_share(heard):
+    assert heard(music(10, 4), cut(SONG, 10, 20), JINGLE, music(11, 40)) == rows(
+        ("song", 4, 14, 0.25), ("jingle", 14, 19, 1)
+    )
+
+
+@pytest.mark.parametrize(("name", "clip"), [("sting", STING), ("jingle", JINGLE)], ids=["sting", "jingle"])
+def test_back_to_back_airings_are_separate_rows(heard, name, clip):
+    length = len(clip) / RATE
+    assert heard(music(10, 3), *[clip] * 5, music(11, 3)) == rows(
+        *((name, 3 + turn * length, 3 + (turn + 1) * length, 1) for turn in range(5))
+    )
+
+
+def test_damaged_airings_are_heard(heard):
+    found = heard(music(10, 3), resampled(JINGLE, 4), music(11, 3), in_a_room(JINGLE), music(1, 5, 1.1))
+    assert [row[0] for row in found] == ["jingle"] * 3
+
+
+def test_a_song_that_repeats_its_chorus_is_one_row(heard, index_of):
+    song = join(music(20, 8), music(21, 8), music(22, 8), music(21, 8), music(21, 8))
+    assert heard(music(10, 3), song, music(11, 8), index=index_of(song=song)) == rows(("song", 3, 43, 1))
+
+
+def test_a_part_shared_with_another_clip_is_not_its_airing(heard, index_of):
+    long, other = join(music(20, 10), JINGLE), join(music(21, 10), JINGLE)
+    assert heard(music(10, 3), long, music(11, 8), index=index_of(long=long, other=other)) == rows(
+        ("long", 3, 18, 1)
+    )
+
+
+def test_other_sound_and_silence_give_nothing(heard):
+    assert heard(music(30, 60), silence(20)) == []
+
+
+def test_where_chooses_the_clips(heard):
+    assert heard(JINGLE, ADVERT, where={"name": "advert"}) == rows(("advert", 5, 16, 1))
+
+
+@pytest.mark.parametrize("lead", [3, 3.5, 4, 4.5])
+@pytest.mark.parametrize("aired", [JINGLE, cut(SONG, 0, 9)], ids=["whole", "cut"])
+def test_a_live_airing_is_reported_within_five_seconds(clips, lead, aired):
+    stream, fed = join(music(10, lead), aired, music(11, 20)), []
+
+    def feed():
+        for start in range(0, len(stream), 1600):
+            fed.append((start + 1600) / RATE)
+            yield stream[start : start + 1600]
+
+    airing = next(clips.monitor(feed(), rate=RATE))
+    assert airing.query_end < fed[-1] < lead + len(aired) / RATE + 5
+
+
+def test_clips_may_come_and_go_during_a_feed(index_of):
+    index = index_of(song=SONG)
+
+    def feed():
+        yield cut(SONG, 0, 20)
+        index.remove("song")
+        index.add_array("jingle", JINGLE, rate=RATE)
+        yield join(cut(SONG, 20, 30), JINGLE)
+
+    assert [airing.source for airing in index.monitor(feed(), rate=RATE)] == ["jingle"]
+
+
+def test_monitor_needs_default_features_and_a_rate(clips, tmp_path):
+    with pytest.raises(seqindex.UsageError, match="rate="):
+        clips.monitor(JINGLE)
+    with (
+        seqindex.create(tmp_path, "raw") as index,
+        pytest.raises(seqindex.UsageError, match="default features"),
+    ):
+        index.monitor(JINGLE, rate=RATE)
