@@ -15,6 +15,8 @@ from seqindex import audio
 from seqindex.errors import InputError
 from seqindex_tools import synthesis
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
 VBR = {"flags": "+qscale", "global_quality": "472"}
 FORMS = {
     "8-bit.wav": ("wav", "pcm_u8", {"rate": 8000, "layout": "mono"}),

@@ -15,8 +15,7 @@ _DEMUXERS = (
     "mpeg,mpegts,mxf,nistsphere,nut,ogg,rm,shn,spdif,tak,truehd,tta,voc,w64,wav,wv"
 )
 _LOCAL = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"}
-# Start promptly, and run on past the length that a recorder had to guess for its WAV header.
-_LIVE = {"analyzeduration": "500000", "max_probe_packets": "1", "ignore_length": "1"}
+_PROMPT = {"analyzeduration": "500000", "max_probe_packets": "1"}
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
@@ -35,8 +34,10 @@ def open_seekable(source: str | BinaryIO) -> InputContainer:
 @contextmanager
 def open_live(stream: BinaryIO) -> Iterator[InputContainer]:
     feed = _Feed(stream)
+    # A recorder has to guess the length in its WAV header, and the feed may outlast it.
+    endless = {"ignore_length": "1"} if feed.unread.startswith(b"RIFF") else {}
     try:
-        with _open(feed, _LIVE) as container:
+        with _open(feed, _PROMPT | endless) as container:
             yield container
     finally:
         if feed.interruption:
@@ -60,9 +61,13 @@ class _Feed:
 
     def __init__(self, stream: BinaryIO) -> None:
         self._read = getattr(stream, "read1", stream.read)
+        self.unread = stream.read(4)
         self.interruption: BaseException | None = None
 
     def read(self, size: int) -> bytes:
+        if self.unread:
+            opening, self.unread = self.unread[:size], self.unread[size:]
+            return opening
         try:
             return b"" if self.interruption else self._read(size)
         except BaseException as error:  # av would take Ctrl-C for the end of the stream.
