@@ -181,7 +181,7 @@ def test_a_reranker_that_aligns_can_rank_too(library):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"prefilter": "all"}, "expected one of embeddings, histograms, both"),
+        ({"prefilter": "all"}, "prefilter is .all."),
         ({"per_source": 0}, "per_source is 0"),
         ({"k": 0}, "k is 0"),
         ({"labels": "species"}, "'species' has 0 different values"),

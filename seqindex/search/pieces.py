@@ -52,7 +52,7 @@ def best_runs(
     k: int | None,
     per_source: int | None,
 ) -> list[Run]:
-    """Runs that do not touch, nearest first. Each grows over pieces within the `reach` of its best distance."""
+    """Runs that do not touch, nearest first. Each takes in neighbours within the `reach` of its best."""
     runs: list[Run] = []
     claimed: set[Piece] = set()
     counts: Counter[int] = Counter()

@@ -16,13 +16,13 @@ from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index, Matches, audio
 from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.search.candidates import PREFILTERS
 from seqindex_tools.evaluation import scoring
 from seqindex_tools.evaluation.classes import Clip, Judge
 
-PREFILTERS = ("embeddings", "histograms", "both")
 RATES = (16_000, 12_000, 20_000, 10_000, 24_000, 14_000, 18_000)
 """A recording is taken to have each of these rates in turn, which shifts its pitch and speed."""
-EXACT_QUERIES = 20
+EXACT_QUERIES = 10
 
 
 def fill(index: Index, hours: float) -> None:
@@ -43,12 +43,13 @@ def timings(index: Index, clips: Sequence[Clip], sounds: Sequence[Samples]) -> N
     judge, rows = Judge(clips), {}
     music = [corpus.read(recording.path, 20, 5) for recording in corpus.recordings(speech=())[::3]]
     for method in METHODS:
-        answers = [index.similar(sound, rate=SAMPLE_RATE, reranker=method, k=20) for sound in sounds]
-        rankings = list(map(judge, clips, answers))
+        step = 1 if method == "texture" else 4
+        answers = [index.similar(sound, rate=SAMPLE_RATE, reranker=method, k=20) for sound in sounds[::step]]
+        rankings = list(map(judge, clips[::step], answers))
         rows[method] = {
             "First right": f"{scoring.precision_at(rankings, 1):.0%}",
             "Precision at 10": f"{scoring.precision_at(rankings, 10):.0%}",
-            "ms, ESC-10 query": _milliseconds(index, sounds, method),
+            "ms, ESC-10 query": _milliseconds(index, sounds[::4], method),
             "ms, music query": _milliseconds(index, music, method),
         }
     print_table("Reranker (ms: median / 95th percentile)", rows)

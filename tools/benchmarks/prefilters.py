@@ -1,4 +1,4 @@
-"""Benchmark A with each prefilter of `find`."""
+"""A third of the indexed excerpts of benchmark A, with each prefilter of `find`."""
 
 import argparse
 import time
@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 import seqindex
 from benchmarks import excerpts
-from benchmarks.likeness_at_scale import PREFILTERS
 from benchmarks.recognition import scores
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
+from seqindex.search.candidates import PREFILTERS
 
 
 def main() -> None:
@@ -18,18 +18,19 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     data = excerpts.build(parser.parse_args().seed)
     pin_to_one_core()
-    clean = data.queries[0].distortion
+    queries = [query for query in data.queries if query.indexed][::3]
+    clean = queries[0].distortion
     rows = {}
     with TemporaryDirectory() as scratch, seqindex.create(Path(scratch, "index")) as index:
         index.add(data.archive)
         for prefilter in PREFILTERS:
-            index.find(data.queries[0].path, prefilter=prefilter)
+            index.find(queries[0].path, prefilter=prefilter)
             start = time.process_time()
-            answers = [index.find(query.path, prefilter=prefilter) for query in data.queries]
+            answers = [index.find(query.path, prefilter=prefilter) for query in queries]
             spent = time.process_time() - start
             rows[prefilter] = {
-                "Found": scores(data.queries, answers)["Found"],
-                f"Found, {clean}": scores(data.queries, answers, clean)["Found"],
+                "Found": scores(queries, answers)["Found"],
+                f"Found, {clean}": scores(queries, answers, clean)["Found"],
                 "ms a query": f"{1000 * spent / len(answers):.1f}",
             }
     print_table("Prefilter", rows)
