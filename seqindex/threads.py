@@ -20,8 +20,17 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(work: Callable[[Item], Result], items: Iterable[Item], *, workers: int) -> Iterator[Result]:
-    """Like `map`, on threads, and reading only a few items ahead."""
+def ordered_map(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    workers: int,
+    ended: threading.Event | None = None,
+) -> Iterator[Result]:
+    """Like `map`, on threads, and reading only a few items ahead.
+
+    `ended` is set once no more results are wanted, so that long work can stop early.
+    """
     if workers == 1:
         yield from map(work, items)
         return
@@ -35,6 +44,8 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item], *, worker
         while pending:
             yield pending.popleft().result()
     finally:
+        if ended:
+            ended.set()
         pool.shutdown(cancel_futures=True)
 
 

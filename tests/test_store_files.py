@@ -1,5 +1,6 @@
 """What `add` makes of files that are new, known, grown, moved, overwritten or unreadable."""
 
+import itertools
 import os
 import shutil
 from pathlib import Path
@@ -200,6 +201,24 @@ def test_a_source_that_fails_late_leaves_no_chunk(store, monkeypatch):
     with pytest.raises(InputError):
         add_array(store, "live", iter([tune(1, 20)] * 50 + [np.full(9, np.nan)]), rate=RATE)
     assert keys(store, layout.CHUNK) == names(store) == []
+
+
+def test_an_interrupt_stops_the_threads_that_read_ahead(store, audio, monkeypatch):
+    def decode(name):
+        yield from (
+            [tune(1, 1)] if name.endswith("a.wav") else itertools.repeat(np.zeros(RATE, np.float32), 10_000)
+        )
+        finished.append(Path(name).name)
+
+    def interrupt(progress):
+        raise KeyboardInterrupt
+
+    finished = []
+    monkeypatch.setattr(add, "decode", decode)
+    monkeypatch.setattr(add, "_AHEAD_BYTES", 1 << 30)
+    with pytest.raises(KeyboardInterrupt):
+        add_files(store, [audio / "a.wav", audio / "b.wav"], workers=2, progress=interrupt)
+    assert finished == ["a.wav"]
 
 
 def test_any_name_round_trips(store, audio):

@@ -67,13 +67,9 @@ def add_files(
 
     with writing(store) as writer, serial_blas():
         intake = Intake(writer, replace=replace, workers=threads)
-        try:
-            for done, incoming in enumerate(ordered_map(prepare, files, workers=threads)):
-                intake.take(incoming, metadata, partial(tell, done, incoming.name, incoming))
-                tell(done + 1, incoming.name)
-        except BaseException:
-            cancelled.set()
-            raise
+        for done, incoming in enumerate(ordered_map(prepare, files, workers=threads, ended=cancelled)):
+            intake.take(incoming, metadata, partial(tell, done, incoming.name, incoming))
+            tell(done + 1, incoming.name)
         while freed := intake.freed_names():
             for name in freed:
                 intake.take(prepare(name), metadata)

@@ -24,7 +24,6 @@ def rows_to_scan(rows: int, total: int) -> float:
     return max(3.7 * math.sqrt(rows) * math.cbrt(120_000 / total), 600 * rows / total)
 
 
-_LEAST_PROBES = 2
 _PRODUCT_ROWS = 600_000
 """From here on, pairs of centroids find as much in the same time as single ones, and are quicker to fill."""
 _ROWS_A_PAIR = 160
@@ -98,7 +97,7 @@ class Segment:
     ) -> tuple[Floats, Ints]:
         """Squared distances and rows (-1 where missing), from lists that hold about `scanned` rows."""
         options = faiss.SearchParametersIVF()
-        options.nprobe = round(min(self._lists, max(_LEAST_PROBES, self._lists * scanned / self.rows)))
+        options.nprobe = math.ceil(self._lists * min(1, scanned / self.rows))
         if bitmap is not None:
             options.sel = selector = faiss.IDSelectorBitmap(bitmap)  # noqa: F841 (Faiss does not own it)
         with _one_thread():
