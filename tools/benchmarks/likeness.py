@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -36,6 +37,9 @@ VARIANTS = {
 def read_esc10(folder: Path) -> list[Clip]:
     """A file is named FOLD-RECORDING-TAKE."""
     return read_clips(folder, recording=r"-(\d+)-")
+
+
+_sound = cache(audio.load)
 
 
 def fold(clip: Clip) -> str:
@@ -96,7 +100,7 @@ def changed_queries(clips: Sequence[Clip]) -> None:
         "Its loudest 1 s": lambda samples: _loudest(samples, 1),
         "Its loudest 0.2 s": lambda samples: _loudest(samples, 0.2),
     }
-    judge, sounds = Judge(clips), [audio.load(clip.path) for clip in clips]
+    judge, sounds = Judge(clips), [_sound(clip.path) for clip in clips]
     with scratch_index(clips) as index:
         answers = {
             name: [index.similar(change(sound), rate=SAMPLE_RATE, k=len(clips)) for sound in sounds]
@@ -117,7 +121,10 @@ def changed_queries(clips: Sequence[Clip]) -> None:
 
 def _ranked(index: Index, clips: Sequence[Clip], **options: Any) -> list[Ranking]:
     judge = Judge(clips)
-    return [judge(clip, index.similar(clip.path, k=len(clips), **options)) for clip in clips]
+    return [
+        judge(clip, index.similar(_sound(clip.path), rate=SAMPLE_RATE, k=len(clips), **options))
+        for clip in clips
+    ]
 
 
 def other_corpora(clips: Sequence[Clip]) -> None:

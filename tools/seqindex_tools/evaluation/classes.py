@@ -1,5 +1,6 @@
 """Measuring `similar` on clips that are sorted into one folder for each class."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,12 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqindex import Index, Match
+from seqindex import Index, Match, audio
+from seqindex.arrays import SAMPLE_RATE
 from seqindex.discovery import discover
 from seqindex.errors import InputError, UsageError
 from seqindex.reranking.contract import Reranker
 from seqindex_tools.evaluation.scoring import Ranking
 from seqindex_tools.evaluation.trial import Trial, timed
+
+_TIMED_QUERIES = 30
 
 
 class Clip(NamedTuple):
@@ -63,19 +67,24 @@ class Judge:
         return Ranking(hits, self._classes[query.label] - self._recordings[query[1:]], query.label)
 
 
-def try_similar(
-    index: Index, clips: Sequence[Clip], reranker: Reranker | str, *, k: int, **options: Any
-) -> Trial:
-    """Each clip queries all the others. The time is that of a search for the `k` best."""
-    judge, search = Judge(clips), partial(index.similar, reranker=reranker, **options)
-    everything = partial(search, exact=True, **({} if index.features == "raw" else {"per_source": 1}))
+def try_similar(index: Index, clips: Sequence[Clip], reranker: Reranker | str, *, k: int) -> Trial:
+    """Each clip queries all the others. Some also time a search for the `k` best, without the decoding."""
+    judge, is_audio = Judge(clips), index.features != "raw"
+    everything: dict[str, Any] = {"exact": True, "per_source": 1 if is_audio else None}
     seconds: list[float] = []
     ranked, accepted, has_threshold = [], [], True
-    for clip in clips:
-        ranked.append(judge(clip, everything(clip.path, k=len(clips))))
-        timed(seconds, partial(search, clip.path, k=k))
+    for number, clip in enumerate(clips):
+        query, rate = (audio.load(clip.path), SAMPLE_RATE) if is_audio else (clip.path, None)
+        search = partial(index.similar, query, rate=rate, reranker=reranker)
         try:
-            accepted += [judge(clip, everything(clip.path, max_distance="auto"))] if has_threshold else []
-        except UsageError:
-            has_threshold = False
+            ranked.append(judge(clip, search(k=len(clips), **everything)))
+        except InputError as error:
+            raise InputError(f"{clip.path}: {error}") from error
+        if number % math.ceil(len(clips) / _TIMED_QUERIES) == 0:
+            timed(seconds, partial(search, k=k))
+        if has_threshold:
+            try:
+                accepted.append(judge(clip, search(max_distance="auto", **everything)))
+            except UsageError:
+                has_threshold = False
     return Trial(ranked, accepted, seconds)

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Trial:
-    """Each sequence has one item for each query."""
+    """Rankings have one item for each query."""
 
     ranked: Sequence[Ranking]
     """As far down as the search would go."""
