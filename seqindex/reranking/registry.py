@@ -75,7 +75,8 @@ def _load(name: str) -> type[Reranker]:
     return kind
 
 
-def _defaults(kind: type[Reranker]) -> dict[str, Any]:
+@cache
+def _defaults(kind: type) -> Mapping[str, Any]:
     """Each option's default, or `...` where there is none."""
     parameters = inspect.signature(kind).parameters.values()
     return {option.name: ... if option.default is option.empty else option.default for option in parameters}
@@ -86,4 +87,4 @@ def _describe(name: str) -> RerankerInfo:
         kind = _load(name)
     except UsageError as error:
         return RerankerInfo(name, error=str(error))
-    return RerankerInfo(name, (kind.__doc__ or "").strip().partition("\n")[0], _defaults(kind))
+    return RerankerInfo(name, (kind.__doc__ or "").strip().partition("\n")[0], dict(_defaults(kind)))
