@@ -16,4 +16,4 @@ _AUDIBLE_LENGTH = 0.3
 
 def audible(frames: Frames) -> NDArray[np.bool_]:
     """Which frames carry evidence worth the name."""
-    return np.greater(np.vecdot(frames, frames), _AUDIBLE_LENGTH**2)
+    return np.asarray(np.vecdot(frames, frames) > _AUDIBLE_LENGTH**2)

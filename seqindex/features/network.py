@@ -54,7 +54,7 @@ class Network:
     def __call__(self, power: Floats) -> Frames:
         """`(clips, frames, BANDS)` of power as `(clips, frames, DIMS)`."""
         change, mean = contrast(power)
-        hidden = change @ self._weights["first.change"]
+        hidden: Floats = change @ self._weights["first.change"]
         hidden += mean @ self._weights["first.mean"]
         hidden += self._weights["first.bias"]
         hidden = self._convolve("second", np.maximum(hidden, 0, out=hidden))

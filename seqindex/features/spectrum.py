@@ -49,7 +49,7 @@ def pitched_power(samples: Samples, pitches: tuple[float, ...], hop_samples: flo
     frames = 2 * int(np.ceil(len(samples) / (2 * hop_samples)))
     starts = ((np.arange(frames) + 0.5) * hop_samples).astype(np.int64) - _POINTS
     power = np.empty((len(pitches), frames, BANDS), np.float32)
-    _transform(np.require(samples, np.float32, "CW"), starts, *_filters(pitches), power)
+    _transform(np.require(samples, np.float32, ["C", "W"]), starts, *_filters(pitches), power)
     return power
 
 

@@ -1,7 +1,7 @@
 """The prefilter of `find`: where in the archive a query may lie."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 
@@ -20,6 +20,7 @@ NEIGHBOURS = 16
 _VOTE_RADIUS_FRAMES = 10
 _OVERHANG_FRAMES = 3  # Half the hop of stored windows, so that a one-window query still meets one.
 _FEW_WINDOWS = 32
+_FULL_FRAMES = 100
 _MOST_WINDOWS = 256
 
 
@@ -39,13 +40,17 @@ def by_windows(
     vectors = np.concatenate([windows.at(*pair) for pair in zip(versions, starts, strict=True)])
     stored = int(archive.lengths.sum()) // windows.hop_frames + len(archive.ids)
     # A short query has few windows to vote, and can afford to look harder with each.
-    effort = max(1, 0.5 * 125 / len(versions[0])) * breadth**0.5
+    effort = max(1, _FULL_FRAMES / len(versions[0])) ** 1.5 * breadth**0.5
     found = archive.neighbours(windows.name, vectors, min(round(NEIGHBOURS * breadth), stored), effort=effort)
     radius = min(_VOTE_RADIUS_FRAMES, len(versions[0]) // 4 + 1)
-    rows = pairwise(accumulate(map(len, starts), initial=0))
+    rows = map(slice, accumulate(map(len, starts), initial=0), accumulate(map(len, starts)))
     return [
-        tally(Neighbours(*(column[first:end] for column in found)), start_frames, radius)
-        for (first, end), start_frames in zip(rows, starts, strict=True)
+        tally(
+            Neighbours(found.sources[own], found.start_frames[own], found.distances[own]),
+            start_frames,
+            radius,
+        )
+        for own, start_frames in zip(rows, starts, strict=True)
     ]
 
 

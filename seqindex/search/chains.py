@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -65,6 +65,10 @@ class Chain:
         return self.best.logit + math.log(max(1, self.evidence / max(float(self.best.evidence.sum()), 1)))
 
     @property
+    def is_plausible(self) -> bool:
+        return self.best.logit > PLAUSIBLE_LOGIT
+
+    @property
     def cosine(self) -> float:
         return sum(run.cosine for run in self.runs) / len(self.runs)
 
@@ -105,27 +109,29 @@ class Chain:
         return path
 
 
+@dataclass
 class Tracker:
     """The chains that later pieces may still continue."""
 
-    def __init__(self) -> None:
-        self.open: list[Chain] = []
+    patience_frames: float = PATIENCE_FRAMES
+    open: list[Chain] = field(default_factory=list)
 
     def following(self, start_frame: int) -> list[Chain]:
         """Those worth looking for in a piece, whatever the prefilter says."""
         return [
-            chain
-            for chain in self.open
-            if chain.best.logit > PLAUSIBLE_LOGIT and chain.silence(start_frame) <= EDIT_FRAMES
+            chain for chain in self.open if chain.is_plausible and chain.silence(start_frame) <= EDIT_FRAMES
         ]
 
-    def add(self, runs: Sequence[Run], start_frame: int) -> None:
-        """Take the runs of the next piece. A weak chain that it leaves behind is forgotten."""
-        self.close(lambda chain: chain.best.logit <= PLAUSIBLE_LOGIT and chain.silence(start_frame) > 0)
+    def add(self, runs: Sequence[Run], start_frame: int) -> list[Chain]:
+        """Take the runs of the piece that starts there, and return the chains that it leaves behind."""
+        ended = self.close(
+            lambda chain: chain.silence(start_frame) > (self.patience_frames if chain.is_plausible else 0)
+        )
         self.open += _extend(self.open, runs)
+        return [chain for chain in ended if chain.is_plausible]
 
     def close(self, is_over: Callable[[Chain], bool]) -> list[Chain]:
-        chains, self.open, closed = self.open, [], []
+        chains, self.open, closed = self.open, [], list[Chain]()
         for chain in chains:
             (closed if is_over(chain) else self.open).append(chain)
         return closed
@@ -167,7 +173,7 @@ def _edits(chain: Chain, run: Run) -> int | None:
         ours, theirs = (each.path[first - each.query_start : end - each.query_start] for each in (last, run))
         if np.abs(ours - theirs).min() <= _SAME_FRAMES:
             return 0
-    plausible = min(chain.best.logit, run.logit) > PLAUSIBLE_LOGIT
+    plausible = chain.is_plausible and run.logit > PLAUSIBLE_LOGIT
     drift = abs(run.path[0] - chain.expected_frame(run.query_start))
     if gap >= 0 and drift <= _SAME_FRAMES + _DRIFT * gap and (plausible or gap <= _OVERLAP_FRAMES):
         return 0

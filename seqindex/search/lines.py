@@ -104,9 +104,9 @@ def _walk(
             own += asked[dim] ** 2
             squares += one[dim] ** 2 + share * (other[dim] ** 2 - one[dim] ** 2)
         if -0.5 <= column < len(frames) - 0.5:
-            dot, promise = product * np.sqrt(squares / (blend + 1e-12)), own * squares
+            dot, promise = product * np.sqrt(squares / (blend + 1e-12)), float(own * squares)
         else:  # What was not fetched must not look better than what was, and failed to match.
-            dot, promise = 0.0, own * own if source[0] - 0.5 <= column < source[1] - 0.5 else 0.0
+            dot, promise = 0.0, float(own * own) if source[0] - 0.5 <= column < source[1] - 0.5 else 0.0
         table[COLUMN, row], table[DOT, row], table[PROMISE, row] = column, dot, promise
         table[EVIDENCE, row] = dot - DOUBT * promise
         evidence += table[EVIDENCE, row]

@@ -14,7 +14,7 @@ from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Airing
 from seqindex.reranking.registry import resolve
-from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
+from seqindex.search.chains import Chain, Tracker, distinct
 from seqindex.search.occurrences import match_of, played_share
 from seqindex.search.proposals import ByWindows, Piece, pieces
 from seqindex.search.runs import Seeker
@@ -73,8 +73,7 @@ class _Watch:
         tracker.close(lambda chain: chain.source not in archive.ids)
         ended = []
         for piece in batch if len(archive.ids) else []:
-            ended += tracker.close(lambda chain, now=piece.start_frame: chain.silence(now) > PATIENCE_FRAMES)
-            tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+            ended += tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
         ended += tracker.close(lambda chain: not batch or self._is_over(archive, chain, batch[-1]))
 
         ended, going = (

@@ -37,8 +37,7 @@ def occurrences(
     blocks = (block["alignment"] for block in analyse_stream(Pitched(features), [query.samples]))
     tracker, chains = Tracker(), list[Chain]()
     for piece in proposals.pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
-        chains += tracker.close(lambda chain, now=piece.start_frame: chain.silence(now) > PATIENCE_FRAMES)
-        tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+        chains += tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
     confident = (chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit)
     ranked = sorted(
         distinct(confident, attrgetter("source_span")),

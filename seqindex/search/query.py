@@ -85,8 +85,9 @@ def read_stream(
         return audio.decode(stream), not Path(stream).is_file()
     if hasattr(stream, "read"):
         return audio.decode(cast(BinaryIO, stream)), True
-    whole = isinstance(stream, np.ndarray)
-    return audio.resample_blocks([stream] if whole else stream, _sample_rate(rate)), not whole
+    if isinstance(stream, np.ndarray):
+        return audio.resample_blocks([stream], _sample_rate(rate)), False
+    return audio.resample_blocks(stream, _sample_rate(rate)), True
 
 
 def _sample_rate(rate: float | None) -> float:

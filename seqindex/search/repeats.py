@@ -18,7 +18,7 @@ from seqindex.features.default import FRAME_RATE
 from seqindex.limits import SHORTEST_SECONDS
 from seqindex.records import Occurrence, Repeat
 from seqindex.reranking.registry import resolve
-from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct, overlap
+from seqindex.search.chains import Chain, Tracker, distinct, overlap
 from seqindex.search.groups import Span, groups_of, merged
 from seqindex.search.occurrences import played_share
 from seqindex.search.proposals import ByWindows, Piece, Shortlist, pieces
@@ -69,12 +69,13 @@ def _repeated(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
         )
         for piece in _pieces(archive, source):
             piece.versions[0, known_frames(source)[piece.start_frame : piece.end_frame]] = 0
-            chains += tracker.close(lambda chain, now=piece.start_frame: chain.silence(now) > PATIENCE_FRAMES)
             runs = map(Chain, seeker.runs(piece, tracker.following(piece.start_frame)))
             apart = (
                 run for run in runs if run.source != source or not overlap(run.query_span, run.source_span)
             )
-            tracker.add([run.best for run in distinct(apart, attrgetter("source_span"))], piece.start_frame)
+            chains += tracker.add(
+                [run.best for run in distinct(apart, attrgetter("source_span"))], piece.start_frame
+            )
             for chain in tracker.following(piece.end_frame):
                 start, end = (max(round(frame), 0) for frame in chain.source_span)
                 if chain.logit >= seeker.least_logit and end - start >= least_frames:
@@ -95,7 +96,7 @@ def _duplicates(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
             longer = archive.length(other) - archive.length(source)
             return other != source and max(abs(longer), abs(offset - piece.start_frame)) <= spare
 
-        seeker, tracker = _seeker(archive, alike, search_cost(archive.total_frames, 1)), Tracker()
+        seeker, tracker = _seeker(archive, alike, search_cost(archive.total_frames, 1)), Tracker(np.inf)
         for piece in _pieces(archive, source):
             tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
         twins = {

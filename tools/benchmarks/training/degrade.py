@@ -69,7 +69,7 @@ def _decaying_noise(seconds: float, random: np.random.Generator) -> Floats:
     """An impulse response of unit energy that falls by 60 dB in `seconds`."""
     length = int(seconds * SAMPLE_RATE)
     tail = random.standard_normal(length, np.float32) * np.logspace(0, -3, length, dtype=np.float32)
-    return tail / np.linalg.norm(tail)
+    return np.asarray(tail / np.linalg.norm(tail))
 
 
 def _reverberate(samples: Samples, random: np.random.Generator) -> Samples:

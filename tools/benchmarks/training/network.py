@@ -29,8 +29,9 @@ def train(pairs: Pairs, *, steps: int, seed: int) -> Model:
     random = np.random.default_rng(seed)
     weights = _initial()
     links = torch.zeros(len(_SEGMENT_FRAMES) + 1, 2, requires_grad=True)
+    groups: list[dict[str, Any]] = [{"params": weights.values()}, {"params": [links], "weight_decay": 0}]
     optimiser = torch.optim.AdamW(
-        [{"params": weights.values()}, {"params": [links], "weight_decay": 0}],
+        groups,
         betas=(0.9, 0.98),
         weight_decay=0.02,
         fused=True,

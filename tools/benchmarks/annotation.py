@@ -1,0 +1,108 @@
+"""`monitor` and `repeats` on the broadcast of benchmark B."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import seqindex
+from benchmarks import broadcast, corpus, distractors
+from benchmarks.broadcast import JINGLE_SECONDS, Broadcast
+from benchmarks.systems import Stopwatch, pin_to_one_core
+from benchmarks.tables import print_table
+from benchmarks.training import material
+from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex_tools.evaluation.scoring import Span, judge_spans, precision, recall
+
+_CLIP_SECONDS = 20
+_LIVE_BLOCK = SAMPLE_RATE // 5
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=["monitor", "repeats"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--hours", type=int, nargs="+", default=[10, 100], help="the sizes for repeats")
+    arguments = parser.parse_args()
+    data = broadcast.build(arguments.seed)
+    pin_to_one_core()
+    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(scratch) as index:
+        if arguments.job == "monitor":
+            _monitor(index, data)
+        else:
+            _repeats(index, data, arguments.hours)
+
+
+def _monitor(index: seqindex.Index, data: Broadcast) -> None:
+    """The other clips are all the training audio in 20 s parts. None of it is in the broadcast."""
+    index.add(data.jingles)
+    for recording in material.recordings():
+        for start in range(0, int(recording.seconds) - _CLIP_SECONDS, _CLIP_SECONDS):
+            clip = corpus.read(recording.path, start, _CLIP_SECONDS)
+            index.add_array(f"{recording.path.name} {start}", clip, rate=SAMPLE_RATE)
+    list(index.monitor(data.jingles[0]))
+    seconds, rows = sum(map(corpus.seconds_of, data.hours)), {}
+    for name in ("Files", "Live, in 0.2 s blocks"):
+        stopwatch = Stopwatch(time.perf_counter)
+        with stopwatch:
+            heard = [
+                (airing.source, Span(str(hour), airing.query_start, airing.query_end))
+                for hour in data.hours
+                for airing in index.monitor(hour if name == "Files" else _feed(hour), rate=SAMPLE_RATE)
+            ]
+        rankings = [
+            judge_spans([span for clip, span in heard if clip == str(jingle)], _airings(data, number))
+            for number, jingle in enumerate(data.jingles)
+        ]
+        right = round(recall(rankings) * len(data.airings))
+        rows[name] = {
+            "Recall": f"{recall(rankings):.1%}",
+            "Precision": f"{right / len(heard):.1%}",
+            f"False alarms in {seconds / 3600:.1f} hours": f"{len(heard) - right}",
+            "Of those, other clips": f"{sum(Path(clip) not in data.jingles for clip, _ in heard)}",
+            "x real time": f"{seconds / stopwatch.seconds:,.0f}",
+        }
+    print_table(f"{index.info().sources:,} clips", rows)
+
+
+def _feed(path: Path) -> Iterator[Samples]:
+    samples = corpus.read(path)
+    return (samples[start : start + _LIVE_BLOCK] for start in range(0, len(samples), _LIVE_BLOCK))
+
+
+def _repeats(index: seqindex.Index, data: Broadcast, sizes: list[int]) -> None:
+    """A jingle's group is the one of about its length that has most of its airings."""
+    index.add(data.hours)
+    index.find(data.jingles[0])
+    filler = distractors.hours()
+    for size in sizes:
+        for hour in range(round(index.info().hours), size):
+            index.add_array(f"distractor {hour}", next(filler), rate=SAMPLE_RATE)
+        stopwatch = Stopwatch(time.perf_counter)
+        with stopwatch:
+            groups = index.repeats()
+        alike = [group.occurrences for group in groups if abs(group.length - JINGLE_SECONDS) < 1.5]
+        best = [
+            max(
+                (judge_spans(spans, _airings(data, number)) for spans in alike),
+                key=lambda each: recall([each]),
+            )
+            for number in range(len(data.jingles))
+        ]
+        row = {
+            "Jingles discovered": f"{sum(recall([each]) > 0.5 for each in best)} of {len(best)}",
+            "Their airings": f"{recall(best):.1%}",
+            "Precision of their groups": f"{precision(best):.1%}",
+            "Groups": f"{len(groups):,}",
+            "Seconds": f"{stopwatch.seconds:.0f}",
+        }
+        print_table("Hours", {str(size): row})
+
+
+def _airings(data: Broadcast, jingle: int) -> list[broadcast.Airing]:
+    return [airing for airing in data.airings if airing.jingle == jingle]
+
+
+if __name__ == "__main__":
+    main()

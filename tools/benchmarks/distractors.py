@@ -1,0 +1,38 @@
+"""Hours that match nothing, made from the measuring audio: reversed, or far off in pitch and speed."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks import corpus
+from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.jit import kernel
+
+_HOUR = 3600 * SAMPLE_RATE
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def hours() -> Iterator[Samples]:
+    """Without end. Each pass over the audio is at a new speed, as far as can be from the earlier ones."""
+    stream = np.concatenate(
+        [(corpus.read(each.path) * 2**15).astype(np.int16) for each in corpus.recordings()]
+    )
+    for turn in count():
+        spread = 2 * (turn // 2 * _GOLDEN % 1) - 1
+        # Forwards, the speed is 0.55 to 0.84 or 1.19 to 1.8 times the original.
+        speed = -(2 ** (0.85 * spread)) if turn % 2 else 2 ** (0.6 * spread + np.copysign(0.25, spread))
+        starts = np.arange(0, len(stream) - 2 - _HOUR * abs(speed), _HOUR * abs(speed))
+        for start in starts if speed > 0 else len(stream) - 2 - starts:
+            yield _played(stream, start, speed)
+
+
+@kernel
+def _played(stream: NDArray[np.int16], start: float, speed: float) -> Samples:
+    samples = np.empty(_HOUR, np.float32)
+    for number in range(_HOUR):
+        at = start + speed * number
+        whole = int(at)
+        samples[number] = (stream[whole] + (at - whole) * (stream[whole + 1] - stream[whole])) / 2**15
+    return samples

@@ -1,0 +1,78 @@
+"""Benchmark A as its archive grows to 10, 100 and 1,000 hours."""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import seqindex
+from benchmarks import corpus, distractors, excerpts
+from benchmarks.excerpts import Excerpts
+from benchmarks.recognition import is_found, scores
+from benchmarks.systems import Stopwatch, pin_to_one_core
+from benchmarks.tables import print_table
+from seqindex.arrays import SAMPLE_RATE
+
+_COLD_QUERY = """
+import sys, seqindex
+with seqindex.open(sys.argv[1]) as index:
+    assert index.find(sys.argv[2])
+    print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("RssAnon")))
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--hours", type=int, nargs="+", default=[10, 100, 1000])
+    parser.add_argument("--keep", type=Path, metavar="INDEX", help="build the index here, and leave it")
+    arguments = parser.parse_args()
+    data, filler, adding = excerpts.build(arguments.seed), distractors.hours(), list[float]()
+    pin_to_one_core()
+    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(arguments.keep or scratch) as index:
+        index.add(data.archive)
+        index.add(data.archive[::10], metadata={"chosen": True})
+        for size in arguments.hours:
+            for _ in range(size - round(index.info().hours)):
+                samples, stopwatch = next(filler), Stopwatch(time.perf_counter)
+                with stopwatch:
+                    index.add_array(f"distractor {len(adding)}", samples, rate=SAMPLE_RATE)
+                adding.append(stopwatch.seconds)
+            recent = adding[-100:]
+            rate = {"Last hours added, x real time": f"{3600 * len(recent) / sum(recent):,.0f}"}
+            print_table("Hours", {f"{size:,}": _measure(index, data) | rate})
+
+
+def _measure(index: seqindex.Index, data: Excerpts) -> dict[str, str]:
+    paths = [query.path for query in data.queries]
+    finding, cold, adding = (Stopwatch(time.perf_counter) for _ in range(3))
+    index.find_many(paths[::10])
+    with finding:
+        answers = [index.find(path) for path in paths]
+    with cold:
+        kilobytes = int(subprocess.check_output([sys.executable, "-c", _COLD_QUERY, index.path, paths[0]]))
+    chosen = [
+        q
+        for q, found in zip(data.queries, answers, strict=True)
+        if q.source in data.archive[::10] and is_found(q, found)
+    ]
+    lost = sum(not is_found(query, index.find(query.path, where={"chosen": True})) for query in chosen)
+    info = index.info()
+    kept = sum(source.duration for source in index.sources(where={"chosen": True})) / 3600 / info.hours
+    with adding:
+        index.add(data.left_out[0])
+    index.remove(data.left_out[0])
+    return scores(data.queries, answers) | {
+        "ms a query": f"{1000 * finding.seconds / len(paths):.1f}",
+        "Cold process, s": f"{cold.seconds:.2f}",
+        "Private MB": f"{kilobytes / 1000:.0f}",
+        "Lost by a filter": f"{lost} of {len(chosen)}, keeping {kept:.2%}",
+        f"Adding a {corpus.seconds_of(data.left_out[0]):.0f} s file, s": f"{adding.seconds:.2f}",
+        "MB an hour": f"{info.bytes / 1e6 / info.hours:.1f}",
+    }
+
+
+if __name__ == "__main__":
+    main()
