@@ -60,32 +60,35 @@ class Corpus:
 def make_fit(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -> Fit:
     """The same sources always give the same fit."""
     lengths, entries = snapshot.revision.catalogue.lengths, snapshot.entries()
-    sample = _choose_chunks(snapshot)
+    dims = max(snapshot.revision.state.dims.values(), default=1)
+    sample = choose_chunks(lengths, snapshot.features.chunk_frames, dims)
     contents = [entries[id].content for id in sample[:, 0].tolist()]
     identity = hashlib.sha256(layout.encode([contents, sample])).hexdigest()[:16]
     fit = Fit(identity, int(lengths.sum()), sample, {}, {})
     if not entries:
         return fit._replace(models={name: {} for name in embeddings})
     standardised = [track for track in tracks_of(snapshot.features) if track.standardised]
-    fit = fit._replace(scaling={track.name: _scaling(snapshot, track, fit) for track in standardised})
+    unscaled = {track: np.concatenate(list(snapshot.sampled(track, fit))) for track in standardised}
+    fit = fit._replace(
+        scaling={track.name: scaling_of(track.decode(each)) for track, each in unscaled.items()}
+    )
     roles = {embedding.reads for embedding in embeddings.values() if embedding.fitted}
     samples = {role: Corpus(snapshot, fit).sample(role) for role in roles}
     models = {name: each.fit(samples[each.reads]) if each.fitted else {} for name, each in embeddings.items()}
     return fit._replace(models=models)
 
 
-def _choose_chunks(snapshot: Snapshot) -> Ints:
-    size, state = snapshot.features.chunk_frames, snapshot.revision.state
-    counts = -(-snapshot.revision.catalogue.lengths // size)
+def choose_chunks(lengths: Ints, size: int, dims: int) -> Ints:
+    """Rows of (id, chunk), from `lengths` by id."""
+    counts = -(-lengths // size)
     ends = counts.cumsum()
-    wanted = min(ends[-1], SAMPLE_CHUNKS, _SAMPLE_VALUES // (size * max(state.dims.values(), default=1)))
+    wanted = min(ends[-1], SAMPLE_CHUNKS, _SAMPLE_VALUES // (size * dims))
     chosen = np.sort(np.random.default_rng(0).choice(ends[-1], wanted, replace=False))
     ids = np.searchsorted(ends, chosen, side="right")
     return np.column_stack([ids, chosen - (ends - counts)[ids]]).astype(np.uint32)
 
 
-def _scaling(snapshot: Snapshot, track: Track, fit: Fit) -> Floats:
-    frames = track.decode(np.concatenate(list(snapshot.sampled(track, fit))))
+def scaling_of(frames: Frames) -> Floats:
     deviations = frames.std(0, dtype=np.float64)
     deviations[deviations <= 1e-6 * np.abs(frames).max(0)] = 1
     return np.array([frames.mean(0, dtype=np.float64), deviations], frames.dtype)

@@ -73,11 +73,15 @@ class Searcher:
             distances, rows = shelf.segment.search(vectors, k, effort * scanned, bitmap)
             distances[rows < 0] = np.inf
             found.append(Neighbours(*shelf.coverage.locate(rows), distances))
-        if len(found) == 1:
-            return found[0]
-        columns = [np.hstack(column) for column in zip(*found, strict=True)]
-        nearest = np.arange(len(vectors))[:, None], columns[-1].argsort(axis=1, kind="stable")[:, :k]
-        return Neighbours(*(column[nearest] for column in columns))
+        return nearest_of(found, k)
+
+
+def nearest_of(found: list[Neighbours], k: int) -> Neighbours:
+    if len(found) == 1:
+        return found[0]
+    columns = [np.hstack(column) for column in zip(*found, strict=True)]
+    nearest = np.arange(len(columns[0]))[:, None], columns[-1].argsort(axis=1, kind="stable")[:, :k]
+    return Neighbours(*(column[nearest] for column in columns))
 
 
 def _all_shelves(corpus: Corpus, embedding: Embedding) -> list[Shelf]:

@@ -1,7 +1,7 @@
 """The `Archive`, which is all that search code knows of an index."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -82,6 +82,14 @@ class Archive:
         length = self._entries[id].frames
         start = min(max(start, 0), length)
         return self._corpus.frames(role, id, start, length if end is None else max(start, min(end, length)))
+
+    def spans(self, role: Role, spans: Iterable[tuple[int, int, int]]) -> list[Frames]:
+        """`frames` for each (id, start, end), in one request where they lie on other machines."""
+        return [self.frames(role, *span) for span in spans]
+
+    def as_indexed(self, role: Role, frames: Frames) -> Frames:
+        """A query's frames, scaled as those behind the vectors were, which differs in a part of a union."""
+        return self.as_stored(role, frames)
 
     def as_stored(self, role: Role, frames: Frames) -> Frames:
         """A query's frames, scaled as `frames` would give them."""

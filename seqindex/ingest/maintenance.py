@@ -1,7 +1,7 @@
 """Listing, removing and compacting."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from seqindex.archive import store_archive
 from seqindex.errors import InputError
@@ -47,20 +47,21 @@ def remove(store: Store, names: Iterable[str | int | os.PathLike[str]]) -> list[
         with store.snapshot() as snapshot:
             unreadable = {name: Entry(id, name) for id, name in snapshot.unreadable().items()}
             known = snapshot.revision.catalogue.by_name | unreadable
-        removed = {entry.id: entry for name in names for entry in _named(known, name)}
+        removed = {known[each].id: known[each] for name in names for each in named(known, name)}
         for entry in removed.values():
             writer.remove(entry.id, entry.frames)
         settle(writer, workers=cores())
     return [entry.source for entry in removed.values()]
 
 
-def _named(known: dict[str, Entry], name: str | int | os.PathLike[str]) -> list[Entry]:
+def named(known: Collection[str], name: str | int | os.PathLike[str]) -> list[str]:
+    """The known names that a name, a path or a folder stands for."""
     text = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
     path = os.path.abspath(text)  # noqa: PTH100 (as `discover` names files)
-    if entry := known.get(text) or known.get(path):
-        return [entry]
+    if text in known or path in known:
+        return [text if text in known else path]
     prefix = path.rstrip(os.sep) + os.sep
-    if text and (inside := [entry for entry in known.values() if entry.name.startswith(prefix)]):
+    if text and (inside := [each for each in known if each.startswith(prefix)]):
         return inside
     raise InputError(f"{text!r} is not in the index, so nothing was removed: `seqindex list` shows the names")
 

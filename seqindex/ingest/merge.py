@@ -59,7 +59,9 @@ def merge(
     with ExitStack() as stack:
         opened = [stack.enter_context(closing(Store.open(path))) for path in others]
         for other in opened:
-            _require_alike(store, other)
+            if other.database is store.database:
+                raise UsageError(f"cannot merge {store.path} into itself: name another index")
+            require_alike(store, other)
         writer = stack.enter_context(writing(store))
         # A file that is not on this machine has not moved, so equal content under two names stays two.
         intake = Intake(writer, replace=replace, workers=cores(), moves=False)
@@ -76,9 +78,7 @@ def merge(
         return intake.finish()
 
 
-def _require_alike(store: Store, other: Store) -> None:
-    if other.database is store.database:
-        raise UsageError(f"cannot merge {store.path} into itself: name another index")
+def require_alike(store: Store, other: Store) -> None:
     for part in ("features", "weights"):
         if other.header[part] != store.header[part]:
             raise UsageError(
