@@ -1,6 +1,6 @@
 """The sources as a writer knows them, with the changes that it has not yet committed."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 
@@ -27,7 +27,7 @@ class Ledger:
         """An indexed file with this content digest or `likeness`, whose name no longer leads to it."""
         candidates = self._files_by_trait.get(trait)
         while candidates:  # Each is looked at once, however many copies arrive.
-            entry = candidates.popleft()
+            entry = candidates.pop()
             if self.named(entry.name) is entry and is_gone(entry):
                 return entry
         return None
@@ -50,9 +50,10 @@ class Ledger:
         self._changed[entry.name] = None
 
     @cached_property
-    def _files_by_trait(self) -> dict[Hashable, deque[Entry]]:
-        files: dict[Hashable, deque[Entry]] = defaultdict(deque)
-        for entry in self._before.values():
+    def _files_by_trait(self) -> dict[Hashable, list[Entry]]:
+        """With the oldest last."""
+        files: dict[Hashable, list[Entry]] = defaultdict(list)
+        for entry in reversed(self._before.values()):
             if entry.stamp:
                 files[entry.content].append(entry)
                 files[likeness(entry.stamp)].append(entry)
