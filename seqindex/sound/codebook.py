@@ -13,7 +13,7 @@ _ROUNDS = 8
 def train_codebook(frames: Frames, levels: int) -> Floats:
     """`(levels, dims)` codewords: from the mean, split the worst cells in two and settle, until enough."""
     frames = thinned(frames, _TRAINING_FRAMES)
-    codebook = frames.mean(0, keepdims=True)
+    codebook: Floats = frames.mean(0, keepdims=True)
     while len(codebook) < levels:
         cells = quantise(frames, codebook)
         errors = _sums(cells, (frames - codebook[cells]) ** 2, len(codebook))

@@ -155,7 +155,7 @@ def _inside_recordings(clips: Sequence[Clip]) -> list[Ranking]:
             sounds, start = [], 0.0
             for clip in (part[place] for place in generator.permutation(len(part))):
                 sound = audio.load(clip.path)
-                sounds.append(np.pad(sound, (0, generator.integers(10 * SAMPLE_RATE, 15 * SAMPLE_RATE))))
+                sounds.append(np.pad(sound, (0, int(generator.integers(10 * SAMPLE_RATE, 15 * SAMPLE_RATE)))))
                 spans[clip.label].append(Span(name, start, start + len(sound) / SAMPLE_RATE))
                 start += len(sounds[-1]) / SAMPLE_RATE
             samples = np.concatenate(sounds)
