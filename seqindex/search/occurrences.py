@@ -19,7 +19,7 @@ from seqindex.search.runs import Seeker
 from seqindex.search.verdict import confidence_of, logit_of, search_cost
 
 PIECE_FRAMES = 150
-BY_WINDOWS = proposals.ByWindows(hops=(2, 5, 5), depths=(16, 2, 2))
+BY_WINDOWS = proposals.ByWindows(hops=(2, 7, 7), depths=(14, 2, 2))
 
 _HOP_FRAMES = 125
 _VAGUE_FRAMES = 5

@@ -71,9 +71,9 @@ class Seeker:
                 if gained <= 0 or found == 1:
                     break
                 visited.settle(piece, (match.best for match in matches))
-            if 4 * found < NEIGHBOURS * breadth:
+            if 3 * found < NEIGHBOURS * breadth:
                 return _unique(runs)
-            breadth *= 8
+            breadth *= 4
 
     def _align(self, piece: Piece, pitch: int, places: Iterable[Place]) -> Iterator[Run]:
         waiting = iter(places)
