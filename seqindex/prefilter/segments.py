@@ -31,6 +31,10 @@ _POINTS_A_CENTROID = 24
 _ROUNDS = 4
 _BLOCK_ROWS = 1 << 17
 
+_BYTES = faiss.ScalarQuantizer.QT_8bit_direct
+"""For vectors of unit length. Faiss compares these codes as integers, which is twice as quick."""
+_BYTE_SCALE = 127
+
 
 class Segment:
     """Vectors are known by their row: the order in which they were given."""
@@ -40,6 +44,7 @@ class Segment:
         self._memory = memory  # What a loaded index points into.
         self.rows: int = index.ntotal
         self._lists: int = index.nlist
+        self._unit: bool = index.sq.qtype == _BYTES
 
     @classmethod
     def build(cls, blocks: Callable[[], Iterable[Floats]], rows: int) -> "Segment":
@@ -47,6 +52,8 @@ class Segment:
         lists = math.ceil(0.75 * math.sqrt(rows)) if rows > 256 else 1
         sample, extremes = _survey(blocks(), rows, _POINTS_A_CENTROID * lists)
         dims = sample.shape[1]
+        unit = lists > 1 and np.allclose(np.linalg.norm(sample, axis=1), 1, atol=0.05)
+        sample, kind = (_as_bytes(sample), _BYTES) if unit else (sample, faiss.ScalarQuantizer.QT_8bit)
         with _one_thread():
             if rows >= _PRODUCT_ROWS and dims % 2 == 0:
                 quantiser = _product_quantiser(sample, round(math.log2(rows / _ROWS_A_PAIR) / 2))
@@ -54,12 +61,12 @@ class Segment:
                 quantiser = faiss.IndexFlatL2(dims)
                 quantiser.add(_centroids(sample, lists))
             index = faiss.IndexIVFScalarQuantizer(
-                quantiser, dims, quantiser.ntotal, faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_L2, False
+                quantiser, dims, quantiser.ntotal, kind, faiss.METRIC_L2, False
             )
             index.sq.train(extremes)
             index.is_trained = True
             for block in blocks():
-                index.add(block)
+                index.add(_as_bytes(block) if unit else block)
         return cls(index)
 
     @classmethod
@@ -90,6 +97,7 @@ class Segment:
             if (wanted := keep[start : start + _BLOCK_ROWS]).any():
                 with _one_thread():
                     block = self._index.reconstruct_n(start, len(wanted))
+                block = block / _BYTE_SCALE - 1 if self._unit else block
                 yield block if wanted.all() else block[wanted]
 
     def search(
@@ -101,8 +109,14 @@ class Segment:
         if bitmap is not None:
             options.sel = selector = faiss.IDSelectorBitmap(bitmap)  # noqa: F841 (Faiss does not own it)
         with _one_thread():
-            distances, rows = self._index.search(vectors, k, params=options)
-        return distances, rows
+            distances, rows = self._index.search(
+                _as_bytes(vectors) if self._unit else vectors, k, params=options
+            )
+        return distances / _BYTE_SCALE**2 if self._unit else distances, rows
+
+
+def _as_bytes(vectors: Floats) -> Floats:
+    return np.asarray(np.rint((vectors.clip(-1, 1) + 1) * _BYTE_SCALE), np.float32)
 
 
 def _survey(blocks: Iterable[Floats], rows: int, count: int) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """From pairs of spans that match to groups of spans that are all the same sound."""
 
 from bisect import bisect_left, insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ import numpy as np
 from seqindex.arrays import Floats
 from seqindex.search.chains import Chain, overlap
 
-_SAME_SHARE = 0.55  # Spans are the same one when they share this much of what they cover together.
+_SAME_SHARE = 0.5  # Spans are the same one when they share this much of what they cover together.
 _GRID_FRAMES = 5
+_HEARD_EVIDENCE = 0.05  # A frame. Below it, a chain only passes over a span.
 
 
 class Span(NamedTuple):
@@ -25,7 +26,9 @@ def groups_of(source: int, chains: Sequence[Chain], least_frames: float) -> Iter
 
     A longer chain adds to a group too: a jingle inside a programme that was repeated was aired in both.
     """
-    long = [chain for chain in chains if chain.query_span[1] - chain.query_span[0] >= least_frames]
+    long = [
+        chain for chain in chains if chain.query_span[1] - chain.query_span[0] >= _SAME_SHARE * least_frames
+    ]
     for cluster in _overlapping(long):
         spans = np.array([chain.query_span for chain in cluster], np.float64)
         left = np.ones(len(cluster), bool)
@@ -39,10 +42,24 @@ def groups_of(source: int, chains: Sequence[Chain], least_frames: float) -> Iter
             members = likeness >= min(_SAME_SHARE, likeness.max())
             left &= ~members
             start, end = np.quantile(spans[members, 0], 0.25), np.quantile(spans[members, 1], 0.75)
-            covering = np.flatnonzero(
-                members | (_shared(spans, np.array([start, end])) > 0.9 * (end - start))
-            )
-            yield [Span(source, start, end), *(_projected(cluster[each], start, end) for each in covering)]
+            if end - start >= least_frames:
+                around = np.flatnonzero(
+                    ~members & (_shared(spans, np.array([start, end])) > 0.9 * (end - start))
+                )
+                heard = [each for each in around if _evidence(cluster[each], start, end) > _HEARD_EVIDENCE]
+                others = (
+                    _projected(cluster[each], start, end) for each in [*np.flatnonzero(members), *heard]
+                )
+                yield [Span(source, start, end), *others]
+
+
+def _evidence(chain: Chain, start: float, end: float) -> float:
+    """For each frame of that part of the query."""
+    parts = (
+        run.evidence[max(int(start) - run.query_start, 0) : max(int(end) - run.query_start, 0)]
+        for run in chain.runs
+    )
+    return sum(float(part.sum()) for part in parts) / (end - start)
 
 
 def _overlapping(chains: Iterable[Chain]) -> Iterator[list[Chain]]:
@@ -78,29 +95,29 @@ def _likeness(one: Floats, other: Floats) -> Floats:
 
 
 def merged(groups: Iterable[list[Span]]) -> list[list[Span]]:
-    """Join each group to an earlier one that has one of its occurrences, and count no sound twice."""
+    """Join each group to a longer one that has half of its occurrences, and count no sound twice."""
     kept: list[list[Span]] = []
     seen: dict[int, list[tuple[float, float, int]]] = defaultdict(list)
-    for group in groups:
-        home = next(
-            (number for span in group if (number := _owner(seen[span.source], span)) is not None), len(kept)
-        )
-        if home == len(kept):
+    for group in sorted(map(_apart, groups), key=lambda group: group[0].start - group[0].end):
+        owners = [_owners(seen[span.source], span) for span in group]
+        [(home, shared)] = Counter(number for each in owners for number in each).most_common(1) or [(0, 0)]
+        if 2 * shared < len(group):
+            home = len(kept)
             kept.append([])
-        kept[home] += group
-        for span in group:
+        for span in (span for span, each in zip(group, owners, strict=True) if home not in each):
+            kept[home].append(span)
             insort(seen[span.source], (span.start, span.end, home))
     return [spans for group in kept if len(spans := _apart(group)) > 1]
 
 
-def _owner(seen: list[tuple[float, float, int]], span: Span) -> int | None:
-    reach = (1 - _SAME_SHARE) * (span.end - span.start)
-    for start, end, number in seen[
-        bisect_left(seen, (span.start - reach,)) : bisect_left(seen, (span.start + reach,))
-    ]:
-        if min(end, span.end) - max(start, span.start) >= 0.8 * (max(end, span.end) - min(start, span.start)):
-            return number
-    return None
+def _owners(seen: list[tuple[float, float, int]], span: Span) -> set[int]:
+    """The groups that have this span."""
+    first, last = (bisect_left(seen, (span.start + side * (span.end - span.start),)) for side in (-1, 1))
+    return {
+        number
+        for start, end, number in seen[first:last]
+        if _likeness(np.array([start, end]), np.array(span[1:])) >= _SAME_SHARE
+    }
 
 
 def _apart(spans: Iterable[Span]) -> list[Span]:

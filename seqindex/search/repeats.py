@@ -1,7 +1,7 @@
 """`repeats`: the archive is its own query.
 
-Sources are searched for in order. Whatever a search finds is blanked out of later queries, so that sound
-which occurs n times is searched for once, and not n times.
+Sources are searched for in order. What a few searches have found is blanked out of later queries, so that
+sound which occurs n times is not searched for n times.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +28,7 @@ from seqindex.search.verdict import search_cost, stream_cost
 _BY_WINDOWS = ByWindows(hops=(5,), depths=(4,))
 _PIECE_FRAMES, _HOP_FRAMES, _BLOCK_FRAMES = 150, 100, 5000
 _SLACK_FRAMES = 5  # A match may come out this much shorter than the sound is.
+_SEARCHES = 3  # More than one, because the first airing may be a poor copy.
 _WHOLE_SHARE = 0.9
 _DEFAULT_SECONDS = 3
 
@@ -50,39 +51,43 @@ def repeats(archive: Archive, *, min_seconds: float | None, whole: bool) -> list
 
 
 def _repeated(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
-    known: dict[int, NDArray[np.bool_]] = {}
-
-    def known_frames(source: int) -> NDArray[np.bool_]:
-        if source not in known:
-            known[source] = np.zeros(archive.length(source), bool)
-        return known[source]
-
+    times_found: dict[int, NDArray[np.uint8]] = {}
     for source in archive.ids.tolist():
+        yield from groups_of(source, _scan(archive, source, times_found, least_frames), least_frames)
+        times_found.pop(source, None)
 
-        def elsewhere(piece: Piece, other: int, offset: int, source: int = source) -> bool:
-            return other != source or abs(offset - piece.start_frame) > least_frames
 
-        seeker, tracker, chains = (
-            _seeker(archive, elsewhere, stream_cost(archive.total_frames)),
-            Tracker(),
-            [],
+def _scan(
+    archive: Archive, source: int, times_found: dict[int, NDArray[np.uint8]], least_frames: float
+) -> list[Chain]:
+    """Where else the parts of one source occur. `times_found` counts the searches that met each frame."""
+
+    def counts(source: int) -> NDArray[np.uint8]:
+        if source not in times_found:
+            times_found[source] = np.zeros(archive.length(source), np.uint8)
+        return times_found[source]
+
+    def elsewhere(piece: Piece, other: int, offset: int) -> bool:
+        return other != source or abs(offset - piece.start_frame) > least_frames
+
+    seeker, tracker = _seeker(archive, elsewhere, stream_cost(archive.total_frames)), Tracker()
+    chains, searched_to = list[Chain](), 0
+    for piece in _pieces(archive, source):
+        piece.versions[0, counts(source)[piece.start_frame : piece.end_frame] >= _SEARCHES] = 0
+        found = map(Chain, seeker.runs(piece, tracker.following(piece.start_frame)))
+        apart = (
+            each for each in found if each.source != source or not overlap(each.query_span, each.source_span)
         )
-        for piece in _pieces(archive, source):
-            piece.versions[0, known_frames(source)[piece.start_frame : piece.end_frame]] = 0
-            runs = map(Chain, seeker.runs(piece, tracker.following(piece.start_frame)))
-            apart = (
-                run for run in runs if run.source != source or not overlap(run.query_span, run.source_span)
-            )
-            chains += tracker.add(
-                [run.best for run in distinct(apart, attrgetter("source_span"))], piece.start_frame
-            )
-            for chain in tracker.following(piece.end_frame):
-                start, end = (max(round(frame), 0) for frame in chain.source_span)
-                if chain.logit >= seeker.least_logit and end - start >= least_frames:
-                    known_frames(chain.source)[max(start, end - 2 * _PIECE_FRAMES) : end] = True
-        confident = [chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit]
-        yield from groups_of(source, confident, least_frames)
-        known.pop(source, None)
+        runs = [each.best for each in distinct(apart, attrgetter("source_span"))]
+        chains += tracker.add(runs, piece.start_frame)
+        for run in runs:
+            if run.logit >= seeker.least_logit and len(
+                new := run.path[max(searched_to - run.query_start, 0) :]
+            ):
+                frames = counts(run.source)[max(round(new[0]), 0) : round(new[-1]) + 1]
+                frames += frames < _SEARCHES
+        searched_to = piece.end_frame
+    return [chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit]
 
 
 def _duplicates(archive: Archive, least_frames: float) -> Iterator[list[Span]]:

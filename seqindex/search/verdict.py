@@ -19,6 +19,7 @@ from seqindex.search.lines import EVIDENCE, PROMISE, settle_path, straighten
 
 _CALIBRATED_FRAMES = 8 * 3600 * 25
 """About the size of the archive that the model was fitted on."""
+_COST_OF_SIZE = 0.2
 _STREAM_PIECES = 50  # Thirty hours are about 20,000 pieces, and one piece in 400 is fooled.
 _LEAST_VARIETY = 2.5
 """Tones that start, stop or beat match one another closely, but in only one or two directions."""
@@ -84,13 +85,16 @@ def measure(
 
 
 def search_cost(total_frames: int, pieces: float) -> float:
-    """The log-odds that a search gives up for having had more chances to be fooled."""
-    return math.log(max(total_frames / _CALIBRATED_FRAMES, 1) * max(pieces, 1))
+    """The log-odds that a search gives up for having had more chances to be fooled.
+
+    Each piece of a query is a new chance. More hours add less, because only related sound can fool the model.
+    """
+    return _COST_OF_SIZE * math.log(max(total_frames / _CALIBRATED_FRAMES, 1)) + math.log(max(pieces, 1))
 
 
 def stream_cost(total_frames: int) -> float:
     """`search_cost` for a stream with no end, which aims at a false alarm in 30 hours."""
-    return search_cost(_STREAM_PIECES * total_frames, 1)
+    return search_cost(total_frames, _STREAM_PIECES * min(total_frames / _CALIBRATED_FRAMES, 1))
 
 
 def checked_confidence(min_confidence: float | None) -> float:
