@@ -7,15 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from seqindex.cluster.sharded import ShardedIndex
     from seqindex.errors import DamagedIndexError, InputError, SeqindexError, StoreError, UsageError
-    from seqindex.index import Index, create, open
+    from seqindex.index import Index
     from seqindex.ingest.check import check
+    from seqindex.opening import create, open
     from seqindex.records import Airing, Effort, Match, Occurrence, Repeat, Source
     from seqindex.reports import AddError, AddReport, CheckReport, Failure, Info, Progress
     from seqindex.reranking.in_memory import rerank
     from seqindex.reranking.registry import RerankerInfo, reranker, rerankers
     from seqindex.results import Matches
     from seqindex.search.export import RerankedMatch, Vectors
+    from seqindex.searching import Searchable
+    from seqindex.union.local import UnionIndex
 
 __all__ = [
     "AddError",
@@ -35,9 +39,12 @@ __all__ = [
     "Repeat",
     "RerankedMatch",
     "RerankerInfo",
+    "Searchable",
     "SeqindexError",
+    "ShardedIndex",
     "Source",
     "StoreError",
+    "UnionIndex",
     "UsageError",
     "Vectors",
     "check",
@@ -55,7 +62,9 @@ _HOMES = (
     "results",
     "reranking.registry",
     "reranking.in_memory",
-    "index",
+    "opening",
+    "searching",
+    "cluster.sharded",
     "ingest.check",
     "search.export",
 )

@@ -3,67 +3,37 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
-from numpy.typing import ArrayLike
-
-from seqindex import audio
 from seqindex.archive import Archive, store_archive
 from seqindex.arrays import Floats
-from seqindex.errors import UsageError
-from seqindex.features.default import DefaultFeatures
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.merge import merge
 from seqindex.ingest.models import fit_reranker
-from seqindex.records import Airing, Repeat, Source
+from seqindex.records import Source
 from seqindex.reports import AddReport, Info, OnProgress
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.loop import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 from seqindex.search import export
-from seqindex.search.find import find
-from seqindex.search.monitor import monitor
-from seqindex.search.nearest import nearest_sequences
-from seqindex.search.query import QueryLike, read_query, read_stream
-from seqindex.search.repeats import repeats
-from seqindex.search.similar import similar
-from seqindex.search.verdict import checked_confidence
+from seqindex.search.query import QueryLike, read_query
+from seqindex.search.questions import Answer, Question
+from seqindex.searching import Local
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
-from seqindex.threads import cores, ordered_map, serial_blas
+from seqindex.threads import serial_blas
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def create(path: PathLike, features: str | None = None, *, exist_ok: bool = False) -> "Index":
-    """Make an index in a new or empty folder.
-
-    `features` is "default", "tavenard" or "helen" for audio, or "raw" for arrays. With `exist_ok`, an index
-    that is already there is opened.
-    """
-    return Index(Store.create(path, features, exist_ok=exist_ok))
-
-
-def open(path: PathLike) -> "Index":
-    """Open an index that exists."""
-    return Index(Store.open(path))
-
-
-class Index:
-    """Sources, and searches over them. Threads may share one. Get it from `create` or `open`."""
+class Index(Local):
+    """Sources in one folder, and searches over them. Get it from `create` or `open`."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        self._store, self._features = store, store.features
 
     def __repr__(self) -> str:
         return f"<seqindex.Index {str(self.path)!r}>"
@@ -74,10 +44,6 @@ class Index:
     @property
     def path(self) -> Path:
         return self._store.path
-
-    @property
-    def features(self) -> str:
-        return self._store.features.name
 
     def add(
         self,
@@ -95,7 +61,7 @@ class Index:
         """
         return add_files(
             self._store,
-            _several(paths),
+            several(paths),
             metadata=metadata,
             replace=replace,
             rate=rate,
@@ -112,114 +78,8 @@ class Index:
         metadata: Metadata | None = None,
         replace: bool = False,
     ) -> AddReport:
-        """Add `(frames, dims)` to an index of arrays; or to one of audio, samples or an iterator of blocks."""
+        """Add `(frames, dims)` to an index of arrays; to one of audio, samples or an iterator of blocks."""
         return add_array(self._store, name, data, rate=rate, metadata=metadata, replace=replace)
-
-    def find(
-        self,
-        query: QueryLike,
-        *,
-        rate: float | None = None,
-        k: int | None = None,
-        where: Metadata | None = None,
-        reranker: str | Reranker | None = None,
-        min_confidence: float | None = None,
-        max_distance: MaxDistance = None,
-        exact: bool = False,
-        prefilter: str | None = None,
-    ) -> Matches:
-        """Where does this occur? `query` is a path, samples at `rate`, or `(frames, dims)` for arrays.
-
-        By default this gives every occurrence with a confidence of at least 0.5, and `k` only caps them.
-        Other features and other rerankers have no confidence, and give the `k` best spans.
-        """
-        with self._archive(where) as archive:
-            return find(
-                archive,
-                read_query(archive, query, rate),
-                resolve(reranker or "dtw"),
-                k=k,
-                min_confidence=min_confidence,
-                max_distance=max_distance,
-                exact=exact,
-                prefilter=prefilter,
-            )
-
-    def find_many(self, queries: Iterable[QueryLike], **options: Any) -> list[Matches]:
-        """`find` for each query, with the same options, on all cores."""
-        if isinstance(queries, str | os.PathLike):
-            raise UsageError("find_many takes a list of queries: for one, use find")
-        with serial_blas():
-            return list(ordered_map(lambda query: self.find(query, **options), queries, workers=cores()))
-
-    def similar(
-        self,
-        query: QueryLike | list[QueryLike],
-        *,
-        rate: float | None = None,
-        k: int | None = None,
-        where: Metadata | None = None,
-        reranker: str | Reranker | None = None,
-        max_distance: MaxDistance = None,
-        exact: bool = False,
-        prefilter: str | None = None,
-        per_source: int | None = None,
-        labels: str | None = None,
-    ) -> Matches:
-        """What sounds like this? A list of paths or of arrays holds several examples of one sound.
-
-        This gives the `k` nearest spans (10 by default), or with `max_distance` all within it.
-        On an index of arrays it gives the nearest whole sequences.
-        """
-        with self._archive(where) as archive:
-            if self.features == "raw":
-                if prefilter not in (None, "embeddings") or per_source or labels:
-                    raise UsageError("prefilter, per_source and labels are for audio, not an index of arrays")
-                sequence, chosen = read_query(archive, query, rate), resolve(reranker or "dtw-whole")
-                return nearest_sequences(
-                    archive, sequence, chosen, k=k, max_distance=max_distance, exact=exact
-                )
-            several = isinstance(query, list | tuple) and not any(
-                isinstance(each, float | int) for each in query[:1]
-            )
-            return similar(
-                archive,
-                [read_query(archive, example, rate) for example in (query if several else [query])],
-                resolve(reranker or "texture"),
-                k=k,
-                max_distance=max_distance,
-                exact=exact,
-                prefilter=prefilter,
-                per_source=per_source,
-                labels=labels,
-            )
-
-    def monitor(
-        self,
-        stream: audio.AudioSource | Iterable[ArrayLike],
-        *,
-        rate: float | None = None,
-        where: Metadata | None = None,
-        min_confidence: float | None = None,
-    ) -> Iterator[Airing]:
-        """Each airing of the indexed clips in a stream, in time order.
-
-        `stream` is a path, a binary stream, samples, or an iterable of blocks of samples at `rate`.
-        """
-        features, least = self._default_features("monitor"), checked_confidence(min_confidence)
-        blocks, live = read_stream(stream, rate)
-        return monitor(features, partial(self._archive, where), blocks, live=live, min_confidence=least)
-
-    def repeats(
-        self, *, min_seconds: float | None = None, whole: bool = False, where: Metadata | None = None
-    ) -> list[Repeat]:
-        """What occurs more than once, the most aired first.
-
-        `whole` gives only sources that are duplicates of each other. `min_seconds` is otherwise 3.
-        """
-        self._default_features("repeats")
-        with self._archive(where) as archive:
-            return repeats(archive, min_seconds=min_seconds, whole=whole)
 
     def vectors(
         self, *, where: Metadata | None = None, whole: bool = False, embedding: str | None = None
@@ -258,7 +118,6 @@ class Index:
             return export.rerank_ids(archive, asked, ids, resolve(reranker), k=k, max_distance=max_distance)
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
-        """In the order in which they were added."""
         return maintenance.sources(self._store, where)
 
     def info(self) -> Info:
@@ -266,7 +125,7 @@ class Index:
 
     def remove(self, names: PathLike | Iterable[PathLike]) -> list[Source]:
         """Remove sources by name, path or folder: all of them, or none if one is not in the index."""
-        return maintenance.remove(self._store, _several(names))
+        return maintenance.remove(self._store, several(names))
 
     def compact(self) -> int:
         """Give back the space of what was removed. Returns the bytes saved."""
@@ -284,12 +143,17 @@ class Index:
         progress: OnProgress | None = None,
     ) -> AddReport:
         """Add the sources of other indexes, without decoding them again."""
-        return merge(self._store, _several(others), replace=replace, progress=progress)
+        return merge(self._store, several(others), replace=replace, progress=progress)
 
-    def _default_features(self, job: str) -> DefaultFeatures:
-        if not isinstance(self._store.features, DefaultFeatures):
-            raise UsageError(f"{job} needs an index with the default features, not {self.features!r}")
-        return self._store.features
+    def _ask(
+        self,
+        question: Question[Answer],
+        where: Metadata | None,
+        reranker: Reranker | None = None,
+        labels: str | None = None,
+    ) -> dict[str, Answer]:
+        with self._archive(where) as archive:
+            return {"": question("", archive)}
 
     @contextmanager
     def _archive(self, where: Metadata | None = None) -> Iterator[Archive]:
@@ -297,5 +161,5 @@ class Index:
             yield archive
 
 
-def _several(names: PathLike | Iterable[PathLike]) -> list[PathLike]:
+def several(names: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]

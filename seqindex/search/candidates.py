@@ -80,11 +80,11 @@ def by_histograms(archive: Archive, timbre: Frames, chunks: int, stride_frames: 
 def candidate_offsets(archive: Archive, query: Query, count: int, prefilter: str | None) -> Places:
     """About `count` places for a whole query, for a reranker that searches around each."""
     prefilter, found = checked_prefilter(prefilter), []
-    frames = query.frames("alignment")
+    frames = query.probe("alignment")
     if prefilter != "histograms":
         hop = max(2, len(frames) // _MOST_WINDOWS)
         [places] = by_windows(archive, [frames], [hop], max(1, count / 4 / NEIGHBOURS))
         found.append(places.part(0, count))
     if prefilter != "embeddings":
-        found.append(by_histograms(archive, query.frames("timbre"), count, len(frames)))
+        found.append(by_histograms(archive, query.probe("timbre"), count, len(frames)))
     return interleaved(found)

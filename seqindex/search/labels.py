@@ -42,12 +42,13 @@ def _labelled_chunks(archive: Archive, reranker: Reranker, key: str) -> list[tup
         )
     pieces, random = Pieces(archive), np.random.default_rng(0)
     room = max(_LABELLED_CHUNKS // len(classes), _LEAST_CHUNKS_A_CLASS)
-    chunks = []
+    labels, spans = [], []
     for label, ids in sorted(classes.items()):
         counts = np.array([pieces.count(id) for id in ids])
         ends = counts.cumsum()
         for pick in np.sort(random.choice(ends[-1], min(room, ends[-1]), replace=False)):
             place = ends.searchsorted(pick, side="right")
             piece = ids[place], int(pick - ends[place] + counts[place])
-            chunks.append((label, archive.frames(reranker.reads, *pieces.span(piece))))
-    return chunks
+            labels.append(label)
+            spans.append(pieces.span(piece))
+    return list(zip(labels, archive.spans(reranker.reads, spans), strict=True))

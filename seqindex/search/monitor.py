@@ -1,9 +1,10 @@
 """`monitor`: the index holds the clips, and the query is a stream of any length."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from seqindex.reranking.registry import resolve
 from seqindex.search.chains import Chain, Tracker, distinct
 from seqindex.search.occurrences import match_of, played_share
 from seqindex.search.proposals import ByWindows, Piece, pieces
+from seqindex.search.questions import Ask
 from seqindex.search.runs import Seeker
 from seqindex.search.verdict import logit_of, stream_cost
 from seqindex.threads import serial_blas
@@ -30,13 +32,13 @@ _PIECE_FRAMES, _HOP_FRAMES, _PIECES_A_LOOK = 150, 100, 10
 
 def monitor(
     features: DefaultFeatures,
-    look: Callable[[], AbstractContextManager[Archive]],
+    ask: Ask,
     blocks: Iterable[Samples],
     *,
     live: bool,
     min_confidence: float,
 ) -> Iterator[Airing]:
-    """`look` gives the archive as it is now, and is never held while waiting for sound or for the caller."""
+    """The archive is asked as it is now, and is never held while waiting for sound or for the caller."""
     watch = _Watch(live, logit_of(min_confidence))
     analysed = analyse_stream(
         Pitched(features), watch.hear(blocks), block_frames=_LIVE_HOP_FRAMES if live else None
@@ -46,30 +48,35 @@ def monitor(
     while True:
         with serial_blas():
             batch = list(islice(waiting, 1 if live else _PIECES_A_LOOK))
-        with look() as archive:
-            airings = watch.advance(archive, batch)
-        yield from airings
+        yield from watch.advance(ask, batch)
         if not batch:
             return
 
 
-class _Watch:
-    def __init__(self, live: bool, least_logit: float) -> None:
-        self._live, self._least_logit, self._reranker = live, least_logit, resolve("dtw")
-        self._tracker = Tracker()
-        self._reported: list[Chain] = []
-        self._held: list[Airing] = []
-        self._samples = 0
+class _Heard(NamedTuple):
+    """What one part of the archive has made of the stream so far."""
 
-    def hear(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
-        for block in blocks:
-            self._samples += len(block)
-            yield block
+    tracker: Tracker
+    reported: list[Chain]
+    rivals: list[Chain]
+    ended: list[tuple[Chain, Airing]]
+    """By the last pieces. These are airings, unless a rival from any part explains them."""
 
-    def advance(self, archive: Archive, batch: list[Piece]) -> list[Airing]:
-        """The airings that these pieces bring to an end. No pieces means that the stream is over."""
-        tracker, cost = self._tracker, stream_cost(archive.total_frames)
-        seeker = Seeker(archive, self._reranker, _BY_WINDOWS, self._least_logit + cost)
+
+@dataclass(frozen=True)
+class _Step:
+    """The next pieces of the stream, as a question for each part."""
+
+    batch: list[Piece]
+    heard: dict[str, _Heard]
+    seconds: float
+    live: bool
+    least_logit: float
+
+    def __call__(self, part: str, archive: Archive) -> _Heard:
+        tracker, reported = self.heard[part][:2] if part in self.heard else (Tracker(), [])
+        batch, cost = self.batch, stream_cost(archive.total_frames)
+        seeker = Seeker(archive, resolve("dtw"), _BY_WINDOWS, self.least_logit + cost)
         tracker.close(lambda chain: chain.source not in archive.ids)
         ended = []
         for piece in batch if len(archive.ids) else []:
@@ -79,33 +86,57 @@ class _Watch:
         ended, going = (
             [each for each in chains if each.logit >= seeker.least_logit] for chains in (ended, tracker.open)
         )
-        rivals = distinct([*self._reported, *ended, *going], attrgetter("query_span"))
+        rivals = distinct([*reported, *ended, *going], attrgetter("query_span"))
+        airings = []
         for chain in ended:
-            share = played_share(archive, chain)
-            if chain in rivals and not any(_explains(rival, chain, share) for rival in rivals):
-                match = match_of(archive, chain, cost, self._samples / SAMPLE_RATE)
-                self._held.append(Airing(**vars(match), share=share))
-                self._reported.append(chain)
+            if chain in rivals:
+                match = match_of(archive, chain, cost, self.seconds)
+                airings.append((chain, Airing(**vars(match), share=played_share(archive, chain))))
+        return _Heard(tracker, reported, rivals, airings)
 
+    def _is_over(self, archive: Archive, chain: Chain, last: Piece) -> bool:
+        """A live feed waits through a clip's own pauses, but cannot wait to hear whether it comes back."""
+        unheard, reached = chain.silence(last.end_frame), round(chain.source_span[1])
+        if not self.live or unheard < _LIVE_PATIENCE_FRAMES:
+            return False
+        missed = archive.frames("alignment", chain.source, reached, reached + unheard)
+        return bool(audible(missed).sum() + unheard - len(missed) >= _LIVE_PATIENCE_FRAMES)
+
+
+class _Watch:
+    def __init__(self, live: bool, least_logit: float) -> None:
+        self._live, self._least_logit = live, least_logit
+        self._heard: dict[str, _Heard] = {}
+        self._held: list[Airing] = []
+        self._samples = 0
+
+    def hear(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        for block in blocks:
+            self._samples += len(block)
+            yield block
+
+    def advance(self, ask: Ask, batch: list[Piece]) -> list[Airing]:
+        """The airings that these pieces bring to an end. No pieces means that the stream is over."""
+        heard = ask(_Step(batch, self._heard, self._samples / SAMPLE_RATE, self._live, self._least_logit))
+        rivals = [rival for each in heard.values() for rival in each.rivals]
         # Whatever is still to come starts no earlier than this.
-        horizon = min(
-            [*(chain.query_span[0] for chain in tracker.open), batch[-1].start_frame if batch else np.inf]
-        )
-        self._reported = [chain for chain in self._reported if chain.query_span[1] > horizon]
+        starts = [chain.query_span[0] for each in heard.values() for chain in each.tracker.open]
+        horizon = min([*starts, batch[-1].start_frame if batch else np.inf])
+        for part, (tracker, reported, _, ended) in heard.items():
+            for chain, airing in ended:
+                if not any(_explains(rival, chain, airing.share) for rival in rivals):
+                    self._held.append(airing)
+                    reported.append(chain)
+            self._heard[part] = _Heard(
+                tracker, [each for each in reported if each.query_span[1] > horizon], [], []
+            )
+
         due = np.inf if self._live else horizon / FRAME_RATE
         airings = sorted(
             (each for each in self._held if each.query_start <= due), key=attrgetter("query_start", "source")
         )
         self._held = [each for each in self._held if each.query_start > due]
         return airings
-
-    def _is_over(self, archive: Archive, chain: Chain, last: Piece) -> bool:
-        """A live feed waits through a clip's own pauses, but cannot wait to hear whether it comes back."""
-        unheard, reached = chain.silence(last.end_frame), round(chain.source_span[1])
-        if not self._live or unheard < _LIVE_PATIENCE_FRAMES:
-            return False
-        missed = archive.frames("alignment", chain.source, reached, reached + unheard)
-        return bool(audible(missed).sum() + unheard - len(missed) >= _LIVE_PATIENCE_FRAMES)
 
 
 def _explains(rival: Chain, chain: Chain, share: float) -> bool:

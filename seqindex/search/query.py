@@ -13,7 +13,7 @@ from seqindex import audio, limits
 from seqindex.archive import Archive
 from seqindex.arrays import SAMPLE_RATE, Frames, Samples
 from seqindex.errors import InputError, UsageError
-from seqindex.features.base import AudioFeatures, Role
+from seqindex.features.base import AudioFeatures, Features, Role
 from seqindex.features.stream import analyse_stream
 from seqindex.ingest.add import checked_rate
 from seqindex.ingest.incoming import load_array
@@ -37,13 +37,20 @@ class Query:
 
     def frames(self, role: Role) -> Frames:
         """As the archive would give them, had the query been added to it."""
+        return self.archive.as_stored(role, self._unscaled(role))
+
+    def probe(self, role: Role) -> Frames:
+        """The frames to embed for the prefilter."""
+        return self.archive.as_indexed(role, self._unscaled(role))
+
+    def _unscaled(self, role: Role) -> Frames:
         features = self.archive.features
         if not self._tracks and isinstance(features, AudioFeatures):
             blocks = list(analyse_stream(features, [self.samples]))
             for track in set(features.tracks.values()):
                 frames = np.concatenate([block[track.name] for block in blocks])
                 self._tracks[track.name] = track.decode(track.encode(frames))
-        return self.archive.as_stored(role, self._tracks[features.tracks[role].name])
+        return self._tracks[features.tracks[role].name]
 
     def require_findable(self) -> None:
         """Refuse sound that could only match by accident."""
@@ -57,24 +64,36 @@ class Query:
             raise InputError(f"{self.name} is silent, so there is nothing to find")
 
 
-def read_query(archive: Archive, query: QueryLike, rate: float | None = None) -> Query:
+@dataclass(frozen=True)
+class LoadedQuery:
+    """It has been read from the caller's disk, and can be put to any archive, on any machine."""
+
+    name: str
+    rate: float | None
+    data: Samples | Frames
+
+    def against(self, archive: Archive) -> Query:
+        if isinstance(archive.features, AudioFeatures):
+            return Query(archive, self.name, self.rate, self.data)
+        frames = as_frames(self.data, self.name, dims=archive.dims("alignment"))
+        tracks = {archive.features.tracks["alignment"].name: frames}
+        return Query(archive, self.name, self.rate, np.empty(0, np.float32), tracks)
+
+
+def load_query(features: Features, query: QueryLike, rate: float | None = None) -> LoadedQuery:
     """`query` is a path, samples at `rate`, or for an index of arrays `(frames, dims)`."""
-    features = archive.features
     name = os.fspath(query) if isinstance(query, str | os.PathLike) else "the query"
     if isinstance(features, AudioFeatures):
-        return Query(archive, name, features.rate, _samples(query, name, rate))
-    data = load_array(Path(query)) if isinstance(query, str | os.PathLike) else query
-    frames = as_frames(data, name, dims=archive.dims("alignment"))
+        return LoadedQuery(name, features.rate, _samples(query, name, rate))
+    frames = as_frames(load_array(Path(query)) if isinstance(query, str | os.PathLike) else query, name)
     limits.refuse_past(
         limits.QUERY_FRAMES, len(frames), f"the number of frames of {name}", "use a part of it"
     )
-    return Query(
-        archive,
-        name,
-        checked_rate(rate),
-        np.empty(0, np.float32),
-        {features.tracks["alignment"].name: frames},
-    )
+    return LoadedQuery(name, checked_rate(rate), frames)
+
+
+def read_query(archive: Archive, query: QueryLike, rate: float | None = None) -> Query:
+    return load_query(archive.features, query, rate).against(archive)
 
 
 def read_stream(

@@ -88,7 +88,7 @@ def _chunks(archive: Archive) -> int:
 def _embed(archive: Archive, name: str, queries: Sequence[Query]) -> Floats:
     embedding = archive.embeddings[name]
     assert isinstance(embedding, ChunkEmbedding)
-    examples = [query.frames(embedding.reads) for query in queries]
+    examples = [query.probe(embedding.reads) for query in queries]
     return embedding.embed_spans(examples, archive.embedding_model(name))
 
 

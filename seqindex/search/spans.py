@@ -65,7 +65,7 @@ class _Search:
 
     @cached_property
     def frames(self) -> Frames:
-        return self.query.frames("alignment")
+        return self.query.probe("alignment")
 
     def located(
         self, reranker: Reranker, locator: Locator, k: int | None, limit: float

@@ -27,6 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "compact": indexing.compact,
     "fit": indexing.fit,
     "merge": indexing.merge,
+    "forget": indexing.forget,
     "evaluate": evaluate,
     "rerankers": listing.rerankers,
 }

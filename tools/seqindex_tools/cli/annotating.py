@@ -19,7 +19,7 @@ from seqindex_tools.output.hits import AIRING_FIELDS, REPEAT_FIELDS, airing_hit,
 from seqindex_tools.output.rows import clock, counted, table_line, table_lines
 
 if TYPE_CHECKING:
-    from seqindex import Airing, Index, Repeat
+    from seqindex import Airing, Repeat, Searchable
 
 STANDARD_INPUT = "-"
 
@@ -34,6 +34,8 @@ def monitor(
     ],
     where: options.Where = None,
     min_confidence: options.MinConfidence = None,
+    also: options.Also = None,
+    cluster: options.Cluster = None,
     json: options.Json = False,
     csv: options.Csv = False,
     report: options.Report = None,
@@ -45,7 +47,7 @@ def monitor(
         raise UsageError("--extract reads the stream again, so it needs a file rather than standard input")
     settings = options.given(where=options.read_where(where), min_confidence=min_confidence)
     delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
-    with seqindex.open(path) as index, explain_compiling():
+    with options.open_index(path, also, cluster) as index, explain_compiling():
         streams = delivery.expand(index, streams)
         delivery.start(index, AIRING_FIELDS)
         title = f"Airings in {named(streams, 'stream')}"
@@ -68,6 +70,7 @@ def repeats(
         bool, Option("--whole", help="Only whole files that are duplicates of each other.")
     ] = False,
     where: options.Where = None,
+    also: options.Also = None,
     json: options.Json = False,
     csv: options.Csv = False,
     report: options.Report = None,
@@ -77,7 +80,8 @@ def repeats(
     """Group what occurs more than once, the most aired first."""
     settings = options.given(min_seconds=min_seconds, whole=whole, where=options.read_where(where))
     delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
-    with seqindex.open(path) as index, explain_compiling():
+    opened = seqindex.open([path, *also]) if also else seqindex.open(path)
+    with opened as index, explain_compiling():
         delivery.start(index, REPEAT_FIELDS)
         groups = index.repeats(**settings)
         for number, group in enumerate(groups, 1):
@@ -88,7 +92,7 @@ def repeats(
     delivery.finish()
 
 
-def _follow(index: Index, stream: str, settings: Mapping[str, Any], delivery: Delivery) -> None:
+def _follow(index: Searchable, stream: str, settings: Mapping[str, Any], delivery: Delivery) -> None:
     try:
         airings = index.monitor(sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings)
         if delivery.is_table:

@@ -17,7 +17,7 @@ from seqindex_tools.output.hits import Hit, short_name
 from seqindex_tools.output.rows import counted, csv_line, json_line
 
 if TYPE_CHECKING:
-    from seqindex import Index
+    from seqindex import Searchable
 
 
 @dataclass(kw_only=True)
@@ -40,7 +40,7 @@ class Delivery:
     def _writes_files(self) -> bool:
         return bool(self.report or self.audacity or self.extract)
 
-    def start(self, index: "Index", columns: Sequence[str]) -> None:
+    def start(self, index: "Searchable", columns: Sequence[str]) -> None:
         """Refuse now, rather than after a long search, what could not be written."""
         if self.json and self.csv:
             raise UsageError("--json and --csv both print the results; choose one")
@@ -53,7 +53,7 @@ class Delivery:
         if self.csv:
             self.print([csv_line(columns)])
 
-    def expand(self, index: "Index", paths: Sequence[str]) -> list[str]:
+    def expand(self, index: "Searchable", paths: Sequence[str]) -> list[str]:
         """Each folder gives way to its files. Files stay as they were typed."""
         expanded: list[str] = []
         for path in paths:
@@ -86,7 +86,7 @@ class Delivery:
         complain(error)
         self.has_failed = True
 
-    def write_files(self, index: "Index", title: str) -> None:
+    def write_files(self, index: "Searchable", title: str) -> None:
         if self.audacity:
             files.write_labels(self.audacity, self._kept)
         if self.extract or self.report:

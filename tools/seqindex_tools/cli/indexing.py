@@ -11,7 +11,9 @@ from typer import Argument, Exit, Option
 import seqindex
 from seqindex.discovery import discover
 from seqindex.errors import InputError
+from seqindex.text import printable
 from seqindex_tools.cli import options
+from seqindex_tools.cli.delivery import print_lines
 from seqindex_tools.cli.terminal import complain, explain_compiling, progress_bar, say
 from seqindex_tools.output.rows import clock, counted, megabytes
 
@@ -31,14 +33,15 @@ def add(
     ] = None,
     replace: Replace = False,
     rate: options.Rate = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Add files and folders, creating the index if need be."""
     metadata = options.value_by_key("--meta", meta) or None
     if features is None and all(file.lower().endswith(".npy") for file in files):
         features = "raw"
-    if not path.exists():
+    if cluster is None and not path.exists():
         _require_a_file(files, arrays=features == "raw")
-    with seqindex.create(path, features=features, exist_ok=True) as index:
+    with seqindex.create(path, features=features, exist_ok=True, cluster=cluster) as index:
         _run_adding(
             lambda draw: index.add(files, metadata=metadata, replace=replace, rate=rate, progress=draw)
         )
@@ -59,10 +62,21 @@ def merge(
 def remove(
     path: options.IndexPath,
     sources: Annotated[list[str], Argument(metavar="SOURCE", help="Files, folders, or names as in `list`.")],
+    cluster: options.Cluster = None,
 ) -> None:
     """Remove sources. Their files are left alone, and need not exist."""
-    with seqindex.open(path) as index:
+    with seqindex.open(path, cluster=cluster) as index:
         say(f"Removed {counted(len(index.remove(sources)), 'source')}.")
+
+
+def forget(
+    path: options.IndexPath,
+    shard: Annotated[str, Argument(metavar="SHARD", help="As the error names it.")],
+    cluster: Annotated[str, Option(metavar="ADDRESS", help="The Dask scheduler.")],
+) -> None:
+    """Give up a shard whose disk is lost, and list what to add again."""
+    with seqindex.open(path, cluster=cluster) as index:
+        print_lines([printable(name) for name in index.forget(shard)])
 
 
 def check(path: options.IndexPath) -> None:

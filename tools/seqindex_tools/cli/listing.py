@@ -9,9 +9,15 @@ from seqindex_tools.cli.delivery import print_lines
 from seqindex_tools.output.rows import json_line, megabytes, table_lines, time_format
 
 
-def list_sources(path: options.IndexPath, where: options.Where = None, json: options.Json = False) -> None:
+def list_sources(
+    path: options.IndexPath,
+    where: options.Where = None,
+    also: options.Also = None,
+    cluster: options.Cluster = None,
+    json: options.Json = False,
+) -> None:
     """List the sources in an index."""
-    with seqindex.open(path) as index:
+    with options.open_index(path, also, cluster) as index:
         sources, time = index.sources(where=options.read_where(where)), time_format(index.features)
     if json:
         fields = ("id", "duration", "frames", "rate", "metadata")
@@ -25,9 +31,14 @@ def list_sources(path: options.IndexPath, where: options.Where = None, json: opt
         print_lines(table_lines(("duration", "source", "metadata"), rows))
 
 
-def info(path: options.IndexPath, json: options.Json = False) -> None:
+def info(
+    path: options.IndexPath,
+    also: options.Also = None,
+    cluster: options.Cluster = None,
+    json: options.Json = False,
+) -> None:
     """Show an index's hours, sources, size and settings."""
-    with seqindex.open(path) as index:
+    with options.open_index(path, also, cluster) as index:
         facts = index.info()
     if json:
         print_lines([json_line(dataclasses.asdict(facts))])

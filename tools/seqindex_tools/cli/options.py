@@ -11,9 +11,16 @@ import seqindex
 from seqindex.errors import UsageError
 
 if TYPE_CHECKING:
+    from seqindex import Searchable
     from seqindex.reranking.contract import Reranker
 
 IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The folder of the index.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="The Dask scheduler whose workers hold the index's shards.")
+]
+Also = Annotated[
+    list[Path] | None, Option(metavar="INDEX", help="Another index to take as one with it. Repeat for more.")
+]
 Where = Annotated[
     list[str] | None,
     Option(
@@ -38,6 +45,12 @@ Audacity = Annotated[
     Path | None, Option(metavar="DIR", help="Write Audacity labels, one file for each recording.")
 ]
 Extract = Annotated[Path | None, Option(metavar="DIR", help="Save each span that was found as a WAV file.")]
+
+
+def open_index(path: Path, also: list[Path] | None, cluster: str | None) -> Searchable:
+    if also and cluster is not None:
+        raise UsageError("--also joins indexes on this machine, and --cluster shards on others; choose one")
+    return seqindex.open([path, *also]) if also else seqindex.open(path, cluster=cluster)
 
 
 def values_by_key(option: str, typed: list[str] | None) -> dict[str, list[str]]:

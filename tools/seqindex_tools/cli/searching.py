@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-import seqindex
 from seqindex.errors import InputError, UsageError
 from seqindex.text import printable
 from seqindex_tools.cli import options
@@ -18,7 +17,7 @@ from seqindex_tools.output.hits import MATCH_FIELDS, match_hit
 from seqindex_tools.output.rows import counted, table_lines, time_format
 
 if TYPE_CHECKING:
-    from seqindex import Index, Matches
+    from seqindex import Matches, Searchable
 
 BATCH = 64
 
@@ -50,6 +49,8 @@ def find(
     exact: Exact = False,
     prefilter: Prefilter = None,
     effort: ShowEffort = False,
+    also: options.Also = None,
+    cluster: options.Cluster = None,
     json: options.Json = False,
     csv: options.Csv = False,
     report: options.Report = None,
@@ -60,7 +61,7 @@ def find(
     settings = _settings(k, where, reranker, option, max_distance, exact, prefilter)
     settings |= options.given(min_confidence=min_confidence)
     delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
-    with seqindex.open(path) as index, explain_compiling():
+    with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
         answers = _in_batches(queries, partial(index.find_many, **settings), delivery)
         _deliver(index, answers, delivery, effort, f"Occurrences of {named(queries, 'clip')}")
@@ -84,6 +85,8 @@ def similar(
     exact: Exact = False,
     prefilter: Prefilter = None,
     effort: ShowEffort = False,
+    also: options.Also = None,
+    cluster: options.Cluster = None,
     json: options.Json = False,
     csv: options.Csv = False,
     report: options.Report = None,
@@ -94,7 +97,7 @@ def similar(
     settings = _settings(k, where, reranker, option, max_distance, exact, prefilter)
     settings |= options.given(per_source=per_source, labels=labels)
     delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
-    with seqindex.open(path) as index, explain_compiling():
+    with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
         if together:
             answers = _in_batches(queries[:1], lambda _: [index.similar([*queries], **settings)], delivery)
@@ -147,7 +150,7 @@ def _in_batches(
 
 
 def _deliver(
-    index: Index, answers: Iterator[tuple[str, Matches]], delivery: Delivery, effort: bool, title: str
+    index: Searchable, answers: Iterator[tuple[str, Matches]], delivery: Delivery, effort: bool, title: str
 ) -> None:
     delivery.start(index, MATCH_FIELDS)
     time = time_format(index.features)

@@ -1,0 +1,1 @@
+"""An index whose shards lie on the workers of a Dask cluster."""

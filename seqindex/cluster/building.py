@@ -1,0 +1,126 @@
+"""Adding to shards: claim every name in the manifest, then let all shards work through their batches."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import fields
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from seqindex.cluster import placement
+from seqindex.cluster.manifest import Claim, Manifest
+from seqindex.cluster.shards import Shards
+from seqindex.cluster.worker import File, adding
+from seqindex.errors import StoreError
+from seqindex.reports import AddError, AddReport, Failure, OnProgress, Progress
+from seqindex.store.store import Store
+from seqindex.union.part import Tally
+
+Add = Callable[[Sequence[str], Store], AddReport]
+"""Adds some names to a shard."""
+
+
+class Build:
+    """One call's sources. The caller holds the manifest's lock."""
+
+    def __init__(self, manifest: Manifest, shards: Shards, add: Add, progress: OnProgress | None) -> None:
+        self._manifest, self._shards, self._add, self._progress = manifest, shards, add, progress
+        self._claimed = manifest.claims()
+        self._reports: list[AddReport] = []
+        self._errors: dict[str, StoreError] = {}
+        self._dims: Mapping[str, int] = {}
+        self._done = self._total = 0
+
+    def run(self, files: Sequence[File]) -> AddReport:
+        """A shard that fails holds up no other. Its error follows once they have finished."""
+        owners, self._total = self._place(files), len(files)
+        self._manifest.claim((file.name, Claim(owners[file.name], file.trace)) for file in files)
+        waiting = iter(files)
+        # The first array settles the dimensions for all shards, so it goes in alone.
+        while self._manifest.template.features.name == "raw" and not (self._dims or self._errors):
+            if (first := next(waiting, None)) is None:
+                break
+            self._work({owners[first.name]: iter([[first.name]])})
+        shares = defaultdict(list)
+        for file in waiting:
+            shares[owners[file.name]].append(file)
+        if self._dims or not self._errors:
+            self._work({shard: placement.batches(share) for shard, share in shares.items()})
+        if self._errors:
+            causes = "; ".join(map(str, self._errors.values()))
+            raise StoreError(f"{causes}. What was added is kept: run the same add again to finish")
+        report = self._joined({file.name: place for place, file in enumerate(files)})
+        if report.failed:
+            raise AddError(report)
+        return report
+
+    def _place(self, files: Sequence[File]) -> dict[str, str]:
+        owners, survey = placement.owners_of(files, self._claimed), self._shards.staffed()
+        new = [file for file in files if file.name not in owners]
+        self._dims = next((tally.dims for tally in survey.tallies.values() if tally.dims), {})
+        frames = {shard: tally.frames for shard, tally in survey.tallies.items()}
+        filling = placement.pair_off(survey.workers, survey.holders, frames)
+        made, failure = [], None
+        for address in [each for each in survey.workers if each not in filling][: len(new)]:
+            try:
+                made.append(self._shards.create(address))
+            except StoreError as error:  # The other workers can take its share.
+                logging.getLogger("seqindex").warning("%s takes no files: %s", address, error)
+                failure = error
+        if failure and not (made or filling):
+            raise failure
+        return owners | placement.share_out(new, [*made, *filling.values()])
+
+    def _work(self, queues: Mapping[str, Iterator[list[str]]]) -> None:
+        """A shard has one writer, so each is given its next batch when it has finished the last."""
+        pool = ThreadPoolExecutor(max(len(queues), 1))
+        running: dict[Future[dict[str, tuple[AddReport, Tally]]], tuple[str, list[str]]] = {}
+
+        def start(shard: str) -> None:
+            if batch := next(queues[shard], None):
+                job = partial(adding, partial(self._add, batch), self._dims)
+                running[pool.submit(self._shards.run, {shard: job}, patient=True)] = shard, batch
+
+        try:
+            for shard in queues:
+                start(shard)
+            while running:
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    shard, batch = running.pop(future)
+                    try:
+                        report, tally = future.result()[shard]
+                    except StoreError as error:
+                        self._errors[shard] = error
+                        continue
+                    self._manifest.record(shard, tally.changes)
+                    self._dims = tally.dims or self._dims
+                    start(shard)
+                    self._note(report, batch)
+        finally:
+            pool.shutdown(wait=False)
+
+    def _note(self, report: AddReport, batch: list[str]) -> None:
+        self._reports.append(report)
+        self._done += len(batch)
+        if self._progress:
+            seconds = sum(each.seconds for each in self._reports)
+            self._progress(Progress(self._done, self._total, batch[-1], seconds))
+
+    def _joined(self, places: Mapping[str, int]) -> AddReport:
+        """In the order of the files, as one index reports them."""
+        lists: dict[str, list[Any]] = {
+            field.name: list(chain.from_iterable(getattr(report, field.name) for report in self._reports))
+            for field in fields(AddReport)
+            if field.name != "seconds"
+        }
+        # A batch that ran again finds what its first run had stored.
+        lists["added"] += [name for name in lists["unchanged"] if name not in self._claimed]
+        lists["unchanged"] = [name for name in lists["unchanged"] if name in self._claimed]
+
+        def place(item: str | Failure) -> int:
+            return places[item if isinstance(item, str) else item.name]
+
+        ordered = {outcome: tuple(sorted(items, key=place)) for outcome, items in lists.items()}
+        return AddReport(**ordered, seconds=sum(report.seconds for report in self._reports))

@@ -1,0 +1,131 @@
+"""The client's folder of a sharded index: which shards there are, and which of them owns each name.
+
+A name is claimed before its shard is told of it, and released after the shard has dropped it. So whatever is
+killed, a source can only be in the one shard that the manifest names. What a shard holds, only it can say.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from seqindex.errors import StoreError, UsageError
+from seqindex.store import folder
+from seqindex.store.store import Store
+
+MANIFEST = "manifest.sqlite"
+_TEMPLATE = "template"
+_FORMAT = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS shards (name TEXT PRIMARY KEY, changes INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE IF NOT EXISTS claims (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name BLOB NOT NULL UNIQUE, shard TEXT NOT NULL, trace TEXT NOT NULL
+);
+PRAGMA user_version = {_FORMAT};
+COMMIT;
+"""
+
+
+class Claim(NamedTuple):
+    shard: str
+    trace: str = ""
+    """What a file keeps when it is renamed, so that its new name goes to the same shard."""
+
+
+class Manifest:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / MANIFEST).exists():
+            _refuse_ordinary(path)
+            raise StoreError(f"no sharded index at {path}: create one with `seqindex add --cluster`")
+        with _connected(path) as database:
+            (format,) = database.execute("PRAGMA user_version").fetchone()
+        if format > _FORMAT:
+            raise StoreError(
+                f"{path} has format {format}, and this release reads up to {_FORMAT}: upgrade it"
+            )
+        self.template = Store.open(path / _TEMPLATE)
+        """An empty index, with the features and weights that every shard is made with."""
+
+    @classmethod
+    def create(cls, path: Path, features: str | None, *, exist_ok: bool) -> "Manifest":
+        _refuse_ordinary(path)
+        with folder.explained("create", path):
+            names = {child.name for child in path.iterdir()} if path.exists() else set()
+        if MANIFEST in names and not exist_ok:
+            raise StoreError(f"{path} already holds an index: open it, or choose another folder")
+        if MANIFEST not in names and names - {_TEMPLATE}:
+            raise StoreError(f"{path} holds other files: choose a new or empty folder for the index")
+        Store.create(path / _TEMPLATE, features, exist_ok=True).close()
+        with _connected(path) as database:
+            if not database.execute("PRAGMA user_version").fetchone()[0]:
+                database.executescript(_SCHEMA)
+        return cls(path)
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Wait for the other writers."""
+        return folder.writer_lock(self.template.path)
+
+    def shards(self) -> dict[str, int]:
+        """Each with the changes that it is known to have taken. A copy with fewer is out of date."""
+        with self._transaction() as database:
+            return dict(database.execute("SELECT name, changes FROM shards ORDER BY rowid"))
+
+    def record(self, shard: str, changes: int) -> None:
+        with self._transaction() as database:
+            database.execute("INSERT OR IGNORE INTO shards (name) VALUES (?)", [shard])
+            database.execute("UPDATE shards SET changes = ? WHERE name = ?", [changes, shard])
+
+    def forget(self, shard: str) -> None:
+        with self._transaction() as database:
+            database.execute("DELETE FROM claims WHERE shard = ?", [shard])
+            database.execute("DELETE FROM shards WHERE name = ?", [shard])
+
+    def claims(self) -> dict[str, Claim]:
+        with self._transaction() as database:
+            rows = database.execute("SELECT name, shard, trace FROM claims ORDER BY id")
+            return {name.decode(errors="surrogatepass"): Claim(*claim) for name, *claim in rows}
+
+    def ids(self, names: Iterable[str]) -> list[int]:
+        """0 for a name that was added to a shard's folder directly."""
+        query = "SELECT coalesce(max(id), 0) FROM claims WHERE name = ?"
+        with self._transaction() as database:
+            return [database.execute(query, [_stored(name)]).fetchone()[0] for name in names]
+
+    def claim(self, claims: Iterable[tuple[str, Claim]]) -> None:
+        """A name that has an owner keeps it, and its id."""
+        with self._transaction() as database:
+            database.executemany(
+                "INSERT INTO claims (name, shard, trace) VALUES (?, ?, ?) "
+                "ON CONFLICT (name) DO UPDATE SET trace = excluded.trace",
+                ((_stored(name), *claim) for name, claim in claims),
+            )
+
+    def release(self, names: Iterable[str]) -> None:
+        with self._transaction() as database:
+            database.executemany("DELETE FROM claims WHERE name = ?", ([_stored(name)] for name in names))
+
+    def _transaction(self) -> AbstractContextManager[sqlite3.Connection]:
+        self.template.require_open()
+        return _connected(self.path)
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path / MANIFEST, timeout=60)) as database, database:
+            yield database
+    except sqlite3.Error as error:
+        raise StoreError(f"cannot use the manifest {path / MANIFEST}: {error}") from error
+
+
+def _refuse_ordinary(path: Path) -> None:
+    if (path / folder.DATA).exists():
+        raise UsageError(f"{path} is an ordinary index, with no shards: leave out --cluster (cluster=)")
+
+
+def _stored(name: str) -> bytes:
+    # Surrogates stand for the bytes of a file name that are not UTF-8.
+    return name.encode(errors="surrogatepass")

@@ -1,0 +1,59 @@
+"""Which shard takes each file, and in which batches."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from seqindex.cluster.manifest import Claim
+from seqindex.cluster.worker import File
+
+_BATCH_BYTES = 1 << 30
+_BATCH_FILES = 1000
+
+
+def pair_off(
+    workers: Sequence[str], holders: Mapping[str, list[str]], frames: Mapping[str, int]
+) -> dict[str, str]:
+    """The shard that each worker fills: the emptiest on its disk that no other has taken, if any."""
+    filling: dict[str, str] = {}
+    for shard in sorted(holders, key=frames.__getitem__):
+        if free := [each for each in workers if each in holders[shard] and each not in filling]:
+            filling[free[0]] = shard
+    return filling
+
+
+def owners_of(files: Sequence[File], claims: Mapping[str, Claim]) -> dict[str, str]:
+    """The shards of the files that are known: by name, or as what seems a known file under a new name."""
+    listed, absent = {file.name for file in files}, defaultdict(list)
+    for name, claim in claims.items():
+        if claim.trace and name not in listed:
+            absent[claim.trace].append(claim.shard)
+    owners = {}
+    for file in files:
+        if file.name in claims:
+            owners[file.name] = claims[file.name].shard
+        elif absent.get(file.trace):
+            owners[file.name] = absent[file.trace].pop()
+    return owners
+
+
+def share_out(files: Sequence[File], shards: Sequence[str]) -> dict[str, str]:
+    """Equal bytes for each shard, the largest files first. A tie goes to the shard that comes first."""
+    loads, owners = Counter(dict.fromkeys(shards, 0)), {}
+    for file in sorted(files, key=lambda file: -file.size):
+        owners[file.name] = shard = min(loads, key=loads.__getitem__)
+        loads[shard] += max(file.size, 1)
+    return owners
+
+
+def batches(files: Sequence[File]) -> Iterator[list[str]]:
+    """A batch is one task: a step of progress, and what a search waits for on a worker with one thread."""
+    batch: list[str] = []
+    size = 0
+    for file in files:
+        if batch and (size + file.size > _BATCH_BYTES or len(batch) == _BATCH_FILES):
+            yield batch
+            batch, size = [], 0
+        batch.append(file.name)
+        size += file.size
+    if batch:
+        yield batch

@@ -1,0 +1,139 @@
+"""The `ShardedIndex`: an index whose sources lie on the workers of a Dask cluster."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from seqindex.cluster import worker
+from seqindex.cluster.building import Add, Build
+from seqindex.cluster.manifest import Manifest
+from seqindex.cluster.shards import Shards
+from seqindex.errors import UsageError
+from seqindex.index import PathLike, several
+from seqindex.ingest import maintenance
+from seqindex.ingest.add import add_array
+from seqindex.records import Match, Source
+from seqindex.reports import AddReport, Info, OnProgress
+from seqindex.search.questions import Answer
+from seqindex.store.metadata import Metadata, updated
+from seqindex.store.store import Store
+from seqindex.union.divided import Divided, Job
+from seqindex.union.part import Tally
+from seqindex.union.whole import Member
+
+
+class ShardedIndex(Divided):
+    """Get it from `create` or `open`, with `cluster=`. An operation that needs a shard fails without it."""
+
+    def __init__(self, manifest: Manifest, client: Any, opened: ExitStack) -> None:
+        self._manifest, self._shards, self._opened = manifest, Shards(client, manifest), opened
+        self._features = manifest.template.features
+
+    def __repr__(self) -> str:
+        return f"<seqindex.ShardedIndex {str(self.path)!r}>"
+
+    def close(self) -> None:
+        """A `Client` that the caller gave stays open."""
+        self._manifest.template.close()
+        self._opened.close()
+
+    @property
+    def path(self) -> Path:
+        return self._manifest.path
+
+    def add(
+        self,
+        paths: PathLike | Iterable[PathLike],
+        *,
+        metadata: Metadata | None = None,
+        replace: bool = False,
+        rate: float | None = None,
+        progress: OnProgress | None = None,
+    ) -> AddReport:
+        """As `Index.add`. The workers read the files, so the paths are those that they all see."""
+        options = {"metadata": metadata, "replace": replace, "rate": rate}
+        updated({}, metadata)
+        named = [os.path.abspath(path) for path in several(paths)]  # noqa: PTH100 (as `discover` names files)
+        files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=self.features == "raw"))
+        return self._build(files, partial(worker.add_named, options), progress)
+
+    def add_array(
+        self,
+        name: str | int,
+        data: Any,
+        *,
+        rate: float | None = None,
+        metadata: Metadata | None = None,
+        replace: bool = False,
+    ) -> AddReport:
+        """As `Index.add_array`. The array is sent to a worker whole."""
+        if isinstance(data, Iterator):
+            raise UsageError("an iterator cannot be sent to a worker: pass one array, or add a file")
+
+        def add(_: Sequence[str], store: Store) -> AddReport:
+            return add_array(store, name, data, rate=rate, metadata=metadata, replace=replace)
+
+        return self._build([worker.File(str(name))], add, None)
+
+    def remove(self, names: PathLike | Iterable[PathLike]) -> list[Source]:
+        """As `Index.remove`. Only the shards that own the sources are needed."""
+        names = several(names)
+        with self._manifest.writing():
+            claims = self._manifest.claims()
+            owners = {claims[each].shard for name in names for each in maintenance.named(claims, name)}
+            held = self._run(dict.fromkeys(owners, _names))
+            present = {name: shard for shard, own in held.items() for name in own}
+            doomed = defaultdict(list)
+            for each in dict.fromkeys(each for name in names for each in maintenance.named(present, name)):
+                doomed[present[each]].append(each)
+            removed = self._shards.run({s: partial(_remove, own) for s, own in doomed.items()}, patient=True)
+            sources = self._renumbered({shard: gone for shard, (gone, _) in removed.items()})
+            for shard, (_, tally) in removed.items():
+                self._manifest.record(shard, tally.changes)
+                self._manifest.release(doomed[shard])
+        return sources
+
+    def forget(self, shard: str) -> list[str]:
+        """Give up a shard whose disk is lost. Returns the names that it owned, to be added again."""
+        with self._manifest.writing():
+            if shard not in (known := self._manifest.shards()):
+                raise UsageError(f"{self.path} has no shard {shard!r}; it has: {', '.join(known) or 'none'}")
+            if shard in self._shards.survey().tallies:
+                raise UsageError(f"{shard} can be reached, so it is not lost: remove its sources instead")
+            names = [name for name, claim in self._manifest.claims().items() if claim.shard == shard]
+            self._manifest.forget(shard)
+        return names
+
+    def info(self) -> Info:
+        return self._summed(maintenance.info(self._manifest.template), str(self.path), "shards")
+
+    def _build(self, files: Sequence[worker.File], add: Add, progress: OnProgress | None) -> AddReport:
+        with self._manifest.writing():
+            return Build(self._manifest, self._shards, add, progress).run(files)
+
+    def _tallies(self) -> dict[str, Tally]:
+        return self._shards.tallies()
+
+    def _run(self, jobs: Mapping[str, Job[Answer]]) -> dict[str, Answer]:
+        return self._shards.run(jobs)
+
+    def _ids(self, members: list[Member]) -> list[int]:
+        return self._manifest.ids(member.source.name for member in members)
+
+    def _ranks(self, matches: Sequence[Match]) -> list[int]:
+        return self._manifest.ids(match.source for match in matches)
+
+
+def _names(store: Store) -> list[str]:
+    with store.snapshot() as snapshot:
+        return [*snapshot.revision.catalogue.by_name, *snapshot.unreadable().values()]
+
+
+def _remove(names: Sequence[str], store: Store) -> tuple[list[Source], Tally]:
+    """Those that an earlier attempt removed are passed over."""
+    held = set(_names(store))
+    return maintenance.remove(store, [name for name in names if name in held]), Tally.of(store)

@@ -1,0 +1,122 @@
+"""What runs on a worker. Its shards are the folders on its disk, so a restart or a new address loses none."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic
+
+from seqindex.discovery import discover
+from seqindex.errors import SeqindexError, StoreError
+from seqindex.extras import import_extra
+from seqindex.ingest.add import add_files
+from seqindex.reports import AddError, AddReport
+from seqindex.search.questions import Answer
+from seqindex.store import folder
+from seqindex.store.database import Put, create_database
+from seqindex.store.store import Store
+from seqindex.store.writer import writing
+from seqindex.text import printable
+from seqindex.union.part import Tally
+
+_ROOT_VARIABLE = "SEQINDEX_SHARDS"
+_DEFAULT_ROOT = "~/.local/share/seqindex/shards"
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Answer]):
+    """Our own errors travel as values: Dask would log each as a crash, with the whole task."""
+
+    answer: Answer | SeqindexError
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    size: int = 0
+    trace: str = ""
+
+
+def attempt(task: Callable[[], Answer]) -> Outcome[Answer]:
+    try:
+        return Outcome(task())
+    except SeqindexError as error:
+        return Outcome(error)
+
+
+def in_shard(shard: str, job: Callable[[Store], Answer]) -> Answer:
+    try:
+        return job(_opened(shard))
+    except StoreError as error:
+        raise type(error)(f"{shard}: {error}") from error
+
+
+async def survey(shards: Sequence[str]) -> dict[str, Tally | str]:
+    """The tally of each of these shards that is here, or why it cannot be read."""
+
+    def tally(shard: str) -> Tally | str:
+        try:
+            return Tally.of(_opened(shard))
+        except StoreError as error:
+            return printable(error)
+
+    return await asyncio.to_thread(lambda: {each: tally(each) for each in shards if _folder(each).is_dir()})
+
+
+async def create_shard(shard: str, records: Sequence[Put]) -> None:
+    def create() -> None:
+        with folder.explained("create", path := _folder(shard)):
+            path.mkdir(parents=True)
+            with folder.gate(path):
+                create_database(path, records)
+            folder.sync(path.parent)
+
+    await asyncio.to_thread(create)
+
+
+def list_files(paths: Iterable[str], *, arrays: bool) -> list[File]:
+    """One that cannot be read is listed too, for its shard to report."""
+    files = []
+    for path in discover(paths, arrays=arrays):
+        try:
+            found = path.stat()
+            files.append(File(str(path), found.st_size, f"{found.st_size} {found.st_mtime_ns}"))
+        except (OSError, ValueError):
+            files.append(File(str(path)))
+    return files
+
+
+def add_named(options: Mapping[str, Any], names: Sequence[str], store: Store) -> AddReport:
+    threads = import_extra("distributed", extra="cluster").get_worker().state.nthreads
+    return add_files(store, names, **options, workers=threads)
+
+
+def adding(
+    add: Callable[[Store], AddReport], dims: Mapping[str, int], store: Store
+) -> tuple[AddReport, Tally]:
+    """`dims` are those of the other shards, which an empty one of arrays could not know."""
+    if dims and not Tally.of(store).dims:
+        with writing(store) as writer:
+            writer.state = writer.state._replace(dims=dims)
+    try:
+        report = add(store)
+    except AddError as error:
+        report = error.report
+    return report, Tally.of(store)
+
+
+def _folder(shard: str) -> Path:
+    return Path(os.environ.get(_ROOT_VARIABLE) or _DEFAULT_ROOT).expanduser().absolute() / shard
+
+
+def _opened(shard: str) -> Store:
+    with folder.explained("open", path := _folder(shard)):
+        return _kept_open(path, path.stat().st_ino)
+
+
+@cache
+def _kept_open(path: Path, _inode: int) -> Store:
+    """The inode tells a folder from one that was restored in its place."""
+    return Store.open(path)

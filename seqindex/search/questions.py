@@ -1,0 +1,15 @@
+"""How a search is put to an archive that may lie in several parts."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol, TypeAlias, TypeVar
+
+from seqindex.archive import Archive
+
+Answer = TypeVar("Answer")
+Question: TypeAlias = Callable[[str, Archive], Answer]
+"""Takes the name of a part, and its archive. A copy of it may run on another machine."""
+
+
+class Ask(Protocol):
+    def __call__(self, question: Question[Answer], /) -> Mapping[str, Answer]:
+        """The answer of every part as it is now, by name."""

@@ -1,0 +1,225 @@
+"""The searches, written once for one index, for several, and for shards on a cluster."""
+
+import heapq
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import groupby, islice
+from typing import Any, Self, cast
+
+from numpy.typing import ArrayLike
+
+from seqindex import audio
+from seqindex.archive import Archive
+from seqindex.errors import UsageError
+from seqindex.features.base import Features
+from seqindex.features.default import DefaultFeatures
+from seqindex.records import Airing, Effort, Match, Repeat, Source
+from seqindex.reports import Info
+from seqindex.reranking.contract import Reranker
+from seqindex.reranking.loop import MaxDistance
+from seqindex.reranking.registry import resolve
+from seqindex.results import Matches
+from seqindex.search.find import find
+from seqindex.search.monitor import monitor
+from seqindex.search.nearest import nearest_sequences
+from seqindex.search.query import QueryLike, load_query, read_stream
+from seqindex.search.questions import Answer, Question
+from seqindex.search.ranked import wanted
+from seqindex.search.repeats import repeats
+from seqindex.search.similar import similar
+from seqindex.search.verdict import checked_confidence
+from seqindex.store.metadata import Metadata
+from seqindex.threads import cores, ordered_map, serial_blas
+
+
+class Searchable(ABC):
+    """What `create` and `open` give, with its sources in one folder or in many. Threads may share one."""
+
+    _features: Features
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def sources(self, *, where: Metadata | None = None) -> list[Source]:
+        """In the order in which they were added."""
+
+    @abstractmethod
+    def info(self) -> Info: ...
+
+    @property
+    def features(self) -> str:
+        return self._features.name
+
+    def find(
+        self,
+        query: QueryLike,
+        *,
+        rate: float | None = None,
+        k: int | None = None,
+        where: Metadata | None = None,
+        reranker: str | Reranker | None = None,
+        min_confidence: float | None = None,
+        max_distance: MaxDistance = None,
+        exact: bool = False,
+        prefilter: str | None = None,
+    ) -> Matches:
+        """Where does this occur? `query` is a path, samples at `rate`, or `(frames, dims)` for arrays.
+
+        By default this gives every occurrence with a confidence of at least 0.5, and `k` only caps them.
+        Other features and other rerankers have no confidence, and give the `k` best spans.
+        """
+        clip, chosen = load_query(self._features, query, rate), resolve(reranker or "dtw")
+
+        def search(_: str, archive: Archive) -> Matches:
+            return find(
+                archive,
+                clip.against(archive),
+                chosen,
+                k=k,
+                min_confidence=min_confidence,
+                max_distance=max_distance,
+                exact=exact,
+                prefilter=prefilter,
+            )
+
+        return self._merged(self._ask(search, where, chosen), k, max_distance)
+
+    def find_many(self, queries: Iterable[QueryLike], **options: Any) -> list[Matches]:
+        """`find` for each query, with the same options, on all cores."""
+        if isinstance(queries, str | os.PathLike):
+            raise UsageError("find_many takes a list of queries: for one, use find")
+        with serial_blas():
+            return list(ordered_map(lambda query: self.find(query, **options), queries, workers=cores()))
+
+    def similar(
+        self,
+        query: QueryLike | list[QueryLike],
+        *,
+        rate: float | None = None,
+        k: int | None = None,
+        where: Metadata | None = None,
+        reranker: str | Reranker | None = None,
+        max_distance: MaxDistance = None,
+        exact: bool = False,
+        prefilter: str | None = None,
+        per_source: int | None = None,
+        labels: str | None = None,
+    ) -> Matches:
+        """What sounds like this? A list of paths or of arrays holds several examples of one sound.
+
+        This gives the `k` nearest spans (10 by default), or with `max_distance` all within it.
+        On an index of arrays it gives the nearest whole sequences.
+        """
+        is_raw = self.features == "raw"
+        if is_raw and (prefilter not in (None, "embeddings") or per_source or labels):
+            raise UsageError("prefilter, per_source and labels are for audio, not an index of arrays")
+        examples = [cast(QueryLike, query)] if is_raw else _examples(query)
+        clips = [load_query(self._features, example, rate) for example in examples]
+        chosen = resolve(reranker or ("dtw-whole" if is_raw else "texture"))
+
+        def search(_: str, archive: Archive) -> Matches:
+            queries = [clip.against(archive) for clip in clips]
+            if is_raw:
+                return nearest_sequences(
+                    archive, queries[0], chosen, k=k, max_distance=max_distance, exact=exact
+                )
+            return similar(
+                archive,
+                queries,
+                chosen,
+                k=k,
+                max_distance=max_distance,
+                exact=exact,
+                prefilter=prefilter,
+                per_source=per_source,
+                labels=labels,
+            )
+
+        return self._merged(self._ask(search, where, chosen, labels), k, max_distance)
+
+    def monitor(
+        self,
+        stream: audio.AudioSource | Iterable[ArrayLike],
+        *,
+        rate: float | None = None,
+        where: Metadata | None = None,
+        min_confidence: float | None = None,
+    ) -> Iterator[Airing]:
+        """Each airing of the indexed clips in a stream, in time order.
+
+        `stream` is a path, a binary stream, samples, or an iterable of blocks of samples at `rate`.
+        """
+        features, least = self._default_features("monitor"), checked_confidence(min_confidence)
+        blocks, live = read_stream(stream, rate)
+        return monitor(features, partial(self._ask, where=where), blocks, live=live, min_confidence=least)
+
+    @abstractmethod
+    def _ask(
+        self,
+        question: Question[Answer],
+        where: Metadata | None,
+        reranker: Reranker | None = None,
+        labels: str | None = None,
+    ) -> Mapping[str, Answer]:
+        """The answer of every part. They all score with one model of `reranker`, learnt with `labels`."""
+
+    def _ranks(self, matches: Sequence[Match]) -> list[int]:
+        """These break a tie as one index would, for the source added first. Then the first part wins."""
+        return [0] * len(matches)
+
+    def _merged(self, answers: Mapping[str, Matches], k: int | None, max_distance: MaxDistance) -> Matches:
+        if len(answers) == 1:
+            return next(iter(answers.values()))
+
+        calibrated = any(found and found[0].confidence is not None for found in answers.values())
+        ranked = (zip(found, self._ranks(found), strict=True) for found in answers.values())
+        ordered = heapq.merge(
+            *ranked, key=lambda pair: (-(pair[0].confidence or 0), pair[0].distance, pair[1])
+        )
+        best = islice(_once(match for match, _ in ordered), k if calibrated else wanted(k, max_distance))
+        return Matches(best, sum((found.effort for found in answers.values()), Effort()))
+
+    def _default_features(self, job: str) -> DefaultFeatures:
+        if not isinstance(self._features, DefaultFeatures):
+            raise UsageError(f"{job} needs an index with the default features, not {self.features!r}")
+        return self._features
+
+
+class Local(Searchable):
+    """Sources on this machine, which can be searched against each other."""
+
+    def repeats(
+        self, *, min_seconds: float | None = None, whole: bool = False, where: Metadata | None = None
+    ) -> list[Repeat]:
+        """What occurs more than once, the most aired first.
+
+        `whole` gives only sources that are duplicates of each other. `min_seconds` is otherwise 3.
+        """
+        self._default_features("repeats")
+        with self._archive(where) as archive:
+            return repeats(archive, min_seconds=min_seconds, whole=whole)
+
+    @abstractmethod
+    def _archive(self, where: Metadata | None = None) -> AbstractContextManager[Archive]: ...
+
+
+def _examples(query: Any) -> list[QueryLike]:
+    """A list of numbers is one example."""
+    if isinstance(query, list | tuple) and not any(isinstance(each, float | int) for each in query[:1]):
+        return list(query)
+    return [query]
+
+
+def _once(matches: Iterable[Match]) -> Iterator[Match]:
+    """Indexes that overlap hold some sources twice, and equal matches come one after the other."""
+    return (match for match, _ in groupby(matches))

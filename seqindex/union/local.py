@@ -1,0 +1,75 @@
+"""Several indexes on this machine, searched as one."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+
+from seqindex.archive import Archive, store_archive
+from seqindex.errors import UsageError
+from seqindex.ingest import maintenance
+from seqindex.ingest.merge import require_alike
+from seqindex.reports import Info
+from seqindex.search.questions import Answer
+from seqindex.searching import Local
+from seqindex.store.metadata import Metadata
+from seqindex.store.store import Store
+from seqindex.threads import serial_blas
+from seqindex.union.divided import Divided, Job
+from seqindex.union.part import Common, Tally
+from seqindex.union.whole import Member, Whole
+
+
+class UnionIndex(Divided, Local):
+    """It answers as the index would that `merge` makes of them, and writes nothing. Get it from `open`."""
+
+    def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+        with ExitStack() as stack:
+            stores = [stack.enter_context(closing(Store.open(path))) for path in paths]
+            if not stores:
+                raise UsageError("the list of indexes is empty; expected at least one folder")
+            for store in stores:
+                require_alike(stores[0], store)
+            # A folder that is named twice, or through a link, counts once.
+            self._stores = {str(each.path): each for each in {s.database: s for s in stores}.values()}
+            self._features = stores[0].features
+            self._opened = stack.pop_all()
+
+    def __repr__(self) -> str:
+        return f"<seqindex.UnionIndex {list(self._stores)!r}>"
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def info(self) -> Info:
+        first = next(iter(self._stores.values()))
+        return self._summed(maintenance.info(first), os.pathsep.join(self._stores), "indexes")
+
+    def _tallies(self) -> dict[str, Tally]:
+        tallies = self._run(dict.fromkeys(self._stores, Tally.of))
+        widths = {max(tally.dims.values()): path for path, tally in tallies.items() if tally.dims}
+        if len(widths) > 1:
+            found = " and ".join(f"{path} has {dims}" for dims, path in widths.items())
+            raise UsageError(f"these indexes differ in their dimensions ({found}): search them apart")
+        return tallies
+
+    def _run(self, jobs: Mapping[str, Job[Answer]]) -> dict[str, Answer]:
+        return {path: job(self._stores[path]) for path, job in jobs.items()}
+
+    def _ids(self, members: list[Member]) -> list[int]:
+        places = {path: place for place, path in enumerate(self._stores)}
+        return [places[path] << 32 | source.id for path, source in members]
+
+    @contextmanager
+    def _archive(self, where: Metadata | None = None) -> Iterator[Archive]:
+        with ExitStack() as stack, serial_blas():
+            held = {path: stack.enter_context(store_archive(s, where)) for path, s in self._stores.items()}
+
+            def look(jobs: Mapping[str, Callable[[Archive], Answer]], _: Common) -> dict[str, Answer]:
+                return {path: job(held[path]) for path, job in jobs.items()}
+
+            members = [
+                Member(path, part.source(id)) for path, part in held.items() for id in part.ids.tolist()
+            ]
+            # A recording in two indexes is no repeat of itself.
+            members = list({(each.source.name, each.source.frames): each for each in members}.values())
+            yield Whole(self._features, self._tallies(), members, look)

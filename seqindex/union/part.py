@@ -1,0 +1,85 @@
+"""One index as a part of a larger one."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from seqindex.archive import Archive, Neighbours
+from seqindex.archive.corpus import Corpus
+from seqindex.arrays import Floats, Frames, Model
+from seqindex.features.base import Role
+from seqindex.reranking.contract import Reranker
+from seqindex.store.memo import Value
+from seqindex.store.metadata import Metadata
+from seqindex.store.schema import Fit
+from seqindex.store.snapshot import Snapshot
+from seqindex.store.store import Store
+from seqindex.threads import serial_blas
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What the whole must know about a part before each search."""
+
+    frames: int
+    changes: int
+    """It grows with every change to the sources."""
+    dims: Mapping[str, int]
+
+    @classmethod
+    def of(cls, store: Store) -> "Tally":
+        with store.snapshot() as snapshot:
+            revision = snapshot.revision
+        return cls(int(revision.catalogue.lengths.sum()), revision.state.changes, revision.state.dims)
+
+
+@dataclass(frozen=True)
+class Common:
+    """All that a distance or a confidence takes from the corpus."""
+
+    total_frames: int
+    fit: str = ""
+    scaling: Mapping[str, Floats] = field(default_factory=dict)
+    models: Mapping[Hashable, Any] = field(default_factory=dict)
+    """Corpus models by `model_key`, and what the whole was asked to `remember`."""
+
+
+class Part(Archive):
+    """It scores by the fit of the whole. Its prefilter only proposes, and keeps the part's own fit."""
+
+    def __init__(self, snapshot: Snapshot, where: Metadata | None, common: Common) -> None:
+        super().__init__(snapshot, where)
+        self._own, self._common = Archive(snapshot, where), common
+        self.total_frames = common.total_frames
+
+    def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        value: Value = self._common.models[key] if key in self._common.models else super().remember(key, make)
+        return value
+
+    def corpus_model(self, reranker: Reranker) -> Model:
+        model: Model = self._common.models[reranker.model_key] if reranker.fits_corpus else {}
+        return model
+
+    def as_indexed(self, role: Role, frames: Frames) -> Frames:
+        return self._own.as_indexed(role, frames)
+
+    def embedding_model(self, name: str) -> Model:
+        return self._own.embedding_model(name)
+
+    def neighbours(self, name: str, vectors: Floats, k: int, *, effort: float = 1) -> Neighbours:
+        return self._own.neighbours(name, vectors, k, effort=effort)
+
+    @cached_property
+    def _corpus(self) -> Corpus:
+        common, no_sample = self._common, np.empty((0, 2), np.int64)
+        return Corpus(self._snapshot, Fit(common.fit, common.total_frames, no_sample, common.scaling, {}))
+
+
+@contextmanager
+def part_archive(store: Store, where: Metadata | None, common: Common) -> Iterator[Part]:
+    with store.snapshot() as snapshot, serial_blas():
+        yield Part(snapshot, where, common)

@@ -1,0 +1,154 @@
+"""The parts as one archive, which fetches from them. It is fitted as one index of them would be."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from seqindex.archive import Archive, Neighbours
+from seqindex.archive.corpus import choose_chunks, scaling_of
+from seqindex.archive.neighbours import nearest_of
+from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.errors import StoreError
+from seqindex.features.base import Features, Role
+from seqindex.records import Source
+from seqindex.reranking.contract import Context, Reranker
+from seqindex.search.labels import labelled_model
+from seqindex.search.questions import Answer
+from seqindex.store import layout
+from seqindex.store.memo import Memo, Value
+from seqindex.union.part import Common, Tally
+
+Span = tuple[int, int, int]
+"""The id of a source, and a half-open range of its frames."""
+
+
+class Look(Protocol):
+    def __call__(
+        self, jobs: Mapping[str, Callable[[Archive], Answer]], common: Common, /
+    ) -> dict[str, Answer]:
+        """Give each named part its job."""
+
+
+class Member(NamedTuple):
+    part: str
+    source: Source
+    """With the id that it has in its part."""
+
+
+class SourceGoneError(StoreError):
+    """A source was removed between listing it and reading it."""
+
+
+class Whole(Archive):
+    """Ids count the `members` from 1. It serves fitting, and searches by embeddings that are not fitted."""
+
+    def __init__(
+        self, features: Features, tallies: Mapping[str, Tally], members: Sequence[Member], look: Look
+    ) -> None:
+        self.features, self.tallies, self._members, self._look = features, tallies, members, look
+        self.ids = np.arange(1, len(members) + 1)
+        self.lengths = np.array([member.source.frames for member in members], np.int64)
+        self.total_frames = sum(tally.frames for tally in tallies.values())
+        self._fit_memo = Memo(16)
+        self._remembered: dict[Hashable, Any] = {}
+
+    def common(self, reranker: Reranker | None, labels: str | None) -> Common:
+        models: dict[Hashable, Any] = {}
+        if reranker and labels is not None and self._members:
+            labelled_model(self, reranker, labels)
+            models |= self._remembered
+        if reranker and reranker.fits_corpus:
+            models[reranker.model_key] = self.corpus_model(reranker)
+        return Common(self.total_frames, self.fit, self._scaling, models)
+
+    @property
+    def whole(self) -> Archive:
+        return self
+
+    def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        value: Value = self._remembered[key] if key in self._remembered else make()
+        self._remembered[key] = value
+        return value
+
+    def source(self, id: int) -> Source:
+        return self._members[id - 1].source
+
+    def length(self, id: int) -> int:
+        return self.source(id).frames
+
+    def frames(self, role: Role, id: int, start: int = 0, end: int | None = None) -> Frames:
+        return self.spans(role, [(id, start, self.length(id) if end is None else end)])[0]
+
+    def spans(self, role: Role, spans: Iterable[Span]) -> list[Frames]:
+        return self._fetch(role, spans, self._scaling)
+
+    @cached_property
+    def fit(self) -> str:
+        changes = sorted((part, tally.changes, tally.frames) for part, tally in self.tallies.items())
+        return hashlib.sha256(layout.encode(changes)).hexdigest()[:16]
+
+    def neighbours(self, name: str, vectors: Floats, k: int, *, effort: float = 1) -> Neighbours:
+        assert not self.embeddings[name].fitted
+        jobs = dict.fromkeys(self._ids_by_part, lambda part: part.neighbours(name, vectors, k, effort=effort))
+        found = []
+        for part, (sources, frames, distances) in self._look(jobs, Common(self.total_frames)).items():
+            ids = self._ids_by_part[part].take(sources, mode="clip")
+            found.append(Neighbours(ids, frames, np.where(ids < 0, np.inf, distances)))
+        return nearest_of(found, k)
+
+    def sample(self, role: Role) -> list[Frames]:
+        return self._fit_memo.get(("sample", role), lambda: self.spans(role, self._sampled))
+
+    def corpus_model(self, reranker: Reranker) -> Model:
+        if not reranker.fits_corpus or not self._members:
+            return {}
+        context = Context(features=self.features.name)
+        return self._fit_memo.get(
+            reranker.model_key, lambda: reranker.fit_corpus(self.sample(reranker.reads), context)
+        )
+
+    @cached_property
+    def _sampled(self) -> list[Span]:
+        size = self.features.chunk_frames
+        dims = max(dims for tally in self.tallies.values() for dims in tally.dims.values())
+        chunks = choose_chunks(np.append(0, self.lengths), size, dims)
+        return [(id, chunk * size, (chunk + 1) * size) for id, chunk in chunks.tolist()]
+
+    @cached_property
+    def _scaling(self) -> dict[str, Floats]:
+        roles = {track.name: role for role, track in self.features.tracks.items() if track.standardised}
+        return {
+            name: scaling_of(np.concatenate(self._fetch(role, self._sampled, {})))
+            for name, role in (roles.items() if self._members else ())
+        }
+
+    @cached_property
+    def _ids_by_part(self) -> dict[str, Ints]:
+        """Indexed by a part's own ids. It is -1 at both ends, and for what is no member."""
+        ids: dict[str, dict[int, int]] = defaultdict(dict)
+        for id, (part, source) in enumerate(self._members, 1):
+            ids[part][source.id] = id
+        return {part: np.array([own.get(id, -1) for id in range(max(own) + 2)]) for part, own in ids.items()}
+
+    def _fetch(self, role: Role, spans: Iterable[Span], scaling: Mapping[str, Floats]) -> list[Frames]:
+        """One request to each part that holds any of the spans."""
+        order, wanted = [], defaultdict(list)
+        for id, start, end in spans:
+            part, source = self._members[id - 1]
+            order.append(part)
+            wanted[part].append((source.id, start, end))
+        jobs = {part: partial(_read, role, own) for part, own in wanted.items()}
+        found = self._look(jobs, Common(self.total_frames, scaling=scaling))
+        queues = {part: iter(frames) for part, frames in found.items()}
+        return [next(queues[part]) for part in order]
+
+
+def _read(role: Role, spans: Sequence[Span], part: Archive) -> list[Frames]:
+    try:
+        return part.spans(role, spans)
+    except KeyError:
+        raise SourceGoneError("sources were removed during the search: search again") from None

@@ -1,0 +1,241 @@
+"""One cluster serves all of these, and each test leaves it as it found it: workers `left` and `right`."""
+
+import json
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from types import SimpleNamespace
+
+import dask
+import numpy as np
+import pytest
+
+import seqindex
+from clusters import Machines, assert_same, wait_until
+from seqindex import audio
+from seqindex.cluster import placement
+from seqindex.cluster.worker import File
+from seqindex_tools.cli import main
+from sounds import RATE, join, music, noisy
+
+JINGLE = music(90, 4)
+
+
+@pytest.fixture(scope="module")
+def machines(tmp_path_factory):
+    with closing(Machines(tmp_path_factory.mktemp("disks"))) as machines:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(machines.start, ["left", "right"]))
+        yield machines
+
+
+@pytest.fixture(scope="module")
+def built(machines, tmp_path_factory):
+    """Four recordings with a jingle in each, in two shards and in one index."""
+    folder = tmp_path_factory.mktemp("built")
+    recordings = record(folder / "recordings", 4)
+    audio.save(folder / "jingle.wav", JINGLE)
+    with (
+        seqindex.create(folder / "sharded", cluster=machines.client) as sharded,
+        seqindex.create(folder / "one") as one,
+    ):
+        reports = [index.add(folder / "recordings", metadata={"side": "a"}) for index in (sharded, one)]
+        for index in (sharded, one):
+            index.add(recordings[1:3], metadata={"side": "b"})
+        yield SimpleNamespace(sharded=sharded, one=one, reports=reports, jingle=folder / "jingle.wav")
+
+
+@pytest.fixture
+def fresh(machines, tmp_path):
+    with seqindex.create(tmp_path / "sharded", cluster=machines.client) as index:
+        yield index
+
+
+def record(folder, count):
+    folder.mkdir()
+    paths = [folder / f"{number}.wav" for number in range(count)]
+    for number, path in enumerate(paths):
+        audio.save(
+            path, join(music(number, 4 + number), noisy(JINGLE, 30 - 4 * number), music(50 + number, 3))
+        )
+    return list(map(str, paths))
+
+
+def names(index):
+    return [source.name for source in index.sources()]
+
+
+def shard_on(machines, index, disk):
+    [shard] = [name for name in index.info().settings["shards"] if (machines.folder / disk / name).exists()]
+    return shard
+
+
+def test_each_worker_builds_an_ordinary_index(machines, built):
+    assert built.reports[0].added == built.reports[1].added
+    assert built.sharded.sources() == built.one.sources()
+    assert built.sharded.info().frames == built.one.info().frames
+    for disk in ("left", "right"):
+        report = seqindex.check(machines.folder / disk / shard_on(machines, built.sharded, disk))
+        assert (report.ok, report.sources) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("search", "options"),
+    [
+        ("find", {}),
+        ("find", {"k": 1, "where": {"side": "b"}}),
+        ("similar", {}),
+        ("similar", {"labels": "side", "k": 5}),
+    ],
+)
+def test_answers_are_those_of_one_index(built, search, options):
+    assert_same(*(getattr(index, search)(built.jingle, **options) for index in (built.sharded, built.one)))
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_monitor_answers_as_one_index(built, live):
+    stream = join(music(70, 3), *(audio.load(name) for name in names(built.one)[:2]))
+    given = np.array_split(stream, 9) if live else stream
+    assert_same(*(list(index.monitor(given, rate=RATE)) for index in (built.sharded, built.one)))
+
+
+def test_adding_twice_and_renaming_double_nothing(fresh, tmp_path):
+    paths = record(tmp_path / "in", 3)
+    fresh.add(paths[:1])
+    report = fresh.add(tmp_path / "in")
+    assert (report.unchanged, report.added) == (tuple(paths[:1]), tuple(paths[1:]))
+    (tmp_path / "in").rename(tmp_path / "out")
+    assert len(fresh.add(tmp_path / "out").moved) == 3
+    assert names(fresh) == [path.replace("/in/", "/out/") for path in paths]
+
+
+def test_remove_takes_all_or_nothing(fresh, tmp_path):
+    paths = record(tmp_path / "in", 3)
+    fresh.add(paths)
+    with pytest.raises(seqindex.InputError, match="'absent' is not in the index"):
+        fresh.remove([paths[0], "absent"])
+    assert [source.name for source in fresh.remove(paths[1:])] == paths[1:]
+    assert [match.source for match in fresh.find(JINGLE, rate=RATE)] == paths[:1]
+    assert fresh.add(paths).added == tuple(paths[1:])
+    assert len(fresh.remove(tmp_path / "in")) == 3
+    assert fresh.similar(JINGLE, rate=RATE) == []
+
+
+def test_a_bad_file_fails_alone_whatever_its_name(fresh, tmp_path):
+    [good] = record(tmp_path / "in", 1)
+    odd = shutil.copy(good, os.fsdecode(os.fsencode(tmp_path) + b"/in/caf\xe9.wav"))
+    (tmp_path / "in" / "bad.wav").write_text("words")
+    with pytest.raises(seqindex.AddError, match=r"bad\.wav") as raised:
+        fresh.add([tmp_path / "in", tmp_path / "absent.wav"])
+    assert len(raised.value.report.failed) == 2
+    assert [match.source for match in fresh.find(JINGLE, rate=RATE)] == [good, odd]
+    with pytest.raises(seqindex.InputError, match="is silent"):
+        fresh.find(np.zeros(RATE), rate=RATE)
+
+
+def test_all_shards_of_arrays_have_the_same_dimensions(machines, tmp_path):
+    for name, dims in {"a": 3, "b": 4}.items():
+        np.save(tmp_path / f"{name}.npy", np.ones((20, dims)))
+    with seqindex.create(tmp_path / "sharded", "raw", cluster=machines.client) as index:
+        with pytest.raises(seqindex.AddError, match=r"b\.npy has 4 dimensions"):
+            index.add([tmp_path / "a.npy", tmp_path / "b.npy"])
+        index.add_array("c", np.zeros((20, 3)))
+        assert [match.source for match in index.similar(np.zeros((20, 3)))] == ["c", str(tmp_path / "a.npy")]
+
+
+def test_the_command_line(machines, built, tmp_path, capsys, monkeypatch):
+    def run(*arguments):
+        assert main([*map(str, arguments), "--cluster", machines.address]) == 0
+        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    paths, index = record(tmp_path / "in", 2), tmp_path / "index"
+    monkeypatch.chdir(tmp_path)
+    run("add", index, "in")
+    for command in ("find", "similar"):
+        assert {row["source"] for row in run(command, index, built.jingle, "--json")} == set(paths)
+    assert [row["source"] for row in run("monitor", index, paths[1], "--json")] == paths[1:]
+    run("remove", index, "in/0.wav")
+    assert [row["source"] for row in run("list", index, "--json")] == paths[1:]
+    assert run("info", index, "--json")[0]["sources"] == 1
+    assert main(["list", str(index)]) == 2
+    assert "give --cluster" in capsys.readouterr().err
+    assert main(["list", str(built.one.path), "--cluster", machines.address]) == 2
+    assert "leave out --cluster" in capsys.readouterr().err
+
+
+def test_a_shard_that_is_out_of_date_or_lost_is_named_and_can_be_given_up(machines, fresh, tmp_path):
+    paths = record(tmp_path / "in", 4)
+    fresh.add(paths[:2])
+    shard = shard_on(machines, fresh, "right")
+    folder = machines.folder / "right" / shard
+    shutil.copytree(folder, tmp_path / "backup")
+    fresh.add(paths)
+    with pytest.raises(seqindex.UsageError, match="can be reached"):
+        fresh.forget(shard)
+    shutil.rmtree(folder)
+    shutil.copytree(tmp_path / "backup", machines.folder / "left" / shard)
+    with pytest.raises(seqindex.StoreError, match=f"{shard} .* out of date"):
+        fresh.find(JINGLE, rate=RATE)
+    lost = fresh.forget(shard)
+    assert len(lost) == 2
+    assert fresh.add(paths).added == tuple(lost)
+    assert sorted(names(fresh)) == paths
+
+
+def test_a_worker_killed_during_a_build_loses_and_doubles_nothing(machines, fresh, tmp_path, monkeypatch):
+    paths = record(tmp_path / "in", 6)
+    monkeypatch.setattr(placement, "_BATCH_FILES", 2)
+    # A pipe holds its worker inside the batch, until the test has killed it.
+    pipe, sound = tmp_path / "pipe.wav", (tmp_path / "in" / "0.wav").read_bytes()
+    os.mkfifo(pipe)
+
+    def kill_the_reader():
+        with pipe.open("wb"):
+            owner = fresh._manifest.claims()[str(pipe)].shard
+            pipe.unlink()
+            pipe.write_bytes(sound)
+            machines.kill("left" if (machines.folder / "left" / owner).exists() else "right")
+
+    before = set(machines.client.nthreads())
+    threading.Thread(target=kill_the_reader, daemon=True).start()
+    with dask.config.set({"distributed.comm.timeouts.connect": "120s"}):
+        report = fresh.add([*paths, pipe])
+    assert len(set(machines.client.nthreads()) - before) == 1
+    assert list(report.added) == names(fresh) == [*paths, str(pipe)]
+    assert sorted(match.source for match in fresh.find(JINGLE, rate=RATE)) == names(fresh)
+
+
+def test_an_unreachable_shard_fails_by_name_until_a_worker_takes_it_up(machines, built, fresh, tmp_path):
+    paths = record(tmp_path / "in", 4)
+    fresh.add(paths[:2])
+    shard, other = (shard_on(machines, index, "right") for index in (built.sharded, fresh))
+    expected = built.sharded.find(built.jingle)
+    machines.stop("right")
+    try:
+        for search in (built.sharded.find, built.sharded.similar, lambda s: list(built.sharded.monitor(s))):
+            with pytest.raises(seqindex.StoreError, match=f"{shard} of .* cannot be reached"):
+                search(built.jingle)
+        with (
+            dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+            pytest.raises(seqindex.StoreError, match=f"{other} .* run the same add again"),
+        ):
+            fresh.add(paths)
+    finally:
+        machines.start("right")
+    wait_until(lambda: len(machines.client.nthreads()) == 2)
+    assert built.sharded.find(built.jingle) == expected
+    assert fresh.add(paths).unchanged == tuple(paths)
+    assert names(fresh) == paths
+
+
+def test_workers_that_share_a_disk_fill_a_shard_each():
+    holders = {"full": ["a", "b"], "young": ["a", "b"], "old": ["a", "b"], "far": ["c"]}
+    frames = {"full": 9, "young": 1, "old": 5, "far": 7}
+    assert placement.pair_off(["a", "b", "c", "d"], holders, frames) == {"a": "young", "b": "old", "c": "far"}
+
+
+def test_files_are_shared_out_by_size():
+    files = [File(str(size), size) for size in (1, 2, 3, 6)]
+    assert placement.share_out(files, ["a", "b"]) == {"6": "a", "3": "b", "2": "b", "1": "b"}
