@@ -29,7 +29,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     names = {"__name__": __name__}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)
-    assert "seqindex" in names or "Reranker" in names
+    assert {"seqindex", "audio", "Reranker"} & set(names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

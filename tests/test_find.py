@@ -203,6 +203,13 @@ def test_the_filter_applies_inside_the_search(index_of):
     assert not index.find(JINGLE, rate=RATE, where={"name": "none"})
 
 
+@pytest.mark.parametrize("seed", range(40, 46))
+def test_the_better_copy_comes_first(index_of, seed):
+    clip = music(seed, 5)
+    index = index_of(noisy=noisy(clip, -3), mixed=clip + music(9, 5), room=in_a_room(clip), clean=clip)
+    assert index.find(clip, rate=RATE)[0].source == "clean"
+
+
 def test_min_confidence_moves_the_threshold(index_of):
     index = index_of(clean=JINGLE, faint=noisy(JINGLE, -8))
     clean, faint = index.find(JINGLE, rate=RATE, min_confidence=0)[:2]

@@ -51,8 +51,8 @@ def test_a_jingle_inside_a_repeated_programme_counts_each_time(index_of):
 
 
 def test_many_airings_are_one_group(index_of):
-    index = index_of(day=join(*(part for turn in range(150) for part in (JINGLE, music(100 + turn, 1.5)))))
-    assert groups(index) == [group(5, *(("day", 6.5 * turn) for turn in range(150)))]
+    index = index_of(day=join(*(part for turn in range(150) for part in (JINGLE, music(100 + turn, 3)))))
+    assert groups(index) == [group(5, *(("day", 8 * turn) for turn in range(150)))]
 
 
 def test_silence_and_hum_form_no_group(index_of):

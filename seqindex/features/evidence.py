@@ -8,10 +8,15 @@ frames must agree closely to count in favour, two noisy ones need agree less, an
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.arrays import Frames
+from seqindex.arrays import Floats, Frames
 
 DOUBT = 0.5
 _AUDIBLE_LENGTH = 0.3
+
+
+def evidence_of(one: Frames, other: Frames) -> Floats:
+    """Of each pair of frames."""
+    return np.asarray(np.vecdot(one, other) - DOUBT * np.vecdot(one, one) * np.vecdot(other, other))
 
 
 def audible(frames: Frames) -> NDArray[np.bool_]:

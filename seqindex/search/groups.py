@@ -2,17 +2,17 @@
 
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from seqindex.arrays import Floats
-from seqindex.search.chains import Chain, overlap
+from seqindex.search.chains import overlap
 
 _SAME_SHARE = 0.5  # Spans are the same one when they share this much of what they cover together.
 _GRID_FRAMES = 5
-_HEARD_EVIDENCE = 0.05  # A frame. Below it, a chain only passes over a span.
 
 
 class Span(NamedTuple):
@@ -21,16 +21,32 @@ class Span(NamedTuple):
     end: float
 
 
-def groups_of(source: int, chains: Sequence[Chain], least_frames: float) -> Iterator[list[Span]]:
-    """Group the chains of one source's search by the part of that source that they match.
+class Link(NamedTuple):
+    """Frames of the source that was searched for, and where they occur again."""
 
-    A longer chain adds to a group too: a jingle inside a programme that was repeated was aired in both.
+    start: int
+    other: int
+    path: Floats
+    """The other source's frame for each of them."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.path)
+
+    def projected(self, start: float, end: float) -> Span:
+        ends = np.array([start, end - 1])
+        inside = (ends - self.start).clip(0, len(self.path) - 1).astype(int)
+        first, last = (self.path[inside] + ends - self.start - inside).tolist()
+        return Span(self.other, first, last + 1)
+
+
+def groups_of(source: int, links: Iterable[Link], least_frames: float) -> Iterator[list[Span]]:
+    """Group the links of one source by the part of it that they cover.
+
+    A longer link adds to a group too: a jingle inside a programme that was repeated was aired in both.
     """
-    long = [
-        chain for chain in chains if chain.query_span[1] - chain.query_span[0] >= _SAME_SHARE * least_frames
-    ]
-    for cluster in _overlapping(long):
-        spans = np.array([chain.query_span for chain in cluster], np.float64)
+    for cluster in _overlapping(link for link in links if len(link.path) >= _SAME_SHARE * least_frames):
+        spans = np.array([(link.start, link.end) for link in cluster], np.float64)
         left = np.ones(len(cluster), bool)
         while left.any():
             choices, counts = np.unique(
@@ -41,46 +57,27 @@ def groups_of(source: int, chains: Sequence[Chain], least_frames: float) -> Iter
             likeness = np.where(left, _likeness(spans, chosen), -1)
             members = likeness >= min(_SAME_SHARE, likeness.max())
             left &= ~members
-            start, end = np.quantile(spans[members, 0], 0.25), np.quantile(spans[members, 1], 0.75)
+            start, end = (
+                float(np.quantile(spans[members, 0], 0.25)),
+                float(np.quantile(spans[members, 1], 0.75)),
+            )
             if end - start >= least_frames:
-                around = np.flatnonzero(
-                    ~members & (_shared(spans, np.array([start, end])) > 0.9 * (end - start))
-                )
-                heard = [each for each in around if _evidence(cluster[each], start, end) > _HEARD_EVIDENCE]
-                others = (
-                    _projected(cluster[each], start, end) for each in [*np.flatnonzero(members), *heard]
-                )
+                covering = members | (_shared(spans, np.array([start, end])) > 0.9 * (end - start))
+                others = (link.projected(start, end) for link in compress(cluster, covering))
                 yield [Span(source, start, end), *others]
 
 
-def _evidence(chain: Chain, start: float, end: float) -> float:
-    """For each frame of that part of the query."""
-    parts = (
-        run.evidence[max(int(start) - run.query_start, 0) : max(int(end) - run.query_start, 0)]
-        for run in chain.runs
-    )
-    return sum(float(part.sum()) for part in parts) / (end - start)
-
-
-def _overlapping(chains: Iterable[Chain]) -> Iterator[list[Chain]]:
-    cluster: list[Chain] = []
+def _overlapping(links: Iterable[Link]) -> Iterator[list[Link]]:
+    cluster: list[Link] = []
     reached = 0
-    for chain in sorted(chains, key=lambda chain: chain.query_span):
-        if cluster and chain.query_span[0] >= reached:
+    for link in sorted(links, key=lambda link: link.start):
+        if cluster and link.start >= reached:
             yield cluster
             cluster = []
-        cluster.append(chain)
-        reached = max(reached, chain.query_span[1])
+        cluster.append(link)
+        reached = max(reached, link.end)
     if cluster:
         yield cluster
-
-
-def _projected(chain: Chain, start: float, end: float) -> Span:
-    query_frames, source_frames = chain.path().T
-    first, last = np.array([start, end - 1]) + np.interp(
-        [start, end - 1], query_frames, source_frames - query_frames
-    )
-    return Span(chain.source, float(first), float(last) + 1)
 
 
 def _shared(one: Floats, other: Floats) -> Floats:

@@ -5,6 +5,7 @@ sound which occurs n times is not searched for n times.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from numbers import Real
 from operator import attrgetter
 
@@ -12,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.archive import Archive
-from seqindex.arrays import Frames
+from seqindex.arrays import Floats, Frames
 from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
+from seqindex.features.evidence import evidence_of
 from seqindex.limits import SHORTEST_SECONDS
 from seqindex.records import Occurrence, Repeat
 from seqindex.reranking.registry import resolve
 from seqindex.search.chains import Chain, Tracker, distinct, overlap
-from seqindex.search.groups import Span, groups_of, merged
+from seqindex.search.groups import Link, Span, groups_of, merged
 from seqindex.search.occurrences import played_share
 from seqindex.search.proposals import ByWindows, Piece, Shortlist, pieces
 from seqindex.search.runs import Seeker
@@ -29,6 +31,7 @@ _BY_WINDOWS = ByWindows(hops=(5,), depths=(4,))
 _PIECE_FRAMES, _HOP_FRAMES, _BLOCK_FRAMES = 150, 100, 5000
 _SLACK_FRAMES = 5  # A match may come out this much shorter than the sound is.
 _SEARCHES = 3  # More than one, because the first airing may be a poor copy.
+_DIFFERENT_EVIDENCE = -1.5
 _WHOLE_SHARE = 0.9
 _DEFAULT_SECONDS = 3
 
@@ -53,7 +56,9 @@ def repeats(archive: Archive, *, min_seconds: float | None, whole: bool) -> list
 def _repeated(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
     times_found: dict[int, NDArray[np.uint8]] = {}
     for source in archive.ids.tolist():
-        yield from groups_of(source, _scan(archive, source, times_found, least_frames), least_frames)
+        chains = _scan(archive, source, times_found, least_frames)
+        links = (link for chain in chains for link in _links(archive, source, chain))
+        yield from groups_of(source, links, least_frames)
         times_found.pop(source, None)
 
 
@@ -88,6 +93,32 @@ def _scan(
                 frames += frames < _SEARCHES
         searched_to = piece.end_frame
     return [chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit]
+
+
+def _links(archive: Archive, source: int, chain: Chain) -> Iterator[Link]:
+    """A chain passes over whatever lies between its runs. Cut it where the frames differ for a second."""
+    (start, end), (rows, columns) = chain.query_span, chain.path().T
+    path = np.interp(np.arange(start, end), rows, columns)
+    evidence = np.concatenate(
+        [
+            _evidence(archive, source, start + first, chain.source, path[first : first + _BLOCK_FRAMES])
+            for first in range(0, len(path), _BLOCK_FRAMES)
+        ]
+    )
+    total = np.concatenate([[0], evidence.cumsum(dtype=np.float64)])
+    second = round(FRAME_RATE)
+    differs = np.flatnonzero(total[second:] - total[:-second] < _DIFFERENT_EVIDENCE) + second // 2
+    for first, last in pairwise([0, *differs.tolist(), len(path)]):
+        if last - first > second // 2:
+            first += int(total[first:last].argmin()) if first else 0
+            last = first + int(total[first : last + 1].argmax()) if last < len(path) else last
+            yield Link(start + first, chain.source, path[first:last])
+
+
+def _evidence(archive: Archive, source: int, start: int, other: int, path: Floats) -> Floats:
+    columns = np.rint(path).astype(int).clip(0, archive.length(other) - 1)
+    theirs = archive.frames("alignment", other, int(columns[0]), int(columns[-1]) + 1)[columns - columns[0]]
+    return evidence_of(archive.frames("alignment", source, start, start + len(path)), theirs)
 
 
 def _duplicates(archive: Archive, least_frames: float) -> Iterator[list[Span]]:

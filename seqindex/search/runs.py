@@ -100,10 +100,9 @@ class Seeker:
         for number, parts in groupby(aligner.fragments(fetched, _LEAST_EVIDENCE), attrgetter("candidate")):
             source, first, _ = regions[number]
             extent = -first, self.archive.length(source) - first
-            start, path, evidence, cosine, measures = measure(
-                query, fetched[number].frames, extent, list(parts), pitch > 0
-            )
-            if (logit := measures.logit(features.verdict)) > -inf:
+            measured = measure(query, fetched[number].frames, extent, list(parts), pitch > 0)
+            if (logit := measured.logit(features.verdict)) > -inf:
+                start, path, evidence, cosine, measures = measured
                 path = np.add(path, first, dtype=np.float64)
                 runs.append(Run(source, start_frame + start, path, evidence, cosine, pitch, measures, logit))
         self.effort += Effort(len(fetched), len(fetched) - len(runs), len(runs))

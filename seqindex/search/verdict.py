@@ -21,6 +21,11 @@ _CALIBRATED_FRAMES = 8 * 3600 * 25
 """About the size of the archive that the model was fitted on."""
 _COST_OF_SIZE = 0.2
 _STREAM_PIECES = 50  # Thirty hours are about 20,000 pieces, and one piece in 400 is fooled.
+SAME_COSINE = 0.7
+_FITTED_LOGIT = 6.0
+"""No false match in the model's training went past these, so it cannot rank what does. There, the closer
+and the fuller match is the surer.
+"""
 _LEAST_VARIETY = 2.5
 """Tones that start, stop or beat match one another closely, but in only one or two directions."""
 
@@ -40,9 +45,6 @@ class Measures(NamedTuple):
     variety: float
     length: float
 
-    def logit(self, model: Floats) -> float:
-        return float(model @ self) if self.variety > math.log(_LEAST_VARIETY) else -math.inf
-
 
 class Measured(NamedTuple):
     query_start: int
@@ -50,6 +52,12 @@ class Measured(NamedTuple):
     evidence: Floats
     cosine: float
     measures: Measures
+
+    def logit(self, model: Floats) -> float:
+        if self.measures.variety <= math.log(_LEAST_VARIETY):
+            return -math.inf
+        logit = min(float(model @ self.measures), _FITTED_LOGIT + float(self.evidence.sum()) / 20)
+        return logit + max(logit, 0) * 4 * max(self.cosine - SAME_COSINE, 0)
 
 
 def measure(

@@ -18,12 +18,13 @@ from seqindex.features.default import DefaultFeatures, Pitched
 from seqindex.search.occurrences import BY_WINDOWS, PIECE_FRAMES
 from seqindex.search.proposals import Piece
 from seqindex.search.runs import Seeker
+from seqindex.search.verdict import SAME_COSINE
 from seqindex.store.store import Store
 
 FALSE_ALARMS = 0.0025
 """The share of queries that a confidence of 0.5 lets through with a match in another recording."""
 
-_SHARED_COSINE, _SHARED_EVIDENCE = 0.7, 8.0  # Recordings that match this well hold the same audio.
+_SHARED_EVIDENCE = 8.0  # Recordings that match for this long, at `SAME_COSINE`, hold the same audio.
 
 
 class Trial(NamedTuple):
@@ -58,7 +59,7 @@ def search(folder: Path, count: int, seed: int) -> Outcomes:
                 pair = frozenset([trial.recording, Path(archive.source(run.source).name)])
                 if len(pair) == 2:
                     rows.append((run.measures, False, number, pair))
-                    if run.cosine > _SHARED_COSINE and run.evidence.sum() > _SHARED_EVIDENCE:
+                    if run.cosine > SAME_COSINE and run.evidence.sum() > _SHARED_EVIDENCE:
                         sharing.add(pair)
                 elif (
                     abs(run.path[0] - trial.start * archive.features.rate - trial.speed * run.query_start) < 4
