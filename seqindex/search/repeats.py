@@ -16,7 +16,7 @@ from seqindex.archive import Archive
 from seqindex.arrays import Floats, Frames
 from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
-from seqindex.features.evidence import evidence_of
+from seqindex.features.evidence import audible, evidence_of
 from seqindex.limits import SHORTEST_SECONDS
 from seqindex.records import Occurrence, Repeat
 from seqindex.reranking.registry import resolve
@@ -124,25 +124,29 @@ def _evidence(archive: Archive, source: int, start: int, other: int, path: Float
 def _duplicates(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
     grouped: set[int] = set()
     for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
-        if source in grouped or length < least_frames:
-            continue
-        spare = (1 - _WHOLE_SHARE) * length + _SLACK_FRAMES
-
-        def alike(piece: Piece, other: int, offset: int, source: int = source, spare: float = spare) -> bool:
-            longer = archive.length(other) - archive.length(source)
-            return other != source and max(abs(longer), abs(offset - piece.start_frame)) <= spare
-
-        seeker, tracker = _seeker(archive, alike, search_cost(archive.total_frames, 1)), Tracker(np.inf)
-        for piece in _pieces(archive, source):
-            tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
-        twins = {
-            chain.source
-            for chain in tracker.open
-            if chain.logit >= seeker.least_logit and played_share(archive, chain) >= _WHOLE_SHARE
-        }
-        if twins:
+        if source not in grouped and length >= least_frames and (twins := _twins(archive, source)):
             grouped |= twins
             yield [Span(each, 0, archive.length(each)) for each in [source, *twins]]
+
+
+def _twins(archive: Archive, source: int) -> set[int]:
+    length = archive.length(source)
+    spare = (1 - _WHOLE_SHARE) * length + _SLACK_FRAMES
+
+    def alike(piece: Piece, other: int, offset: int) -> bool:
+        return (
+            other != source
+            and max(abs(archive.length(other) - length), abs(offset - piece.start_frame)) <= spare
+        )
+
+    seeker, tracker, heard = _seeker(archive, alike, search_cost(archive.total_frames, 1)), Tracker(np.inf), 0
+    for piece in _pieces(archive, source):
+        tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+        heard += int(audible(piece.versions[0, :_HOP_FRAMES]).sum())
+        if heard > spare and not any(chain.is_plausible for chain in tracker.open):
+            break  # Too much has gone by for any source to be a twin.
+    confident = (chain for chain in tracker.open if chain.logit >= seeker.least_logit)
+    return {chain.source for chain in confident if played_share(archive, chain) >= _WHOLE_SHARE}
 
 
 def _seeker(archive: Archive, admit: Admit, least_logit: float) -> Seeker:
