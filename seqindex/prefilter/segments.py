@@ -21,7 +21,7 @@ def rows_to_scan(rows: int, total: int) -> float:
     The square root gives every segment about the same recall. A larger archive gets less of it, so that a
     search slows down gently: a true match has many windows, and needs only a few to be met.
     """
-    return max(3.7 * math.sqrt(rows) * math.cbrt(120_000 / total), 600 * rows / total)
+    return 1280 * math.sqrt(rows / total)
 
 
 _PRODUCT_ROWS = 600_000

@@ -31,16 +31,16 @@ def checked_prefilter(prefilter: str | None) -> str:
 
 
 def by_windows(
-    archive: Archive, versions: Sequence[Frames], hops: Sequence[int], breadth: float = 1
+    archive: Archive, versions: Sequence[Frames], hops: Sequence[int], breadth: float = 1, effort: float = 1
 ) -> list[Places]:
     """Places for each version of a query, from its windows at that version's hop, in one Faiss search."""
     windows = archive.embeddings[Windows.name]
     assert isinstance(windows, Windows)
-    starts = [_window_starts(frames, hop) for frames, hop in zip(versions, hops, strict=False)]
+    starts = [_window_starts(frames, hop) for frames, hop in zip(versions, hops, strict=True)]
     vectors = np.concatenate([windows.at(*pair) for pair in zip(versions, starts, strict=True)])
     stored = int(archive.lengths.sum()) // windows.hop_frames + len(archive.ids)
     # A short query has few windows to vote, and can afford to look harder with each.
-    effort = max(1, _FULL_FRAMES / len(versions[0])) ** 1.5 * breadth**0.5
+    effort *= max(1, _FULL_FRAMES / len(versions[0])) ** 1.5 * breadth**0.5
     found = archive.neighbours(windows.name, vectors, min(round(NEIGHBOURS * breadth), stored), effort=effort)
     radius = min(_VOTE_RADIUS_FRAMES, len(versions[0]) // 4 + 1)
     rows = map(slice, accumulate(map(len, starts), initial=0), accumulate(map(len, starts)))

@@ -21,6 +21,9 @@ from seqindex.search.verdict import confidence_of, logit_of, search_cost
 PIECE_FRAMES = 150
 BY_WINDOWS = proposals.ByWindows(hops=(2, 7, 7), depths=(14, 2, 2))
 
+_HARDER = proposals.ByWindows(hops=(2,), depths=(40,), effort=6)
+_LARGE_FRAMES = 30 * 3600 * FRAME_RATE
+"""Past this, Faiss scans so small a share that a search looks harder before it says that there is nothing."""
 _HOP_FRAMES = 125
 _VAGUE_FRAMES = 5
 
@@ -29,12 +32,21 @@ def occurrences(
     archive: Archive, query: Query, reranker: Reranker, *, min_confidence: float, prefilter: str | None
 ) -> Matches:
     """Most confident first. With no `prefilter`, everything is scanned."""
-    features = archive.features
-    assert isinstance(features, DefaultFeatures)
+    found = _search(archive, query, reranker, _proposer(query, prefilter), min_confidence)
+    if found or prefilter is None or archive.lengths.sum() < _LARGE_FRAMES:
+        return found
+    again = _search(archive, query, reranker, _HARDER, min_confidence)
+    return Matches(again, found.effort + again.effort)
+
+
+def _search(
+    archive: Archive, query: Query, reranker: Reranker, propose: proposals.Propose, min_confidence: float
+) -> Matches:
+    assert isinstance(archive.features, DefaultFeatures)
     seconds = len(query.samples) / SAMPLE_RATE
     cost = search_cost(archive.total_frames, seconds * FRAME_RATE / PIECE_FRAMES)
-    seeker = Seeker(archive, reranker, _proposer(query, prefilter), logit_of(min_confidence) + cost)
-    blocks = (block["alignment"] for block in analyse_stream(Pitched(features), [query.samples]))
+    seeker = Seeker(archive, reranker, propose, logit_of(min_confidence) + cost)
+    blocks = (block["alignment"] for block in analyse_stream(Pitched(archive.features), [query.samples]))
     tracker, chains = Tracker(), list[Chain]()
     for piece in proposals.pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
         chains += tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)

@@ -63,13 +63,16 @@ Propose: TypeAlias = Callable[[Archive, Piece, int], Sequence[Shortlist]]
 
 @dataclass(frozen=True, kw_only=True)
 class ByWindows:
-    """The options have a value for each pitch."""
+    """`hops` and `depths` have a value for each pitch that is to be tried."""
 
     hops: tuple[int, ...]
     depths: tuple[int, ...]
+    effort: float = 1
 
     def __call__(self, archive: Archive, piece: Piece, breadth: int) -> Sequence[Shortlist]:
-        found = candidates.by_windows(archive, list(piece.versions), self.hops, breadth)
+        found = candidates.by_windows(
+            archive, list(piece.versions[: len(self.hops)]), self.hops, breadth, self.effort
+        )
         return [Shortlist(pitch, places.pairs(), self.depths[pitch]) for pitch, places in enumerate(found)]
 
 

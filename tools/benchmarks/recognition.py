@@ -1,12 +1,14 @@
 """Benchmark A: which recording is a distorted excerpt from, and where?"""
 
 import argparse
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from statistics import fmean
 
 from benchmarks import excerpts, peers
 from benchmarks.excerpts import Excerpt
-from benchmarks.systems import Answers, Seqindex, pin_to_one_core, run
+from benchmarks.systems import Answers, Run, Seqindex, pin_to_one_core, run
 from benchmarks.tables import print_table
 from seqindex import Match
 
@@ -54,6 +56,21 @@ def main() -> None:
         found = {f"{name}: found": cells["Found"] for name, cells in zip(list(runs)[1:], theirs, strict=True)}
         by_distortion[distortion] = ours | found
     print_table("Distortion", by_distortion)
+    print_table("False alarms, by pair of recordings", _false_pairs(data.queries, runs))
+
+
+def _false_pairs(queries: Sequence[Excerpt], runs: Mapping[str, Run]) -> dict[str, dict[str, str]]:
+    """Where several systems agree, the two recordings probably do share audio."""
+    rows: dict[str, dict[str, str]] = {}
+    for name, each in runs.items():
+        pairs = Counter(
+            f"{query.source.stem} in {Path(matches[0].source).stem}"
+            for query, matches in zip(queries, each.answers, strict=True)
+            if matches and not query.indexed
+        )
+        for pair, count in pairs.items():
+            rows.setdefault(pair, {})[name] = str(count)
+    return rows
 
 
 if __name__ == "__main__":

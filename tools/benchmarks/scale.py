@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import seqindex
@@ -27,11 +28,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--hours", type=int, nargs="+", default=[10, 100, 1000])
-    parser.add_argument("--keep", type=Path, metavar="INDEX", help="build the index here, and leave it")
+    parser.add_argument("--keep", type=Path, metavar="INDEX", help="keep the index here, or go on with it")
     arguments = parser.parse_args()
     data, filler, adding = excerpts.build(arguments.seed), distractors.hours(), list[float]()
     pin_to_one_core()
-    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(arguments.keep or scratch) as index:
+    with (
+        TemporaryDirectory(dir=corpus.CACHE) as scratch,
+        seqindex.create(arguments.keep or scratch, exist_ok=True) as index,
+    ):
         index.add(data.archive)
         index.add(data.archive[::10], metadata={"chosen": True})
         for size in arguments.hours:
@@ -41,7 +45,7 @@ def main() -> None:
                     index.add_array(f"distractor {len(adding)}", samples, rate=SAMPLE_RATE)
                 adding.append(stopwatch.seconds)
             recent = adding[-100:]
-            rate = {"Last hours added, x real time": f"{3600 * len(recent) / sum(recent):,.0f}"}
+            rate = {"Last hours added, x real time": f"{3600 / fmean(recent):,.0f}" if recent else "-"}
             print_table("Hours", {f"{size:,}": _measure(index, data) | rate})
 
 
@@ -51,8 +55,10 @@ def _measure(index: seqindex.Index, data: Excerpts) -> dict[str, str]:
     index.find_many(paths[::10])
     with finding:
         answers = [index.find(path) for path in paths]
+    command = [sys.executable, "-c", _COLD_QUERY, str(index.path), str(paths[0])]
+    subprocess.check_output(command)  # Whatever is compiled on first use is now cached.
     with cold:
-        kilobytes = int(subprocess.check_output([sys.executable, "-c", _COLD_QUERY, index.path, paths[0]]))
+        kilobytes = int(subprocess.check_output(command))
     chosen = [
         q
         for q, found in zip(data.queries, answers, strict=True)
