@@ -170,6 +170,15 @@ def test_hum_and_tones_match_nothing(index_of, hertz, noise):
     assert not index.find(join(silence(2), query, silence(2)), rate=RATE)
 
 
+def test_a_held_note_that_wavers_is_no_steady_tone(index_of):
+    def held(seed):
+        knots = np.random.default_rng(seed).uniform(0.3, 1, 40)
+        return steady(300, seconds=5) * np.interp(np.linspace(0, 39, 5 * RATE), np.arange(40), knots)
+
+    index = index_of(day=join(music(2, 10), held(1), music(3, 10), held(2), music(4, 10)))
+    assert spans(index.find(held(1), rate=RATE)) == near((10, 15, 0, 5), within=0.5)
+
+
 def test_silence_around_other_sound_is_no_match(index_of):
     index = index_of(day=join(silence(20), music(2, 1), silence(20)))
     assert not index.find(join(silence(4), music(3, 1), silence(4)), rate=RATE)

@@ -27,7 +27,7 @@ _BY_WINDOWS = ByWindows(hops=(5, 11, 11), depths=(3, 1, 1))
 
 # A live airing is reported within the hop, this patience and the margin of the features: 4.6 s.
 _LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES, _LIVE_PATIENCE_FRAMES = 100, 50, 35
-_PIECE_FRAMES, _HOP_FRAMES, _PIECES_A_LOOK = 150, 100, 10
+_PIECE_FRAMES, _HOP_FRAMES, _PIECES_A_LOOK = 150, 125, 16
 
 
 def monitor(

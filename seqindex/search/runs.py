@@ -102,7 +102,7 @@ class Seeker:
             extent = -first, self.archive.length(source) - first
             measured = measure(query, fetched[number].frames, extent, list(parts), pitch > 0)
             if (logit := measured.logit(features.verdict)) > -inf:
-                start, path, evidence, cosine, measures = measured
+                start, path, evidence, cosine, measures, _ = measured
                 path = np.add(path, first, dtype=np.float64)
                 runs.append(Run(source, start_frame + start, path, evidence, cosine, pitch, measures, logit))
         self.effort += Effort(len(fetched), len(fetched) - len(runs), len(runs))

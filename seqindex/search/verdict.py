@@ -26,8 +26,8 @@ _FITTED_LOGIT = 6.0
 """No false match in the model's training went past these, so it cannot rank what does. There, the closer
 and the fuller match is the surer.
 """
-_LEAST_VARIETY = 2.5
-"""Tones that start, stop or beat match one another closely, but in only one or two directions."""
+_LEAST_VARIETY, _LEAST_MOMENTS = 2.5, 4.0
+"""Tones that start, stop or beat match one another closely, but in few directions and at few moments."""
 
 
 class Measures(NamedTuple):
@@ -52,9 +52,10 @@ class Measured(NamedTuple):
     evidence: Floats
     cosine: float
     measures: Measures
+    is_tone: bool
 
     def logit(self, model: Floats) -> float:
-        if self.measures.variety <= math.log(_LEAST_VARIETY):
+        if self.is_tone:
             return -math.inf
         logit = min(float(model @ self.measures), _FITTED_LOGIT + float(self.evidence.sum()) / 20)
         return logit + max(logit, 0) * 4 * max(self.cosine - SAME_COSINE, 0)
@@ -74,8 +75,10 @@ def measure(
     outside = float(table[EVIDENCE].sum()) - evidence
     cosine = dot / (float(np.sqrt(table[PROMISE, first:end]).sum()) + 1e-9)
     start, stop = settle_path(table, source, path, first, end)
+    asked, found = query[first:end], frames.take((path[first:end] + 0.5).astype(np.intp), 0, mode="clip")
     # The trace of this matrix is the match, and its norm tells over how many directions that is spread.
-    agreement = query[first:end].T @ frames.take((path[first:end] + 0.5).astype(np.intp), 0, mode="clip")
+    agreement = asked.T @ found
+    variety = float(agreement.trace() ** 2 / (np.vdot(agreement, agreement) + 1e-9))
     measures = Measures(
         constant=1.0,
         evidence=math.asinh(evidence / 2),
@@ -86,10 +89,20 @@ def measure(
         change_of_pace=min(abs(math.log(max(pace, 0.1))), 0.3),
         edits=lines - 1,
         pitched=pitched,
-        variety=math.log(float(agreement.trace() ** 2 / (np.vdot(agreement, agreement) + 1e-9)) + 1e-9),
+        variety=math.log(variety + 1e-9),
         length=math.log(end - first),
     )
-    return Measured(start, path[start:stop], table[EVIDENCE, start:stop], cosine, measures)
+    is_tone = variety < _LEAST_VARIETY and _moments(asked, found) < _LEAST_MOMENTS
+    return Measured(start, path[start:stop], table[EVIDENCE, start:stop], cosine, measures, is_tone)
+
+
+def _moments(asked: Frames, found: Frames) -> float:
+    """The frames in which the two change alike, over the lags at which they would do so as well."""
+    asked, found = asked[2:] - asked[:-2], found[2:] - found[:-2]
+    dots, size = np.vecdot(asked, found), 2 * len(asked) + 4
+    spectrum = np.vecdot(np.fft.rfft(asked, size, axis=0), np.fft.rfft(found, size, axis=0))
+    lagged = np.fft.irfft(spectrum)
+    return float(dots.sum() ** 4 / (np.vdot(dots, dots) * np.vdot(lagged, lagged) + 1e-9))
 
 
 def search_cost(total_frames: int, pieces: float) -> float:
