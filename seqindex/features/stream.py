@@ -11,6 +11,10 @@ from seqindex.threads import ordered_map
 
 _BLOCK_CHUNKS = 8
 
+# Once it has freed something this large, glibc keeps as much at hand. Until then it hands each block's
+# memory back and faults it in again, which takes a third of the time. These pages are never touched.
+np.empty(30 << 20, np.uint8)
+
 
 class _Block(NamedTuple):
     samples: Samples

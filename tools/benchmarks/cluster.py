@@ -5,6 +5,7 @@ the best of the rounds, once the workers have loaded their kernels. Without path
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 import time
@@ -37,6 +38,9 @@ def _cluster(workers: int, folder: Path) -> Iterator[Any]:
         "memory_limit": 0,
         "env": {"SEQINDEX_SHARDS": str(folder / "shards")},
     }
+    os.environ.update(
+        MALLOC_TRIM_THRESHOLD_="67108864", MALLOC_MMAP_THRESHOLD_="33554432"
+    )  # As the docs say.
     with dask.LocalCluster(n_workers=workers, **options) as cluster, dask.Client(cluster) as client:
         yield client
 

@@ -1,4 +1,4 @@
-"""Whether adding stays steady and small: `python -m benchmarks.ingest long|many|hours [--size N]`.
+"""Whether adding stays steady and small: `python -m benchmarks.ingest long|many|hours|cores [--size N]`.
 
 The sound is synthetic, as only time and memory are measured. Times are CPU time on one worker.
 """
@@ -82,7 +82,22 @@ def many_hours(index: seqindex.Index, folder: Path, hours: int) -> None:
     print(f"one hour: median {np.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
 
 
-JOBS = {"long": (long_file, 24), "many": (many_files, 100_000), "hours": (many_hours, 100)}
+def two_cores(index: seqindex.Index, folder: Path, hours: int) -> None:
+    """By the wall clock, so it needs two idle cores."""
+    files = [_write(folder / f"{number}.wav", tune(number + 1, 300)) for number in range(12 * hours)]
+    for workers in (1, 2, 1, 2):
+        with tempfile.TemporaryDirectory(dir=folder) as scratch, seqindex.create(scratch) as fresh:
+            start = time.perf_counter()
+            fresh.add(files, workers=workers)
+            print(f"{workers} workers: {3600 * hours / (time.perf_counter() - start):,.0f}x real time")
+
+
+JOBS = {
+    "long": (long_file, 24),
+    "many": (many_files, 100_000),
+    "hours": (many_hours, 100),
+    "cores": (two_cores, 10),
+}
 
 
 def main() -> None:
