@@ -113,7 +113,7 @@ def read(path: Path, start: float = 0, seconds: float | None = None) -> Samples:
     """Samples of a file that `write` made."""
     count = -1 if seconds is None else round(seconds * SAMPLE_RATE)
     stored = np.fromfile(path, "<i2", count, offset=_HEADER_BYTES + 2 * round(start * SAMPLE_RATE))
-    return np.multiply(stored, 2.0**-15, dtype=np.float32)
+    return np.asarray(np.multiply(stored, 2.0**-15, dtype=np.float32))
 
 
 def write(path: Path, samples: Samples) -> None:

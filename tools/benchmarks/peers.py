@@ -70,7 +70,7 @@ class Olaf(System):
         self.core = core.absolute()
 
     def _run(self, command: str, database: Path, pairs: Sequence[tuple[Path, Path]]) -> str:
-        arguments = [self.core, command, *(path for pair in pairs for path in pair)]
+        arguments = [str(self.core), command, *(str(path) for pair in pairs for path in pair)]
         home = {"HOME": str(database)}
         return subprocess.run(arguments, env=home, check=True, capture_output=True, text=True).stdout
 

@@ -45,7 +45,7 @@ def _filter(samples: Samples, response: Floats) -> Samples:
 
 @cache
 def _hertz(length: int) -> Floats:
-    return np.maximum(fft.rfftfreq(length, 1 / SAMPLE_RATE), 20).astype(np.float32)
+    return np.asarray(np.maximum(fft.rfftfreq(length, 1 / SAMPLE_RATE), 20).astype(np.float32))
 
 
 def _channel(length: int, random: np.random.Generator) -> Floats:
