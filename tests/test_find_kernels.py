@@ -10,6 +10,7 @@ from seqindex.features.evidence import DOUBT
 from seqindex.features.sets import load_features, shipped_weights
 from seqindex.features.stream import analyse_stream
 from seqindex.reranking.contract import Candidate, Fragment
+from seqindex.search.chains import Run, Tracker
 from seqindex.search.proposals import pieces
 from seqindex.search.verdict import measure
 from seqindex.search.votes import tally
@@ -130,6 +131,23 @@ def test_votes_peak_where_most_agree(seed):
     assert [support[place] for place in found[:8]] == approx(
         sorted(map(support.get, peaks), reverse=True)[:8]
     )
+
+
+def chained(*runs):
+    """The query span of each chain, from runs given as (query start, query end, source start, source end)."""
+    tracker = Tracker()
+    for start, end, first, last in runs:
+        path = np.linspace(first, last, end - start)
+        tracker.add([Run(1, start, path, np.full(len(path), 0.3), 0.9, 0, None, 10.0)], start)
+    return [chain.query_span for chain in tracker.open]
+
+
+def test_runs_that_warp_into_a_pause_from_both_sides_are_one_chain():
+    assert chained((125, 220, 100, 194), (200, 350, 156, 299)) == [(125, 350)]
+
+
+def test_a_clip_that_starts_again_is_a_new_chain():
+    assert chained((75, 100, 0, 24), (115, 155, 0, 39)) == [(75, 100), (115, 155)]
 
 
 def test_a_straight_path_is_measured_on_its_diagonal():

@@ -19,8 +19,9 @@ PLAUSIBLE_LOGIT = -3.0
 """A run above this is worth following into the next piece."""
 
 _SAME_FRAMES = 3  # Paths this close are the same alignment.
-_EDIT_EVIDENCE = 8.0  # How much more a chain must gain to jump than to go straight on.
+_EDIT_EVIDENCE = 5.0  # How much more a chain must gain to jump than to go straight on.
 _DRIFT = 0.02  # How far a path may stray from its line, for each frame that is not heard.
+_OVERRUN_FRAMES = 50  # At an edit, the runs on both sides can warp this far into it.
 _OVERLAP_FRAMES = 8  # The ends of an alignment are this vague.
 
 
@@ -52,8 +53,12 @@ class Chain:
         self.source, self.runs, self.best = run.source, [run], run
         self.evidence = float(run.evidence.sum())
 
+    def gain(self, run: Run) -> float:
+        """The evidence that a run has beyond the end of the chain."""
+        return float(run.evidence[max(self.runs[-1].query_end - run.query_start, 0) :].sum())
+
     def append(self, run: Run) -> None:
-        self.evidence += float(run.evidence[max(self.runs[-1].query_end - run.query_start, 0) :].sum())
+        self.evidence += self.gain(run)
         self.runs.append(run)
         self.best = max(self.best, run, key=lambda each: each.logit)
 
@@ -150,7 +155,7 @@ def _extend(chains: Sequence[Chain], runs: Sequence[Run]) -> list[Chain]:
         first, end = (bisect_left(keys, (run.source, at + side * 2 * EDIT_FRAMES)) for side in (-1, 1))
         for place in range(first, end):
             if (edits := _edits(ordered[place], run)) is not None:
-                worth = ordered[place].evidence + float(run.evidence.sum()) - _EDIT_EVIDENCE * edits
+                worth = ordered[place].evidence + ordered[place].gain(run) - _EDIT_EVIDENCE * edits
                 links.append((-worth, place, number))
     linked_chains, linked_runs = set(), set()
     for _, place, number in sorted(links):
@@ -178,7 +183,8 @@ def _edits(chain: Chain, run: Run) -> int | None:
     if gap >= 0 and drift <= _SAME_FRAMES + _DRIFT * gap and (plausible or gap <= _OVERLAP_FRAMES):
         return 0
     gaps = gap, run.path[0] - last.path[-1]
-    return 1 if plausible and all(-_OVERLAP_FRAMES <= each <= EDIT_FRAMES for each in gaps) else None
+    overrun = min(_OVERRUN_FRAMES, len(last.path) // 2, len(run.path) // 2)  # More would be a second airing.
+    return 1 if plausible and all(-overrun <= each <= EDIT_FRAMES for each in gaps) else None
 
 
 def distinct(chains: Iterable[Chain], span: Callable[[Chain], tuple[float, float]]) -> list[Chain]:
