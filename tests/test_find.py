@@ -34,7 +34,7 @@ def radio(tmp_path_factory):
         JINGLE + music(9, 5),
         in_a_room(JINGLE),
         on_the_telephone(JINGLE),
-        *(music(1, 5, tempo) for tempo in (0.9, 1.1, 1.25)),
+        *(music(1, 5, tempo) for tempo in (0.8, 0.9, 1.1, 1.25)),
         *(resampled(JINGLE, percent) for percent in (-5, -2, 2, 4, 5)),
     ],
     ids=lambda _: "",
@@ -122,6 +122,14 @@ def test_a_copy_with_an_insertion_is_one_match(index_of, at):
     matches = index_of(day=join(music(2, 10), aired, music(3, 10))).find(advert, rate=RATE)
     assert spans(matches) == near((10, 10.25 + length, 0, length))
     assert matches[0].confidence > 0.99
+
+
+@pytest.mark.parametrize("at", [4, 7, 9])
+def test_a_long_cut_or_insertion_leaves_one_match(index_of, at):
+    advert = music(14, 18)
+    shorter = join(cut(advert, 0, at), cut(advert, at + 2.5, 18))
+    assert spans(index_of(day=shorter).find(advert, rate=RATE)) == near((0, 15.5, 0, 18), within=0.3)
+    assert spans(index_of(day=advert).find(shorter, rate=RATE)) == near((0, 18, 0, 15.5), within=0.3)
 
 
 def test_an_airing_that_is_drowned_out_for_a_while_is_one_match(index_of):

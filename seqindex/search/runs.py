@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, groupby, islice
 from math import inf
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,13 @@ from seqindex.records import Effort
 from seqindex.reranking.contract import Aligner, Context, Reranker
 from seqindex.search.candidates import NEIGHBOURS
 from seqindex.search.chains import PLAUSIBLE_LOGIT, Chain, Run, distinct
-from seqindex.search.proposals import Piece, Propose, slack_frames
+from seqindex.search.proposals import Piece, Propose, Shortlist, slack_frames
 from seqindex.search.verdict import measure
 
 _LEAST_EVIDENCE = 2.5
 _SAME_FRAMES = 4
 _BATCH = 256
+_NEIGHBOURS_A_MATCH = 3  # With fewer to each match, others may have been crowded out.
 
 Place = tuple[int, int]
 """A source, and its frame on which the piece starts."""
@@ -41,39 +43,25 @@ class Seeker:
         """All runs, weak ones too. The search goes deeper, then wider, while matches keep turning up."""
         visited, runs, found, breadth = _Visited(piece.frames), list[Run](), 0, 1
         while True:
-            shortlists = self.propose(self.archive, piece, breadth)
-            if shortlists[0].depth is None:
-                return _unique(
-                    run for each in shortlists for run in self._align(piece, each.pitch, each.places)
-                )
-            queues = []
-            for shortlist in shortlists:
-                expected = [
-                    _expected(piece, each) for each in following if each.best.pitch == shortlist.pitch
-                ]
-                queues.append(
-                    (
-                        shortlist,
-                        len(expected),
-                        visited.sift(shortlist.pitch, chain(expected, shortlist.places)),
-                    )
-                )
+            queues = [
+                _queue(piece, each, following, visited) for each in self.propose(self.archive, piece, breadth)
+            ]
             gained = 0
             while True:
-                for shortlist, expected_count, queue in queues:
-                    count = (shortlist.depth or 0) + (2 * gained or expected_count)
-                    runs += self._align(piece, shortlist.pitch, islice(queue, count))
-                bar = max(self.least_logit, PLAUSIBLE_LOGIT)
-                matches = distinct(
-                    (Chain(run) for run in runs if run.logit >= bar), attrgetter("source_span")
-                )
+                for queue in queues:
+                    runs += self._align(piece, queue.pitch, queue.take(2 * gained))
+                matches = self._matches(runs)
                 gained, found = len(matches) - found, len(matches)
                 if gained <= 0 or found == 1:
                     break
-                visited.settle(piece, (match.best for match in matches))
-            if 3 * found < NEIGHBOURS * breadth:
+                visited.settle(piece, matches)
+            if _NEIGHBOURS_A_MATCH * found < NEIGHBOURS * breadth or queues[0].depth is None:
                 return _unique(runs)
             breadth *= 4
+
+    def _matches(self, runs: Iterable[Run]) -> list[Run]:
+        found = (Chain(run) for run in runs if run.logit >= max(self.least_logit, PLAUSIBLE_LOGIT))
+        return [each.best for each in distinct(found, attrgetter("source_span"))]
 
     def _align(self, piece: Piece, pitch: int, places: Iterable[Place]) -> Iterator[Run]:
         waiting = iter(places)
@@ -135,6 +123,27 @@ class _Visited:
     def _is_settled(self, source: int, offset: int) -> bool:
         near = (self._settled.get((source, offset // self._frames + side), inf) for side in (-1, 0, 1))
         return bool(self._settled) and any(abs(other - offset) < 0.75 * self._frames for other in near)
+
+
+class _Queue(NamedTuple):
+    """A shortlist that is being worked through."""
+
+    pitch: int
+    places: Iterator[Place]
+    depth: int | None
+    expected: int = 0
+
+    def take(self, more: int) -> Iterator[Place]:
+        return islice(self.places, None if self.depth is None else self.depth + (more or self.expected))
+
+
+def _queue(piece: Piece, shortlist: Shortlist, following: Sequence[Chain], visited: _Visited) -> _Queue:
+    """The places where chains should go on come first. A full scan needs neither those nor any sifting."""
+    pitch, places, depth = shortlist
+    if depth is None:
+        return _Queue(pitch, iter(places), None)
+    expected = [_expected(piece, each) for each in following if each.best.pitch == pitch]
+    return _Queue(pitch, visited.sift(pitch, chain(expected, places)), depth, len(expected))
 
 
 def _expected(piece: Piece, following: Chain) -> Place:
