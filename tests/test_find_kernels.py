@@ -146,6 +146,17 @@ def test_runs_that_warp_into_a_pause_from_both_sides_are_one_chain():
     assert chained((125, 220, 100, 194), (200, 350, 156, 299)) == [(125, 350)]
 
 
+def test_a_chain_takes_the_fuller_of_two_runs_that_add_as_much():
+    tracker = Tracker()
+    first, cut_off, full = (
+        Run(1, start, np.arange(start, end, 1.0), np.full(end - start, 0.3), 0.9, 0, None, 10.0)
+        for start, end in ((0, 100), (91, 150), (50, 150))
+    )
+    tracker.add([first], 0)
+    tracker.add([cut_off, full], 50)
+    assert [run.query_start for run in tracker.open[0].runs] == [0, 50]
+
+
 def test_a_clip_that_starts_again_is_a_new_chain():
     assert chained((75, 100, 0, 24), (115, 155, 0, 39)) == [(75, 100), (115, 155)]
 

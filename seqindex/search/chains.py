@@ -52,13 +52,17 @@ class Chain:
     def __init__(self, run: Run) -> None:
         self.source, self.runs, self.best = run.source, [run], run
         self.evidence = float(run.evidence.sum())
+        self.cosine = run.cosine
+        """The mean of the runs', each weighted by the evidence that it added."""
 
     def gain(self, run: Run) -> float:
         """The evidence that a run has beyond the end of the chain."""
         return float(run.evidence[max(self.runs[-1].query_end - run.query_start, 0) :].sum())
 
     def append(self, run: Run) -> None:
-        self.evidence += self.gain(run)
+        gain = max(self.gain(run), 0)
+        self.evidence += gain
+        self.cosine += (run.cosine - self.cosine) * gain / max(self.evidence, 1)
         self.runs.append(run)
         self.best = max(self.best, run, key=lambda each: each.logit)
 
@@ -72,10 +76,6 @@ class Chain:
     @property
     def is_plausible(self) -> bool:
         return self.best.logit > PLAUSIBLE_LOGIT
-
-    @property
-    def cosine(self) -> float:
-        return sum(run.cosine for run in self.runs) / len(self.runs)
 
     @property
     def query_span(self) -> tuple[int, int]:
@@ -155,7 +155,9 @@ def _extend(chains: Sequence[Chain], runs: Sequence[Run]) -> list[Chain]:
         first, end = (bisect_left(keys, (run.source, at + side * 2 * EDIT_FRAMES)) for side in (-1, 1))
         for place in range(first, end):
             if (edits := _edits(ordered[place], run)) is not None:
-                worth = ordered[place].evidence + ordered[place].gain(run) - _EDIT_EVIDENCE * edits
+                # What a run adds counts most. Of two that add as much, the fuller is the better.
+                added = ordered[place].gain(run) + float(run.evidence.sum()) / 8
+                worth = ordered[place].evidence + added - _EDIT_EVIDENCE * edits
                 links.append((-worth, place, number))
     linked_chains, linked_runs = set(), set()
     for _, place, number in sorted(links):
