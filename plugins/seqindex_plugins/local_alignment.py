@@ -51,8 +51,6 @@ def _align(
     right = aligned((dims + 1) * stride).reshape(-1, stride)
     gains = aligned((rows + 3) * stride).reshape(-1, stride)
     totals = aligned((rows + _PAD) * (LANES + stride)).reshape(-1, LANES + stride)
-    totals[:_PAD] = 0
-    totals[:, :LANES] = 0
     ceilings = np.zeros(rows + 4, np.float32)
     paths, evidence = np.zeros((count, rows), np.int64), np.zeros((count, rows), np.float32)
     spans = [(0, 0, 0) for _ in range(0)]

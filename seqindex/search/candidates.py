@@ -9,7 +9,7 @@ from seqindex.archive import Archive, Neighbours
 from seqindex.arrays import Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.evidence import audible
-from seqindex.prefilter.windows import SPAN_FRAMES, Windows
+from seqindex.prefilter.windows import HOP_FRAMES, SPAN_FRAMES, Windows
 from seqindex.search.query import Query
 from seqindex.search.votes import Places, interleaved, tally
 
@@ -18,7 +18,7 @@ NEIGHBOURS = 16
 """For each window, before a search widens."""
 
 _VOTE_RADIUS_FRAMES = 10
-_OVERHANG_FRAMES = 3  # Half the hop of stored windows, so that a one-window query still meets one.
+_OVERHANG_FRAMES = HOP_FRAMES // 2  # So that a query of one window still meets a stored one.
 _FEW_WINDOWS = 32
 _FULL_FRAMES = 100
 _MOST_WINDOWS = 256

@@ -5,7 +5,7 @@ from operator import attrgetter
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import SAMPLE_RATE
+from seqindex.arrays import SAMPLE_RATE, Frames
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
 from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
@@ -32,30 +32,27 @@ def occurrences(
     archive: Archive, query: Query, reranker: Reranker, *, min_confidence: float, prefilter: str | None
 ) -> Matches:
     """Most confident first. With no `prefilter`, everything is scanned."""
-    found = _search(archive, query, reranker, _proposer(query, prefilter), min_confidence)
-    if found or prefilter is None or archive.lengths.sum() < _LARGE_FRAMES:
-        return found
-    again = _search(archive, query, reranker, _HARDER, min_confidence)
-    return Matches(again, found.effort + again.effort)
-
-
-def _search(
-    archive: Archive, query: Query, reranker: Reranker, propose: proposals.Propose, min_confidence: float
-) -> Matches:
     assert isinstance(archive.features, DefaultFeatures)
     seconds = len(query.samples) / SAMPLE_RATE
     cost = search_cost(archive.total_frames, seconds * FRAME_RATE / PIECE_FRAMES)
-    seeker = Seeker(archive, reranker, propose, logit_of(min_confidence) + cost)
-    blocks = (block["alignment"] for block in analyse_stream(Pitched(archive.features), [query.samples]))
+    blocks = [block["alignment"] for block in analyse_stream(Pitched(archive.features), [query.samples])]
+    seeker = Seeker(archive, reranker, _proposer(query, prefilter), logit_of(min_confidence) + cost)
+    found = _search(seeker, blocks)
+    if not found and prefilter is not None and archive.lengths.sum() >= _LARGE_FRAMES:
+        seeker.propose = _HARDER
+        found = _search(seeker, blocks)
+    return Matches((match_of(archive, chain, cost, seconds) for chain in found), seeker.effort)
+
+
+def _search(seeker: Seeker, blocks: list[Frames]) -> list[Chain]:
     tracker, chains = Tracker(), list[Chain]()
     for piece in proposals.pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
         chains += tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
     confident = (chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit)
-    ranked = sorted(
+    return sorted(
         distinct(confident, attrgetter("source_span")),
         key=lambda chain: (-chain.logit, chain.source, chain.source_span),
     )
-    return Matches((match_of(archive, chain, cost, seconds) for chain in ranked), seeker.effort)
 
 
 def _proposer(query: Query, prefilter: str | None) -> proposals.Propose:
@@ -63,7 +60,7 @@ def _proposer(query: Query, prefilter: str | None) -> proposals.Propose:
         return proposals.everywhere
     if prefilter == "embeddings":
         return BY_WINDOWS
-    by_histograms = proposals.ByHistograms(query.frames("timbre"))
+    by_histograms = proposals.ByHistograms(query.probe("timbre"))
     return by_histograms if prefilter == "histograms" else proposals.by_all(BY_WINDOWS, by_histograms)
 
 

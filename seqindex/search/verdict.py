@@ -14,10 +14,11 @@ import numpy as np
 
 from seqindex.arrays import Floats, Frames
 from seqindex.errors import UsageError
+from seqindex.features.default import FRAME_RATE
 from seqindex.reranking.contract import Fragment
 from seqindex.search.lines import EVIDENCE, PROMISE, settle_path, straighten
 
-_CALIBRATED_FRAMES = 8 * 3600 * 25
+_CALIBRATED_FRAMES = 8 * 3600 * FRAME_RATE
 """About the size of the archive that the model was fitted on."""
 _COST_OF_SIZE = 0.2
 _STREAM_PIECES = 50  # Thirty hours are about 20,000 pieces, and one piece in 400 is fooled.
