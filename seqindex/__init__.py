@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from seqindex.reranking.in_memory import rerank
     from seqindex.reranking.registry import RerankerInfo, reranker, rerankers
     from seqindex.results import Matches
-    from seqindex.search.export import RerankedMatch, Vectors
+    from seqindex.search.distance.export import Vectors
     from seqindex.searching import Searchable
     from seqindex.union.local import UnionIndex
 
@@ -37,7 +37,6 @@ __all__ = [
     "Occurrence",
     "Progress",
     "Repeat",
-    "RerankedMatch",
     "RerankerInfo",
     "Searchable",
     "SeqindexError",
@@ -55,28 +54,28 @@ __all__ = [
     "rerankers",
 ]
 
-_HOMES = (
-    "errors",
-    "records",
-    "reports",
-    "results",
-    "reranking.registry",
-    "reranking.in_memory",
-    "opening",
-    "searching",
-    "cluster.sharded",
-    "ingest.check",
-    "search.export",
-)
-"""The modules that hold those names, lightest first."""
+_NAMES_BY_MODULE = {
+    "cluster.sharded": ["ShardedIndex"],
+    "errors": ["DamagedIndexError", "InputError", "SeqindexError", "StoreError", "UsageError"],
+    "index": ["Index"],
+    "ingest.check": ["check"],
+    "opening": ["create", "open"],
+    "records": ["Airing", "Effort", "Match", "Occurrence", "Repeat", "Source"],
+    "reports": ["AddError", "AddReport", "CheckReport", "Failure", "Info", "Progress"],
+    "reranking.in_memory": ["rerank"],
+    "reranking.registry": ["RerankerInfo", "reranker", "rerankers"],
+    "results": ["Matches"],
+    "search.distance.export": ["Vectors"],
+    "searching": ["Searchable"],
+    "union.local": ["UnionIndex"],
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name in __all__:
-            for home in _HOMES:
-                if name in vars(module := import_module(f"{__name__}.{home}")):
-                    return globals().setdefault(name, getattr(module, name))
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f"{__name__}.{module}"), name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

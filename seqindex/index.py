@@ -18,7 +18,7 @@ from seqindex.reranking.contract import Reranker
 from seqindex.reranking.loop import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
-from seqindex.search import export
+from seqindex.search.distance import export
 from seqindex.search.query import QueryLike, read_query
 from seqindex.search.questions import Answer, Question
 from seqindex.searching import Local

@@ -51,7 +51,7 @@ class SequenceReranker(LanceReranker):
         query = path if self._query is None else self._query
         matches = self._index.rerank(query, ids, rate=self._rate, reranker=self._reranker)
         places = {id: place for place, id in enumerate(ids)}
-        ranked = rows.take(pyarrow.array([places[vars(match)["id"]] for match in matches], pyarrow.int64()))
+        ranked = rows.take(pyarrow.array([places[match.id] for match in matches], pyarrow.int64()))
         if self.score == "relevance":
             ranked = ranked.drop_columns(
                 [name for name in ("_distance", "_score") if name in rows.column_names]

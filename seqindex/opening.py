@@ -24,14 +24,14 @@ Cluster: TypeAlias = "Client | str"
 
 @overload
 def create(
-    path: PathLike, features: str | None = None, *, exist_ok: bool = False, cluster: None = None
+    path: PathLike, *, features: str | None = None, exist_ok: bool = False, cluster: None = None
 ) -> Index: ...
 @overload
 def create(
-    path: PathLike, features: str | None = None, *, exist_ok: bool = False, cluster: Cluster
+    path: PathLike, *, features: str | None = None, exist_ok: bool = False, cluster: Cluster
 ) -> ShardedIndex: ...
 def create(
-    path: PathLike, features: str | None = None, *, exist_ok: bool = False, cluster: Cluster | None = None
+    path: PathLike, *, features: str | None = None, exist_ok: bool = False, cluster: Cluster | None = None
 ) -> Index | ShardedIndex:
     """Make an index in a new or empty folder.
 

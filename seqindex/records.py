@@ -46,12 +46,14 @@ class Match:
     confidence: float | None = None
     """From 0 to 1, where the reranker is calibrated."""
     metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
-    path: Floats | None = field(default=None, compare=False, repr=False)
-    """The alignment as rows of (time in the query, time in the source), where the reranker has one."""
+    alignment: Floats | None = field(default=None, compare=False, repr=False)
+    """Rows of (time in the query, time in the source), where the reranker aligns."""
+    id: int | None = field(default=None, kw_only=True, repr=False)
+    """From `Index.rerank` only: the id in `Vectors.ids` that this match answers for."""
 
     def plot(self, axes: Axes | None = None) -> Axes:
         """Draw the alignment, with matplotlib."""
-        return plot_alignment(self.path, self.source, axes)
+        return plot_alignment(self.alignment, self.source, axes)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Airing(Match):
 
 @dataclass(frozen=True)
 class Occurrence:
+    """A span of a source, in seconds."""
+
     source: str
     start: float
     end: float

@@ -46,10 +46,15 @@ class Matches(list[Match]):
         )
 
     def _columns(self) -> list[str]:
-        return [field.name for field in dataclasses.fields(self[0] if self else Match) if field.repr]
+        return list(self._cells(self[0])) if self else _shown_fields(Match)
 
     def _cells(self, match: Match) -> dict[str, Any]:
-        return {field.name: getattr(match, field.name) for field in dataclasses.fields(match) if field.repr}
+        cells = {name: getattr(match, name) for name in _shown_fields(type(match))}
+        return cells if match.id is None else cells | {"id": match.id}
+
+
+def _shown_fields(kind: type[Match]) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.repr]
 
 
 def _html_cell(value: object) -> str:

@@ -22,14 +22,14 @@ from seqindex.reranking.contract import Reranker
 from seqindex.reranking.loop import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
+from seqindex.search.distance.matches import wanted
+from seqindex.search.distance.sequences import nearest_sequences
 from seqindex.search.find import find
+from seqindex.search.likeness.similar import similar
 from seqindex.search.monitor import monitor
-from seqindex.search.nearest import nearest_sequences
 from seqindex.search.query import QueryLike, load_query, read_stream
 from seqindex.search.questions import Answer, Question
-from seqindex.search.ranked import wanted
 from seqindex.search.repeats import repeats
-from seqindex.search.similar import similar
 from seqindex.search.verdict import checked_confidence
 from seqindex.store.metadata import Metadata
 from seqindex.threads import cores, ordered_map, serial_blas

@@ -138,7 +138,7 @@ def test_a_bad_file_fails_alone_whatever_its_name(fresh, tmp_path):
 def test_all_shards_of_arrays_have_the_same_dimensions(machines, tmp_path):
     for name, dims in {"a": 3, "b": 4}.items():
         np.save(tmp_path / f"{name}.npy", np.ones((20, dims)))
-    with seqindex.create(tmp_path / "sharded", "raw", cluster=machines.client) as index:
+    with seqindex.create(tmp_path / "sharded", features="raw", cluster=machines.client) as index:
         with pytest.raises(seqindex.AddError, match=r"b\.npy has 4 dimensions"):
             index.add([tmp_path / "a.npy", tmp_path / "b.npy"])
         index.add_array("c", np.zeros((20, 3)))

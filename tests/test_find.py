@@ -54,7 +54,7 @@ def test_what_is_absent_is_not_found(radio):
 
 def test_a_match_has_its_metadata_its_path_and_its_effort(radio):
     matches = radio.find(music(1, 5, 1.25), rate=RATE)
-    query_times, source_times = matches[0].path.T
+    query_times, source_times = matches[0].alignment.T
     assert source_times == approx(31.3 + 1.25 * query_times, abs=0.1)
     assert matches[0].metadata == {"day": 1}
     assert matches.effort.fetched == matches.effort.pruned + matches.effort.scored > 0

@@ -113,7 +113,7 @@ def test_monitor_needs_default_features_and_a_rate(clips, tmp_path):
     with pytest.raises(seqindex.UsageError, match="rate="):
         clips.monitor(JINGLE)
     with (
-        seqindex.create(tmp_path, "raw") as index,
+        seqindex.create(tmp_path, features="raw") as index,
         pytest.raises(seqindex.UsageError, match="default features"),
     ):
         index.monitor(JINGLE, rate=RATE)

@@ -72,11 +72,11 @@ def test_spans_are_taken_best_first_without_overlap(rows):
     assert list(zip(taken.distances, *taken[:3], strict=True)) == naive_dtw.apart(hits)
 
 
-def test_a_match_has_its_key_its_span_and_its_path():
+def test_a_match_has_its_key_its_span_and_its_alignment():
     series = np.random.default_rng(0).normal(size=(90, 2))
-    best, _ = seqindex.rerank(series[40:60], {"other": -series, "source": series}, paths=True)
+    best, _ = seqindex.rerank(series[40:60], {"other": -series, "source": series}, alignments=True)
     assert (best.source, best.start, best.end, best.query_end, best.distance) == ("source", 40, 60, 20, 0)
-    assert best.path.tolist() == [[frame, 40 + frame] for frame in range(20)]
+    assert best.alignment.tolist() == [[frame, 40 + frame] for frame in range(20)]
 
 
 def test_any_numeric_layout_is_accepted():

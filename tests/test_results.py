@@ -39,7 +39,7 @@ def test_a_notebook_gets_a_short_table_of_text():
 
 def test_a_match_plots_its_alignment():
     path = np.array([[0, 10], [1, 11.5], [2, 12]])
-    axes = Match(r"/a/$\oops$.wav", 10, 12, 0, 2, 0.5, path=path).plot(Figure().add_subplot())
+    axes = Match(r"/a/$\oops$.wav", 10, 12, 0, 2, 0.5, alignment=path).plot(Figure().add_subplot())
     axes.figure.draw_without_rendering()
     np.testing.assert_array_equal(axes.lines[0].get_xydata(), path[:, ::-1])
     with pytest.raises(UsageError, match="no alignment"):

@@ -23,11 +23,11 @@ MONTHS = {
 def build(folder, features, months=MONTHS, rate=RATE):
     """The months as a union, and merged into one index."""
     for month, recordings in months.items():
-        with seqindex.create(folder / month, features) as index:
+        with seqindex.create(folder / month, features=features) as index:
             for name, data in recordings.items():
                 index.add_array(name, data, rate=rate, metadata={"month": month})
     paths = [folder / month for month in months]
-    one = seqindex.create(folder / "one", features)
+    one = seqindex.create(folder / "one", features=features)
     one.merge(paths)
     return seqindex.open(paths), one
 
@@ -64,7 +64,7 @@ def test_standardised_features_are_scaled_by_the_whole(tmp_path):
 
 
 def test_a_prefilter_is_asked_in_the_scale_of_its_own_index(tmp_path):
-    with seqindex.create(tmp_path / "index", "tavenard") as index:
+    with seqindex.create(tmp_path / "index", features="tavenard") as index:
         index.add_array("a", JINGLE, rate=RATE)
         with store_archive(index._store) as alone:
             own = read_query(alone, JINGLE, RATE).frames("timbre")
@@ -82,7 +82,7 @@ def test_arrays_answer_as_one_index_and_ties_go_to_the_first(tmp_path):
     union, one = build(tmp_path, "raw", months, None)
     assert_same(union.similar(walks[0], k=3), one.similar(walks[0], k=3))
     assert [match.source for match in union.similar(walks[0], k=2)] == ["z", "x"]
-    with seqindex.create(tmp_path / "wider", "raw") as wider:
+    with seqindex.create(tmp_path / "wider", features="raw") as wider:
         wider.add_array("v", np.ones((9, 4)))
     with pytest.raises(seqindex.UsageError, match=r"first has 3 and .*wider has 4"):
         seqindex.open([tmp_path / "first", tmp_path / "wider"]).similar(walks[0])
@@ -130,7 +130,7 @@ def test_sources_and_info_add_up(both):
 
 
 def test_what_cannot_be_joined_is_refused(both, tmp_path):
-    seqindex.create(tmp_path / "arrays", "raw").close()
+    seqindex.create(tmp_path / "arrays", features="raw").close()
     with pytest.raises(seqindex.UsageError, match="has the features 'raw'"):
         seqindex.open([both[1].path, tmp_path / "arrays"])
     with pytest.raises(seqindex.StoreError, match=r"no index at .*absent"):

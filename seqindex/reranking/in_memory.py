@@ -26,12 +26,12 @@ def rerank(
     reranker: str | Reranker = "dtw",
     k: int | None = None,
     max_distance: MaxDistance = None,
-    paths: bool = False,
+    alignments: bool = False,
 ) -> Matches:
     """Rank `(frames, dims)` arrays by their distance from `query`, exactly as scoring them all would.
 
     A match's `source` is the candidate's key, or its position if `candidates` is not a mapping. Ties keep
-    the order given. `paths` adds the alignments, where the reranker has them.
+    the order given. `alignments` gives each match its own, where the reranker aligns.
     """
     chosen = resolve(reranker)
     query = as_frames(query, "the query")
@@ -49,9 +49,9 @@ def rerank(
     for position, distance, (start, end) in zip(
         ranking.positions.tolist(), ranking.distances.tolist(), ranking.spans.tolist(), strict=True
     ):
-        path = scorer.path(arrays[position][start:end]) if paths else None
+        path = scorer.path(arrays[position][start:end]) if alignments else None
         times = None if path is None else path + np.array([0.0, start])
-        matches.append(Match(names[position], start, end, 0, len(query), distance, path=times))
+        matches.append(Match(names[position], start, end, 0, len(query), distance, alignment=times))
     return matches
 
 
@@ -76,5 +76,5 @@ def _chunk_starts(frames: Frames) -> range:
 
 
 def _fit_chunks(reranker: Reranker, frames: Frames, context: Context) -> list[Chunk]:
-    pieces = {start: frames[start : start + _CHUNK_FRAMES] for start in _chunk_starts(frames)}
-    return [Chunk(start, piece, reranker.fit_chunk(piece, context)) for start, piece in pieces.items()]
+    chunks = {start: frames[start : start + _CHUNK_FRAMES] for start in _chunk_starts(frames)}
+    return [Chunk(start, chunk, reranker.fit_chunk(chunk, context)) for start, chunk in chunks.items()]

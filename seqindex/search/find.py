@@ -12,9 +12,9 @@ from seqindex.reranking.contract import Aligner, Context, Reranker
 from seqindex.reranking.loop import MaxDistance, check_k
 from seqindex.results import Matches
 from seqindex.search.candidates import checked_prefilter
+from seqindex.search.distance.spans import best_spans
 from seqindex.search.occurrences import occurrences
 from seqindex.search.query import Query
-from seqindex.search.spans import best_spans
 from seqindex.search.verdict import checked_confidence
 
 _BLANK = np.zeros((25, DIMS), np.float32)

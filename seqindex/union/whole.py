@@ -16,7 +16,7 @@ from seqindex.errors import StoreError
 from seqindex.features.base import Features, Role
 from seqindex.records import Source
 from seqindex.reranking.contract import Context, Reranker
-from seqindex.search.labels import labelled_model
+from seqindex.search.likeness.labels import labelled_model
 from seqindex.search.questions import Answer
 from seqindex.store import layout
 from seqindex.store.memo import Memo, Value

@@ -78,7 +78,7 @@ def subsequence() -> Iterator[str]:
     }
     for peer, theirs in peers.items():
         task = "`dtw`, 200 x 12 in 50,000 frames of noise, with the path"
-        yield race(task, lambda: rerank(query, [series], paths=True), peer, theirs, same=False)
+        yield race(task, lambda: rerank(query, [series], alignments=True), peer, theirs, same=False)
 
 
 def prediction() -> str:

@@ -72,8 +72,7 @@ def by_the_paper(index: Index, data: Broadcast, seed: int) -> None:
             for row, direction in zip(both, directions, strict=True):
                 reranker = seqindex.reranker(name, direction=direction)
                 found = {
-                    vars(m)["id"]: m.distance
-                    for m in index.rerank(samples, ids, rate=SAMPLE_RATE, reranker=reranker)
+                    m.id: m.distance for m in index.rerank(samples, ids, rate=SAMPLE_RATE, reranker=reranker)
                 }
                 row[:] = [found[id] for id in ids]
             fused = {"S1": both[0], "S2": both[1], "Savg": both.mean(axis=0), "Smin": both.min(axis=0)}

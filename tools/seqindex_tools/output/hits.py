@@ -58,7 +58,9 @@ def short_name(name: str) -> str:
 def match_hit(query: str, match: Match) -> Hit:
     fields = {"query": query} | {name: getattr(match, name) for name in MATCH_FIELDS[1:]}
     example = Place(query, match.query_start, match.query_end)
-    return Hit(short_name(query), example, Place(match.source, match.start, match.end), fields, match.path)
+    return Hit(
+        short_name(query), example, Place(match.source, match.start, match.end), fields, match.alignment
+    )
 
 
 def airing_hit(stream: str, airing: Airing) -> Hit:
@@ -69,7 +71,11 @@ def airing_hit(stream: str, airing: Airing) -> Hit:
         Place(stream, airing.query_start, airing.query_end),
     )
     return Hit(
-        short_name(airing.source), clip, place, fields, None if airing.path is None else airing.path[:, ::-1]
+        short_name(airing.source),
+        clip,
+        place,
+        fields,
+        None if airing.alignment is None else airing.alignment[:, ::-1],
     )
 
 

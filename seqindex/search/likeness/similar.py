@@ -16,11 +16,11 @@ from seqindex.reranking.contract import Context, Reranker
 from seqindex.reranking.loop import MaxDistance
 from seqindex.results import Matches
 from seqindex.search.candidates import checked_prefilter
-from seqindex.search.labels import labelled_model
-from seqindex.search.pieces import Piece, Run, beyond
+from seqindex.search.distance.matches import wanted
+from seqindex.search.likeness.labels import labelled_model
+from seqindex.search.likeness.passages import Passage, Streak, beyond
+from seqindex.search.likeness.scoreboard import Scoreboard
 from seqindex.search.query import Query
-from seqindex.search.ranked import wanted
-from seqindex.search.scoreboard import Scoreboard
 from seqindex.sound.audible import audible_span, is_silent
 
 _EMBEDDINGS = {"embeddings": ["summaries"], "histograms": ["histograms"], "both": ["summaries", "histograms"]}
@@ -29,10 +29,10 @@ _FIRST_NEIGHBOURS = 32
 _MOST_NEIGHBOURS = 128
 """Once it has k results, a search goes no wider, however the reranker disagrees with the prefilter."""
 _PROBING = 4
-_PIECES_A_RESULT = 8
-"""How many of the prefilter's pieces one recording may put forward, for each result that it may give."""
+_PASSAGES_A_RESULT = 8
+"""How many of the prefilter's passages one recording may put forward, for each result that it may give."""
 _GROWTH = (8, 16)
-"""How many pieces to score past the ends of the k best, round by round. Uniform sound would never stop."""
+"""How many passages to score past the ends of the k best, round by round. Uniform sound would never stop."""
 
 
 def similar(
@@ -61,14 +61,14 @@ def similar(
 
     count = max(_FIRST_NEIGHBOURS, 3 * (k or 0))
     if exact or _chunks(archive) <= count:
-        board.score(board.pieces)
+        board.score(board.passages)
     else:
         _widen(
             archive, board, {name: _embed(archive, name, queries) for name in _EMBEDDINGS[prefilter]}, count
         )
         _grow(board)
     spans = [audible_span(query.frames("timbre"), context.features) for query in queries]
-    return Matches((_match(archive, board, run, spans) for run in board.runs), board.effort)
+    return Matches((_match(archive, board, streak, spans) for streak in board.streaks), board.effort)
 
 
 def _check(archive: Archive, queries: Sequence[Query], per_source: int | None) -> None:
@@ -98,9 +98,9 @@ def _widen(archive: Archive, board: Scoreboard, vectors: Mapping[str, Floats], c
     while True:
         ranks = _shortlist(archive, board, vectors, min(count, chunks))
         board.score(ranks)
-        late = {piece for piece, rank in ranks.items() if 4 * rank >= 3 * count}
+        late = {passage for passage, rank in ranks.items() if 4 * rank >= 3 * count}
         if board.is_full:
-            is_done = count >= _MOST_NEIGHBOURS or late.isdisjoint(run.best for run in board.runs)
+            is_done = count >= _MOST_NEIGHBOURS or late.isdisjoint(streak.best for streak in board.streaks)
         else:
             is_done = board.has_limit and bool(late) and late.isdisjoint(board.distances)
         if is_done or count >= chunks:
@@ -110,37 +110,39 @@ def _widen(archive: Archive, board: Scoreboard, vectors: Mapping[str, Floats], c
 
 def _shortlist(
     archive: Archive, board: Scoreboard, vectors: Mapping[str, Floats], count: int
-) -> dict[Piece, int]:
-    """Pieces with their best rank for any vector, less the surplus of a recording that offers many."""
+) -> dict[Passage, int]:
+    """Passages with their best rank for any vector, less the surplus of a recording that offers many."""
     found = [archive.neighbours(name, each, count, effort=_PROBING) for name, each in vectors.items()]
     sources = np.concatenate([each.sources for each in found]).T.tolist()
     starts = np.concatenate([each.start_frames for each in found]).T.tolist()
-    most = _PIECES_A_RESULT * (board.per_source or count) * len(sources[0])
-    ranks: dict[Piece, int] = {}
+    most = _PASSAGES_A_RESULT * (board.per_source or count) * len(sources[0])
+    ranks: dict[Passage, int] = {}
     offered: Counter[int] = Counter()
     for rank in range(count):
         for source, start in zip(sources[rank], starts[rank], strict=True):
             if source >= 0 and offered[source] < most:
                 offered[source] += 1
-                ranks.setdefault(board.pieces.at(source, start), rank)
+                ranks.setdefault(board.passages.at(source, start), rank)
     return ranks
 
 
 def _grow(board: Scoreboard) -> None:
-    """Follow each result into the pieces beside it that the prefilter did not offer."""
+    """Follow each result into the passages beside it that the prefilter did not offer."""
     for budget in _GROWTH if board.k else (2**turn for turn in itertools.count(3)):
-        if not (pieces := beyond(board.runs, budget, board.pieces, board.seen)):
+        if not (passages := beyond(board.streaks, budget, board.passages, board.seen)):
             return
-        board.score(pieces)
+        board.score(passages)
 
 
-def _match(archive: Archive, board: Scoreboard, run: Run, query_spans: Sequence[tuple[int, int]]) -> Match:
+def _match(
+    archive: Archive, board: Scoreboard, streak: Streak, query_spans: Sequence[tuple[int, int]]
+) -> Match:
     """Both spans leave out the silence at their ends."""
-    source = archive.source(run.best[0])
-    first, last = (board.pieces.span((source.id, number)) for number in (run.first, run.last))
+    source = archive.source(streak.best[0])
+    first, last = (board.passages.span((source.id, number)) for number in (streak.first, streak.last))
     start = first[1] + audible_span(archive.frames("timbre", *first), archive.features.name)[0]
     end = last[1] + audible_span(archive.frames("timbre", *last), archive.features.name)[1]
-    query_start, query_end = query_spans[board.examples[run.best]]
+    query_start, query_end = query_spans[board.examples[streak.best]]
     rate = source.rate or 1
     return Match(
         source.name,
@@ -148,6 +150,6 @@ def _match(archive: Archive, board: Scoreboard, run: Run, query_spans: Sequence[
         min(end / rate, source.duration),
         query_start / rate,
         query_end / rate,
-        board.distances[run.best],
+        board.distances[streak.best],
         metadata=source.metadata,
     )

@@ -8,7 +8,7 @@ from seqindex.archive import Archive
 from seqindex.arrays import Frames, Model
 from seqindex.errors import UsageError
 from seqindex.reranking.contract import Context, Reranker
-from seqindex.search.pieces import Pieces
+from seqindex.search.likeness.passages import Passages
 
 _LABELLED_CHUNKS = 2048
 _LEAST_CHUNKS_A_CLASS = 4
@@ -40,15 +40,15 @@ def _labelled_chunks(archive: Archive, reranker: Reranker, key: str) -> list[tup
             f"the metadata key {key!r} has {len(classes)} different values; expected 2 or more to learn "
             f"from: add sources with --meta {key}=CLASS"
         )
-    pieces, random = Pieces(archive), np.random.default_rng(0)
+    passages, random = Passages(archive), np.random.default_rng(0)
     room = max(_LABELLED_CHUNKS // len(classes), _LEAST_CHUNKS_A_CLASS)
     labels, spans = [], []
     for label, ids in sorted(classes.items()):
-        counts = np.array([pieces.count(id) for id in ids])
+        counts = np.array([passages.count(id) for id in ids])
         ends = counts.cumsum()
         for pick in np.sort(random.choice(ends[-1], min(room, ends[-1]), replace=False)):
             place = ends.searchsorted(pick, side="right")
-            piece = ids[place], int(pick - ends[place] + counts[place])
+            passage = ids[place], int(pick - ends[place] + counts[place])
             labels.append(label)
-            spans.append(pieces.span(piece))
+            spans.append(passages.span(passage))
     return list(zip(labels, archive.spans(reranker.reads, spans), strict=True))

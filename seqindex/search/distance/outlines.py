@@ -19,7 +19,7 @@ MOST_VALUES = 1 << 27
 
 _STEP_FRAMES = 4
 _QUERY_STEPS = 32
-_PIECE_STEPS = 1 << 14
+_BLOCK_STEPS = 1 << 14
 
 
 class _Outline(NamedTuple):
@@ -40,7 +40,7 @@ def by_outline(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]
     in_scope, cell = np.isin(outline.ids, archive.ids), coarser * max(1, len(sketch) // 2)
     best = np.full(len(outline.steps) // cell + 1, np.inf)
     last_steps = np.zeros(len(best), np.int64)
-    limit, size = np.inf, coarser * max(_PIECE_STEPS, 8 * locator.reach_frames)
+    limit, size = np.inf, coarser * max(_BLOCK_STEPS, 8 * locator.reach_frames)
     for first in range(0, len(outline.steps), size):
         start = max(0, first - coarser * locator.reach_frames)
         hits = locator.locate([Candidate(_means(outline.steps[start : first + size], coarser))], limit)
@@ -60,14 +60,14 @@ def by_outline(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]
 
 
 def _outline(archive: Archive) -> _Outline:
-    model, size = archive.embedding_model(WHOLE.name), _PIECE_STEPS * _STEP_FRAMES
-    pieces = [
+    model, size = archive.embedding_model(WHOLE.name), _BLOCK_STEPS * _STEP_FRAMES
+    blocks = [
         _steps(archive.frames("alignment", id, start, start + size), model)
         for id, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True)
         for start in range(0, length, size)
     ]
     counts = -(-archive.lengths // _STEP_FRAMES)
-    return _Outline(np.concatenate(pieces), archive.ids, counts.cumsum() - counts)
+    return _Outline(np.concatenate(blocks), archive.ids, counts.cumsum() - counts)
 
 
 def _steps(frames: Frames, model: Model) -> Frames:

@@ -16,11 +16,11 @@ from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 from seqindex.search.candidates import candidate_offsets, checked_prefilter
-from seqindex.search.outlines import MOST_VALUES, by_outline
+from seqindex.search.distance.matches import matches_of, prepared, wanted
+from seqindex.search.distance.outlines import MOST_VALUES, by_outline
+from seqindex.search.distance.shortlists import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
+from seqindex.search.distance.stretches import Stretches, locate
 from seqindex.search.query import Query
-from seqindex.search.ranked import matches_of, prepared, wanted
-from seqindex.search.shortlists import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
-from seqindex.search.stretches import Stretches, locate
 
 _LEAST_SPANS = 24
 _LEAST_PLACES = 64

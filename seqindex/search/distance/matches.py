@@ -12,7 +12,7 @@ from seqindex.search.query import Query
 
 _DEFAULT_K = 10
 _PATH_CELLS = 1 << 28
-"""Matches have their path until this many pairs of frames have been aligned, which takes about a second."""
+"""Matches have their alignment until they total this many pairs of frames, which take about a second."""
 
 
 def wanted(k: int | None, max_distance: MaxDistance) -> int | None:
@@ -46,5 +46,5 @@ def matches_of(
             query_frames / query_rate,
             distance,
             metadata=source.metadata,
-            path=None if path is None else (path + np.array([0, start])) / (query_rate, rate),
+            alignment=None if path is None else (path + np.array([0, start])) / (query_rate, rate),
         )

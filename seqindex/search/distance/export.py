@@ -1,7 +1,7 @@
 """Another vector database holds a vector for each chunk, and we rerank the ids that it returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -11,12 +11,11 @@ from seqindex.arrays import Floats, Frames, Ints
 from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.shapes import WHOLE
 from seqindex.prefilter.sound import ChunkEmbedding
-from seqindex.records import Match
 from seqindex.reranking.contract import Hits, Locator, Reranker
 from seqindex.reranking.loop import MaxDistance, nearest
 from seqindex.results import Matches
+from seqindex.search.distance.matches import matches_of, prepared
 from seqindex.search.query import Query
-from seqindex.search.ranked import matches_of, prepared
 
 _CHUNK_BITS = 24
 _WHOLE_SOURCE = (1 << _CHUNK_BITS) - 1
@@ -37,13 +36,6 @@ class Vectors:
     ends: Floats
     fit: str
     """The identity of the corpus fit. Vectors of different fits cannot be compared."""
-
-
-@dataclass(frozen=True)
-class RerankedMatch(Match):
-    """A match, with the id that it answers for."""
-
-    id: int = -1
 
 
 def chunk_vectors(archive: Archive, *, whole: bool = False, embedding: str | None = None) -> Vectors:
@@ -94,7 +86,7 @@ def rerank_ids(
     k: int | None = None,
     max_distance: MaxDistance = None,
 ) -> Matches:
-    """A `RerankedMatch` for each id, best first. Those of removed sources, and Faiss's -1, are left out."""
+    """A match for each id, best first. Those of removed sources, and Faiss's -1, are left out."""
     known = _known(archive, ids)
     if not known:
         return Matches()
@@ -107,7 +99,7 @@ def rerank_ids(
     sources, starts, _ = spans[ranking.positions].T
     hits = Hits(sources, starts + ranking.spans[:, 0], starts + ranking.spans[:, 1], ranking.distances)
     matches = zip(matches_of(archive, query, reranker, scorer, hits), ranking.positions, strict=True)
-    return Matches((RerankedMatch(**vars(match), id=known[at]) for match, at in matches), ranking.effort)
+    return Matches((replace(match, id=known[at]) for match, at in matches), ranking.effort)
 
 
 def _known(archive: Archive, ids: Iterable[int]) -> list[int]:

@@ -9,9 +9,9 @@ from seqindex.reranking.contract import Hits, Reranker
 from seqindex.reranking.hits import NO_HITS, joined, ranked
 from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
 from seqindex.results import Matches
+from seqindex.search.distance.matches import matches_of, prepared, wanted
+from seqindex.search.distance.shortlists import is_long_enough, like_sources
 from seqindex.search.query import Query
-from seqindex.search.ranked import matches_of, prepared, wanted
-from seqindex.search.shortlists import is_long_enough, like_sources
 
 _LEAST_SHORTLIST = 512
 _MOST_SHORTLIST = 4096

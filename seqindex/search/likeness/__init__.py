@@ -1,0 +1,1 @@
+"""`similar` on audio. Start at `similar.py`."""
