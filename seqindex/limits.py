@@ -1,6 +1,6 @@
 """The stated limits. Each is far above real use, and input past one is refused at once."""
 
-from seqindex.errors import InputError
+from seqindex.errors import InputError, SeqindexError
 
 SHORTEST_SECONDS = 0.8
 """Of a query to `find`, and of a recording that it can match."""
@@ -14,7 +14,9 @@ METADATA_BYTES = 65_536
 NAME_CHARACTERS = 4096
 
 
-def refuse_past(limit: float, found: float, what: str, advice: str) -> None:
+def refuse_past(
+    limit: float, found: float, what: str, advice: str, *, error: type[SeqindexError] = InputError
+) -> None:
     """`what` names the quantity, such as "the number of dimensions of walk-17"."""
     if found > limit:
-        raise InputError(f"{what} is {found:,.0f}, past the limit of {limit:,}: {advice}")
+        raise error(f"{what} is {found:,.0f}, past the limit of {limit:,}: {advice}")

@@ -228,6 +228,8 @@ def test_rerankers_are_listed_with_their_options(run):
         ("find day.idx", 2, "CLIP"),
         ("find day.idx jingle.wav --jsn", 2, "--jsn"),
         ("find day.idx jingle.wav -k 0", 2, "-k"),
+        ("find day.idx jingle.wav noise.wav -k 1000001", 2, "past the limit"),
+        ("similar day.idx jingle.wav noise.wav -k 1000001", 2, "past the limit"),
         ("find day.idx jingle.wav --where year", 2, "expected KEY=VALUE"),
         ("find day.idx jingle.wav --reranker x", 2, "dtw-relaxed"),
         ("find day.idx jingle.wav --reranker dtw-whole -o width=3", 2, "band"),

@@ -87,20 +87,21 @@ def test_changing_returned_metadata_does_not_change_the_index(store):
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"),
+    ("options", "error", "cause"),
     [
-        ({"data": np.zeros((2, limits.DIMENSIONS + 1))}, "4,097.*limit"),
-        ({"metadata": {"notes": "x" * limits.METADATA_BYTES}}, "metadata.*limit"),
-        ({"metadata": {"when": object()}}, "'when'"),
-        ({"metadata": {1: 2}}, "text keys"),
-        ({"name": "n" * (limits.NAME_CHARACTERS + 1)}, "name.*limit"),
-        ({"name": None}, "name"),
-        ({"rate": float("nan")}, "rate"),
-        ({"data": [[1.0], [np.nan]]}, "frame 1"),
+        ({"data": np.zeros((2, limits.DIMENSIONS + 1))}, InputError, "4,097.*limit"),
+        ({"data": [[1.0], [np.nan]]}, InputError, "frame 1"),
+        ({"metadata": {"notes": "x" * limits.METADATA_BYTES}}, UsageError, "metadata.*limit"),
+        ({"metadata": {"when": object()}}, UsageError, "'when'"),
+        ({"metadata": {1: 2}}, UsageError, "text keys"),
+        ({"metadata": ["year"]}, UsageError, "expected a dict"),
+        ({"name": "n" * (limits.NAME_CHARACTERS + 1)}, UsageError, "name.*limit"),
+        ({"name": None}, UsageError, "name"),
+        ({"rate": float("nan")}, UsageError, "rate"),
     ],
 )
-def test_bad_input_is_refused_and_leaves_nothing(store, options, cause):
-    with pytest.raises((InputError, UsageError), match=cause):
+def test_bad_input_is_refused_and_leaves_nothing(store, options, error, cause):
+    with pytest.raises(error, match=cause):
         add_array(store, **{"name": "a", "data": walk(1, 9), **options})
     add_array(store, "b", walk(1, 9, dims=5))
     assert names(store) == ["b"]

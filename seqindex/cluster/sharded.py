@@ -19,7 +19,7 @@ from seqindex.ingest.add import add_array
 from seqindex.records import Match, Source
 from seqindex.reports import AddReport, Info, OnProgress
 from seqindex.search.questions import Answer
-from seqindex.store.metadata import Metadata, updated
+from seqindex.store.metadata import Metadata, check_metadata
 from seqindex.store.store import Store
 from seqindex.union.divided import Divided, Job
 from seqindex.union.part import Tally
@@ -56,7 +56,7 @@ class ShardedIndex(Divided):
     ) -> AddReport:
         """As `Index.add`. The workers read the files, so the paths are those that they all see."""
         options = {"metadata": metadata, "replace": replace, "rate": rate}
-        updated({}, metadata)
+        check_metadata(metadata)
         named = [os.path.abspath(path) for path in several(paths)]  # noqa: PTH100 (as `discover` names files)
         files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=self.features == "raw"))
         return self._build(files, partial(worker.add_named, options), progress)
@@ -73,6 +73,7 @@ class ShardedIndex(Divided):
         """As `Index.add_array`. The array is sent to a worker whole."""
         if isinstance(data, Iterator):
             raise UsageError("an iterator cannot be sent to a worker: pass one array, or add a file")
+        check_metadata(metadata)
 
         def add(_: Sequence[str], store: Store) -> AddReport:
             return add_array(store, name, data, rate=rate, metadata=metadata, replace=replace)

@@ -18,7 +18,7 @@ from seqindex.ingest.incoming import Incoming, IncomingSound, array_pieces, load
 from seqindex.ingest.intake import Intake
 from seqindex.ingest.stamps import stamp_of
 from seqindex.reports import AddReport, OnProgress, Progress
-from seqindex.store.metadata import Metadata, updated
+from seqindex.store.metadata import Metadata, check_metadata
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
 from seqindex.threads import cores, ordered_map, serial_blas
@@ -43,7 +43,7 @@ def add_files(
     if sound and rate is not None:
         raise UsageError("rate is for .npy files in a raw index: an audio file states its own")
     rate, threads = checked_rate(rate), _checked_workers(workers)
-    updated({}, metadata)
+    check_metadata(metadata)
     files = list(map(str, discover(paths, arrays=not sound)))
     cancelled = Event()
 
@@ -89,8 +89,10 @@ def add_array(
     if not isinstance(name, str | Integral) or name == "":
         raise UsageError(f"the name of an array is {name!r:.60}; expected text or an integer")
     features, name, rate = store.features, str(name), checked_rate(rate)
-    limits.refuse_past(limits.NAME_CHARACTERS, len(name), "the length of the name", "use a shorter one")
-    updated({}, metadata)
+    limits.refuse_past(
+        limits.NAME_CHARACTERS, len(name), "the length of the name", "use a shorter one", error=UsageError
+    )
+    check_metadata(metadata)
     with writing(store) as writer, serial_blas():
         if isinstance(features, AudioFeatures):
             if rate is None:

@@ -108,7 +108,7 @@ def distance_limit(scorer: Scorer, max_distance: MaxDistance) -> float:
 def check_k(k: int | None) -> None:
     if k is not None and (not isinstance(k, Integral) or k < 1):
         raise UsageError(f"k is {k!r}; expected a whole number from 1 up")
-    refuse_past(K, k or 0, "k", "ask for fewer, or use max_distance")
+    refuse_past(K, k or 0, "k", "ask for fewer, or use max_distance", error=UsageError)
 
 
 def _blocks(candidates: Iterable[Candidate]) -> Iterator[Sequence[Candidate]]:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from seqindex import limits
-from seqindex.errors import InputError, UsageError
+from seqindex.errors import InputError, SeqindexError, UsageError
 from seqindex.store.layout import encode
 
 Metadata: TypeAlias = Mapping[str, Any]
@@ -17,19 +17,24 @@ Filter: TypeAlias = frozenset[tuple[str, frozenset[Hashable]]]
 _DEPTH = 32
 
 
+def check_metadata(metadata: Metadata | None) -> None:
+    """Refuse a `metadata=` argument that no source could take."""
+    if not isinstance(metadata, Mapping | None):
+        raise UsageError(f"metadata is a {type(metadata).__name__}; expected a dict with text keys")
+    _check_size(_plain(metadata or {}, "metadata", _DEPTH), UsageError)
+
+
 def updated(old: Metadata, new: Metadata | None) -> dict[str, Any]:
     """`old` with the keys of `new`, where None drops a key."""
-    if not isinstance(new, Mapping | None):
-        raise InputError(f"metadata is a {type(new).__name__}; expected a dict with text keys")
     merged = {**old, **_plain(new or {}, "metadata", _DEPTH)}
     merged = {key: value for key, value in merged.items() if value is not None}
-    limits.refuse_past(
-        limits.METADATA_BYTES,
-        len(encode(merged)),
-        "the size of the metadata in bytes",
-        "keep the rest elsewhere",
-    )
+    _check_size(merged, InputError)
     return merged
+
+
+def _check_size(metadata: Metadata, error: type[SeqindexError]) -> None:
+    what, advice = "the size of the metadata in bytes", "keep the rest elsewhere"
+    limits.refuse_past(limits.METADATA_BYTES, len(encode(metadata)), what, advice, error=error)
 
 
 def _plain(value: Any, place: str, depth: int) -> Any:
@@ -44,7 +49,7 @@ def _plain(value: Any, place: str, depth: int) -> Any:
         return [_plain(item, place, depth - 1) for item in value]
     if depth and isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: _plain(item, f"{place}[{key!r}]", depth - 1) for key, item in value.items()}
-    raise InputError(
+    raise UsageError(
         f"{place[:200]} holds a {type(value).__name__} that cannot be stored; expected text, 64-bit numbers "
         f"and booleans, in lists and in dicts with text keys, at most {_DEPTH} deep"
     )
