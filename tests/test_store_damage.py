@@ -173,8 +173,11 @@ def test_merge_saves_what_a_damaged_page_spares(path, tmp_path):
     assert_holds(saved, {name: ARRAYS[name] for name in "ac"})
 
 
-def test_a_newer_format_is_refused(path):
-    rewrite(path, layout.HEADER, lambda _: layout.pack(layout.HEADER, {"format": layout.FORMAT + 1}))
+@pytest.mark.parametrize("news", [{"format": layout.FORMAT + 1}, {"features": "neural"}])
+def test_the_index_of_a_later_release_is_refused(path, news):
+    rewrite(
+        path, layout.HEADER, lambda old: layout.pack(layout.HEADER, layout.unpack(layout.HEADER, old) | news)
+    )
     with pytest.raises(StoreError, match="upgrade seqindex"):
         Store.open(path)
 

@@ -149,7 +149,7 @@ def test_threads_can_create_and_write_at_once(tmp_path):
 
 
 def test_the_map_grows_for_this_process_and_for_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "MAP_BYTES", 1 << 18)
+    monkeypatch.setattr(database.files, "MAP_BYTES", 1 << 18)
     store, done = Store.create(tmp_path / "index", "raw"), threading.Event()
 
     def read():

@@ -11,7 +11,7 @@ from typing import Any
 from seqindex.arrays import Model
 from seqindex.errors import DamagedIndexError, StoreError, UsageError
 from seqindex.features.base import AudioFeatures, Features
-from seqindex.features.sets import load_features, shipped_weights
+from seqindex.features.sets import FEATURES, load_features, shipped_weights
 from seqindex.store import folder, layout
 from seqindex.store.database import Database, Put, Reading, create_database
 from seqindex.store.schema import State
@@ -114,6 +114,11 @@ class Store:
             raise StoreError(
                 f"the index {self.path} has format {header['format']}, and this release reads up to "
                 f"{layout.FORMAT}: upgrade seqindex"
+            )
+        if header["features"] not in FEATURES:
+            raise StoreError(
+                f"the index {self.path} has {header['features']!r} features, which this release does not "
+                "know: upgrade seqindex"
             )
         if not layout.intact(layout.WEIGHTS, records[layout.WEIGHTS]):
             raise self._damaged("weights")

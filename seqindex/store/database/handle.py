@@ -2,22 +2,23 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
 
 import lmdb
-import lmdb.verify
 
 from seqindex.errors import DamagedIndexError, StoreError
+from seqindex.store.database.files import (
+    install_draft,
+    is_writable,
+    open_environment,
+    page_faults,
+    used_bytes,
+)
+from seqindex.store.database.transactions import Drop, Put, Reading, apply
 from seqindex.store.folder import DATA, DRAFT, READERS, explained, gate, sync
 
-MAP_BYTES = 16 << 30
-"""Address space only. It is ample because growing has to wait for this process's readers."""
-_READER_SLOTS = 510
-_READERS_BYTES = 32_768
 _META_BYTES = 8192
 _PATIENCE_SECONDS = 60
 _DAMAGE = (
@@ -30,32 +31,6 @@ _DAMAGE = (
     lmdb.PanicError,
     lmdb.VersionMismatchError,
 )
-
-
-class Put(NamedTuple):
-    key: bytes
-    record: bytes
-
-
-class Drop(NamedTuple):
-    """Delete the keys that begin with `prefix`, from `start` on."""
-
-    prefix: bytes
-    start: bytes = b""
-
-
-class Reading:
-    """One consistent state of the database."""
-
-    def __init__(self, transaction: "lmdb.Transaction[bytes]", opening: int) -> None:
-        self._transaction = transaction
-        self.opening = opening
-        """It changes when other files have been put in the folder."""
-        self.get = transaction.get
-
-    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
-        cursor = self._transaction.cursor()
-        return takewhile(lambda item: item[0].startswith(prefix), cursor if cursor.set_range(prefix) else ())
 
 
 class Database:
@@ -96,7 +71,7 @@ class Database:
 
     @property
     def writable(self) -> bool:
-        return _writable(self.folder)
+        return is_writable(self.folder)
 
     @contextmanager
     def read(self) -> Iterator[Reading]:
@@ -108,7 +83,7 @@ class Database:
         while True:
             try:
                 with self._transaction("write to", write=True) as (transaction, _):
-                    _apply(changes, transaction)
+                    apply(changes, transaction)
                 break
             except lmdb.MapFullError:
                 with _lock:
@@ -117,7 +92,7 @@ class Database:
         with _lock, explained("write to", self.folder):
             assert self._environment
             self._environment.reader_check()  # A dead reader's slot would keep pages from being reused.
-            if (self.folder / DATA).stat().st_size < (used := _used_bytes(self._environment)):
+            if (self.folder / DATA).stat().st_size < (used := used_bytes(self._environment)):
                 os.truncate(self.folder / DATA, used)
 
     def compact(self) -> None:
@@ -128,12 +103,12 @@ class Database:
                 self._environment.copyfd(draft.fileno(), compact=True)
             sync(self.folder / DRAFT)
             with gate(self.folder):
-                _install(self.folder)
+                install_draft(self.folder)
 
     def page_faults(self) -> list[str]:
         """What is wrong with LMDB's own pages, found without letting LMDB follow them."""
         with self._transaction("read"):  # It keeps a writer from reusing the pages.
-            return _page_faults(self.folder)
+            return page_faults(self.folder)
 
     @contextmanager
     def _transaction(
@@ -180,15 +155,15 @@ class Database:
                 self._environment.close()
             self._environment = None
             with explained("open", self.folder), gate(self.folder):
-                self._environment = _open(self.folder, self._files()[1])
+                self._environment = open_environment(self.folder, self._files()[1])
                 self._inodes, size = self._files()
             self._verified_bytes, self._forked = 0, False
             self._openings += 1
         if size != self._verified_bytes:
             # A missing page is a bus error to LMDB, unless it is free, as it can be after a kill.
-            if _used_bytes(self._environment) > self._files()[1]:
+            if used_bytes(self._environment) > self._files()[1]:
                 with self._environment.begin():
-                    if _page_faults(self.folder):
+                    if page_faults(self.folder):
                         raise _damaged(self.folder, f"{DATA} is cut off at {size:,} bytes")
             self._verified_bytes = size
         return self._environment
@@ -228,74 +203,6 @@ def _after_fork() -> None:
 
 
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork)
-
-
-def create_database(folder: Path, records: Iterable[Put]) -> None:
-    """Make the database appear with its first records. The caller holds the gate."""
-    draft = folder / DRAFT
-    draft.unlink(missing_ok=True)
-    try:
-        with (
-            lmdb.open(str(draft), subdir=False, lock=False, mode=0o666, lib_version=0) as environment,
-            environment.begin(write=True) as transaction,
-        ):
-            _apply(records, transaction)
-    except lmdb.Error as error:
-        raise StoreError(f"cannot create the index {folder}: {error}") from error
-    _install(folder)
-
-
-def _install(folder: Path) -> None:
-    (folder / READERS).unlink(missing_ok=True)  # Its table describes the old file.
-    (folder / DRAFT).replace(folder / DATA)
-    sync(folder)
-
-
-def _open(folder: Path, size: int) -> lmdb.Environment:
-    writable, readers = _writable(folder), folder / READERS
-    if writable and not (readers.exists() and readers.stat().st_size >= _READERS_BYTES):
-        with readers.open("ab") as file:  # LMDB would map a sparse file: a bus error on a full disk.
-            file.write(bytes(_READERS_BYTES - file.tell()))
-    return lmdb.open(
-        str(folder),
-        map_size=max(MAP_BYTES, 2 * size),
-        readonly=not writable,
-        lock=os.access(readers, os.W_OK),
-        create=False,
-        mode=0o666,
-        max_readers=_READER_SLOTS,
-        max_spare_txns=0,
-    )
-
-
-def _writable(folder: Path) -> bool:
-    return os.access(folder, os.W_OK) and os.access(folder / DATA, os.W_OK)
-
-
-def _used_bytes(environment: lmdb.Environment) -> int:
-    return (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
-
-
-def _page_faults(folder: Path) -> list[str]:
-    """A commit can overtake the verifier, so only a fault that shows every time counts."""
-    for _ in range(3):
-        try:
-            if not (faults := lmdb.verify.verify(str(folder))):  # type: ignore[no-untyped-call]
-                break
-        except lmdb.verify.VerifyError as error:
-            faults = [str(error)]
-    return list(faults)
-
-
-def _apply(changes: Iterable[Put | Drop], transaction: "lmdb.Transaction[bytes]") -> None:
-    for change in changes:
-        if isinstance(change, Put):
-            transaction.put(*change)
-            continue
-        with transaction.cursor() as cursor:
-            cursor.set_range(change.start or change.prefix)
-            while cursor.key().startswith(change.prefix):
-                cursor.delete()
 
 
 def _damaged(folder: Path, cause: str) -> DamagedIndexError:

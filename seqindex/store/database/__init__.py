@@ -1,0 +1,7 @@
+"""Ordered keys and their records. Nothing outside this package touches LMDB."""
+
+from seqindex.store.database.files import create_database
+from seqindex.store.database.handle import Database
+from seqindex.store.database.transactions import Drop, Put, Reading
+
+__all__ = ["Database", "Drop", "Put", "Reading", "create_database"]
