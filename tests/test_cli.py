@@ -191,8 +191,8 @@ def test_looking_after_an_index(run):
     assert run("info all.idx --json").rows[0]["sources"] == 2
     assert run("remove all.idx", run("list all.idx --where year=2020 --json").rows[0]["source"]).status == 0
     assert run("compact all.idx").err.startswith("Freed")
-    assert "Fitted 0" not in run("fit all.idx svr").err
-    assert run("fit all.idx svr") == Outcome(0, "", "Fitted 0 chunk models.\n")
+    assert run("fit all.idx svr:kernel=linear,c=1").err.endswith("Stored 2 new models.\n")
+    assert run("fit all.idx svr:c=1,kernel=linear") == Outcome(0, "", "Stored 0 new models.\n")
     assert run("check all.idx") == Outcome(0, "", "Checked 1 source: no damage.\n")
     assert "features      default" in run("info all.idx").out
     os.truncate("all.idx/data.mdb", 8192)
@@ -209,6 +209,7 @@ def test_arrays(run):
         "260",
     ]
     assert run("find gait.idx steps.npy --extract spans").status == 2
+    assert run("similar gait.idx steps.npy walk.npy --together").status == 2
 
 
 def test_rerankers_are_listed_with_their_options(run):
@@ -232,8 +233,11 @@ def test_rerankers_are_listed_with_their_options(run):
         ("similar day.idx jingle.wav noise.wav -k 1000001", 2, "past the limit"),
         ("find day.idx jingle.wav --where year", 2, "expected KEY=VALUE"),
         ("find day.idx jingle.wav --reranker x", 2, "dtw-relaxed"),
-        ("find day.idx jingle.wav --reranker dtw-whole -o width=3", 2, "band"),
-        ("find day.idx jingle.wav -o band=3", 2, "needs --reranker"),
+        ("find day.idx jingle.wav --reranker dtw-whole:width=3", 2, "band"),
+        ("find day.idx jingle.wav --reranker dtw-whole:20", 2, "expected KEY=VALUE"),
+        ("fit day.idx svr:c=1,c=2", 2, "more than once"),
+        ("add new.idx jingle.wav --rate 100", 2, "states its own"),
+        ("merge new.idx day.idx gone.idx", 1, "no index at"),
         ("find day.idx jingle.wav --max-distance near", 2, "expected a number"),
         ("find day.idx jingle.wav --json --csv", 2, "choose one"),
         ("find day.idx jingle.wav --report no/r.html", 2, "folder that exists"),

@@ -102,7 +102,7 @@ def test_a_bad_truth_file_is_explained(broadcast, capsys, line, message):
     [
         ("hiss", [], 1, "expected a folder for each"),
         ("nowhere", [], 1, "is not a folder"),
-        (".", ["--reranker", "hmm:states"], 2, "NAME:KEY=VALUE"),
+        (".", ["--reranker", "hmm:states"], 2, "expected KEY=VALUE"),
         (".", ["--recording", "("], 2, "regular expression"),
         (".", ["--plot", "curves.doc"], 2, ".png"),
     ],

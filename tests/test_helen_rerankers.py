@@ -8,7 +8,7 @@ import seqindex
 from seqindex.errors import UsageError
 from seqindex.reranking.contract import Candidate, Context
 from seqindex.testing import check_reranker
-from seqindex_plugins import markov, mixtures
+from seqindex_plugins import markov, markov_training, mixtures
 from seqindex_plugins.lrt import shortest_description
 
 
@@ -78,7 +78,7 @@ def test_mdl_counts_the_clusters(count):
 
 
 def test_batched_likelihoods_equal_hmmlearn(caplog):
-    model = markov.train([clusters(4)], 5, 2)
+    model = markov_training.train([clusters(4)], 5, 2)
     assert not caplog.records
     reference = GMMHMM(5, 2)
     for name, value in model.items():

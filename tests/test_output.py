@@ -9,12 +9,12 @@ from media import warble
 from seqindex import audio
 from seqindex.records import Match
 from seqindex_tools.output.files import extract, write_labels
-from seqindex_tools.output.hits import match_hit
+from seqindex_tools.output.findings import match_finding
 from seqindex_tools.output.rows import clock, csv_line, json_line, table_lines
 
 
-def hit(source, start, end, query="clips/jingle.wav"):
-    return match_hit(query, Match(str(source), start, end, 0, end - start, 0.1))
+def finding(source, start, end, query="clips/jingle.wav"):
+    return match_finding(query, Match(str(source), start, end, 0, end - start, 0.1))
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,12 @@ def test_csv_quotes_text_and_leaves_numbers():
 
 def test_labels_are_one_file_for_each_recording(tmp_path):
     write_labels(
-        tmp_path, [hit("/a/day.mp3", 9, 10), hit("/a/day.mp3", 1, 2.5, "x\ty.wav"), hit("/b/Day.wav", 3, 4)]
+        tmp_path,
+        [
+            finding("/a/day.mp3", 9, 10),
+            finding("/a/day.mp3", 1, 2.5, "x\ty.wav"),
+            finding("/b/Day.wav", 3, 4),
+        ],
     )
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {
         "day.labels.txt": "1.000000\t2.500000\tx\\ty.wav\n9.000000\t10.000000\tjingle.wav\n",
@@ -59,7 +64,7 @@ def test_labels_are_one_file_for_each_recording(tmp_path):
 
 def test_any_source_name_gives_a_file_of_its_own_inside_the_folder(tmp_path):
     names = ["..", "../../up", "", "-rf", "a:b", "a?b", "a_b~2", "é" * 400, os.fsdecode(b"\xe9"), "a\0b"]
-    write_labels(tmp_path, [hit(name, 0, 1) for name in names])
+    write_labels(tmp_path, [finding(name, 0, 1) for name in names])
     assert len(list(tmp_path.iterdir())) == len(names)
 
 
@@ -67,8 +72,13 @@ def test_extract_saves_what_it_can_and_names_what_it_cannot(tmp_path):
     source, folder = tmp_path / "day.flac", tmp_path / "out"
     folder.mkdir()
     audio.save(source, warble(8))
-    hits = [hit(source, 6, 7.5), hit(source, 1, 2), hit(source, 20, 21), hit(tmp_path / "gone.wav", 0, 1)]
-    cut_short, gone = map(str, extract(folder, hits, {}))
+    findings = [
+        finding(source, 6, 7.5),
+        finding(source, 1, 2),
+        finding(source, 20, 21),
+        finding(tmp_path / "gone.wav", 0, 1),
+    ]
+    cut_short, gone = map(str, extract(folder, findings, {}))
     assert "now ends before 20.00 s" in cut_short
     assert "gone.wav: No such file" in gone
     assert sorted(file.name for file in folder.iterdir()) == [

@@ -44,6 +44,13 @@ def test_choosing_one_reranker_imports_no_other():
     assert not {"seqindex_plugins.dtw", "seqindex_plugins.hmm", "sklearn"} & set(modules)
 
 
+def test_listing_them_imports_no_slow_library():
+    code = "import seqindex, sys; seqindex.rerankers(); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert "seqindex_plugins.hmm" in modules
+    assert not {"hmmlearn", "sklearn", "librosa", "faiss"} & set(modules)
+
+
 def test_the_listing_has_a_summary_and_the_defaults():
     (info,) = (info for info in seqindex.rerankers() if info.name == "dtw-whole")
     assert info.summary.startswith("Classic DTW") and info.options == {"band": None}

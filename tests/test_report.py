@@ -8,7 +8,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from media import RATE, warble
 from seqindex import audio
 from seqindex.records import Match
-from seqindex_tools.output.hits import match_hit
+from seqindex_tools.output.findings import match_finding
 from seqindex_tools.report import clips, write_report
 
 HTML = "<img src=x onerror=document.title='hacked'><!--<script> $script &amp; \""
@@ -57,8 +57,8 @@ def show(browser, tmp_path):
         ]
         if before_writing:
             source.unlink()
-        hits = [match_hit(str(query), match) for match in matches]
-        write_report(tmp_path / "report.html", hits, title=HTML, durations={str(source): 20}, **options)
+        findings = [match_finding(str(query), match) for match in matches]
+        write_report(tmp_path / "report.html", findings, title=HTML, durations={str(source): 20}, **options)
         if before_opening:
             source.unlink()
         browser.get((tmp_path / "report.html").as_uri())
@@ -127,8 +127,10 @@ def test_no_matches_and_arrays(browser, show):
 
 def test_every_query_has_sound_before_any_has_more(monkeypatch):
     monkeypatch.setattr(clips, "BUDGET_SECONDS", 25)
-    hits = [match_hit(query, Match(f"in-{query}", s, s + 5, 0, 5, 0)) for query in "ab" for s in (0, 10, 20)]
-    chosen = {(clip.name, clip.start) for clip in clips.with_sound(hits)}
+    findings = [
+        match_finding(query, Match(f"in-{query}", s, s + 5, 0, 5, 0)) for query in "ab" for s in (0, 10, 20)
+    ]
+    chosen = {(clip.name, clip.start) for clip in clips.with_sound(findings)}
     assert chosen == {("a", 0), ("b", 0), ("in-a", 0), ("in-b", 0), ("in-a", 10)}
 
 

@@ -2,19 +2,26 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
+from seqindex import Occurrence
 from seqindex_tools.evaluation import scoring
-from seqindex_tools.evaluation.scoring import Ranking, Span, judge_spans
+from seqindex_tools.evaluation.scoring import Ranking, judge_spans
 
 
 def test_a_second_match_for_one_span_is_wrong():
-    truths = [Span("a", 10, 15), Span("a", 15, 20), Span("b", 0, 5)]
-    matches = [Span("a", 10, 15), Span("a", 11, 14), Span("c", 0, 5), Span("a", 14, 21), Span("b", 4, 9)]
+    truths = [Occurrence("a", 10, 15), Occurrence("a", 15, 20), Occurrence("b", 0, 5)]
+    matches = [
+        Occurrence("a", 10, 15),
+        Occurrence("a", 11, 14),
+        Occurrence("c", 0, 5),
+        Occurrence("a", 14, 21),
+        Occurrence("b", 4, 9),
+    ]
     assert judge_spans(matches, truths) == Ranking((True, False, False, True, False), 3)
 
 
 def test_a_match_takes_the_span_that_it_overlaps_most():
-    truths = [Span("a", 0, 4), Span("a", 2, 6)]
-    assert judge_spans([Span("a", 2, 6), Span("a", 0, 3)], truths).hits == (True, True)
+    truths = [Occurrence("a", 0, 4), Occurrence("a", 2, 6)]
+    assert judge_spans([Occurrence("a", 2, 6), Occurrence("a", 0, 3)], truths).hits == (True, True)
 
 
 def test_average_precision_equals_scikit_learn():

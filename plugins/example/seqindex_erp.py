@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames
-from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex.plugin import Candidate, Context, Floats, Frames, Reranker, Scorer
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
-from seqindex.reranking.contract import Candidate
+from seqindex.plugin import Candidate, Floats, Frames, Ints
 
 _EPSILON = float(np.finfo(np.float32).eps)
 

@@ -11,9 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
 from seqindex.jit import kernel
-from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
 from seqindex.simd import LANES, if_less, load, minimum, splat, sqrt, store
 from seqindex_plugins.centring import Centred, packed
 

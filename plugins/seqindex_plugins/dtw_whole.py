@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
-from seqindex.errors import UsageError
+from seqindex import UsageError
 from seqindex.jit import kernel
-from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
 from seqindex.simd import LANES, aligned, least, load, minimum, splat, store
 from seqindex_plugins.centring import PATH_CELLS, Centred, packed
 

@@ -6,10 +6,8 @@ from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model
-from seqindex.errors import UsageError
-from seqindex.features.base import Role
-from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex import UsageError
+from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
 from seqindex.sound.audible import informative
 from seqindex.sound.codebook import histograms, train_codebook
 from seqindex.sound.scaling import fit_scaling, scaled

@@ -7,13 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model
-from seqindex.errors import UsageError
-from seqindex.features.base import Role
-from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex import UsageError
+from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
 from seqindex.sound.audible import informative
 from seqindex.sound.scaling import fit_scaling, scaled
-from seqindex_plugins.markov import log_likelihoods, train
+from seqindex_plugins.markov import log_likelihoods
 from seqindex_plugins.mixtures import DIMS
 
 _BACKGROUND_CHUNKS = 256
@@ -56,12 +54,17 @@ class Hmm(Reranker):
             frames = scaled(sample[pick], context.features, scaling)
             start = random.integers(max(len(frames) - _BACKGROUND_FRAMES, 0) + 1)
             stretches.append(frames[start : start + _BACKGROUND_FRAMES])
-        return {**scaling, **train(stretches, self.states, self.densities)}
+        return {**scaling, **self._train(stretches)}
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         example = scaled(query, context.features, context.model)
         noises = np.random.default_rng(0).normal(0, self.noise, (self.copies, *example.shape))
-        return _Scorer(train([example, *(example + noises)], self.states, self.densities), context)
+        return _Scorer(self._train([example, *(example + noises)]), context)
+
+    def _train(self, sequences: Sequence[Frames]) -> Model:
+        from seqindex_plugins.markov_training import train  # Listing the rerankers does without hmmlearn.
+
+        return train(sequences, self.states, self.densities)
 
 
 @dataclass(frozen=True)

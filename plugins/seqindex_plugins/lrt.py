@@ -15,10 +15,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model
-from seqindex.errors import UsageError
-from seqindex.features.base import Role
-from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex import UsageError
+from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
 from seqindex.sound.codebook import thinned
 from seqindex.sound.scaling import fit_scaling, scaled
 from seqindex_plugins.mixtures import DIMS, Mixture, fit_mixture

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames
 from seqindex.jit import kernel
+from seqindex.plugin import Floats, Frames
 
 DIMS = 12
 """How many principal components to model. A diagonal covariance counts correlated dimensions many times."""

@@ -8,20 +8,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model
-from seqindex.errors import UsageError
-from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex import UsageError
+from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Scorer
 from seqindex_plugins import svr_model
 from seqindex_plugins.svr_model import Settings
 
 _TUNED = {"default": (8, 0.3), "tavenard": (60, 0.08)}
 """Neighbours and RBF gamma by feature set."""
 _NEIGHBOURS = 20
-_QUERY_MODEL_FRAMES = 1000  # Fitting is quadratic or worse, so a longer query is modelled in pieces.
+_QUERY_MODEL_FRAMES = 1000  # Fitting is quadratic or worse, so a longer query is modelled in parts.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +84,12 @@ class Svr(Reranker):
         )
 
 
-_Piece = tuple[int, Floats, Model]
-"""Where a modelled stretch starts in its sequence, its series, and its model."""
+class _Modelled(NamedTuple):
+    """A chunk of a candidate, or a part of the query."""
+
+    start_frame: int
+    series: Floats
+    model: Model
 
 
 @dataclass
@@ -111,25 +114,26 @@ class _Scorer(Scorer):
         return error if error == math.inf else (error + self._candidate_error(candidate, 2 * limit)) / 2
 
     def _query_error(self, candidate: Candidate, limit: float) -> float:
-        pieces = [
-            (chunk.start_frame, self._series(chunk.frames), chunk.model) for chunk in candidate.chunks()
+        parts = [
+            _Modelled(chunk.start_frame, self._series(chunk.frames), chunk.model)
+            for chunk in candidate.chunks()
         ]
-        return self._error(pieces, len(candidate.frames), self._query_series, limit)
+        return self._error(parts, len(candidate.frames), self._query_series, limit)
 
     def _candidate_error(self, candidate: Candidate, limit: float) -> float:
-        return self._error(self._query_pieces, len(self.query), self._series(candidate.frames), limit)
+        return self._error(self._query_parts, len(self.query), self._series(candidate.frames), limit)
 
-    def _error(self, pieces: Sequence[_Piece], modelled_frames: int, target: Floats, limit: float) -> float:
-        """Lay the target evenly over the modelled sequence, and let each piece predict what falls on it.
+    def _error(self, parts: Sequence[_Modelled], modelled_frames: int, target: Floats, limit: float) -> float:
+        """Lay the target evenly over the modelled sequence, and let each part predict what falls on it.
 
-        A target under half as long could lie anywhere in it, and gets the piece that predicts it best.
+        A target under half as long could lie anywhere in it, and gets the part that predicts it best.
         """
         dims, frames = len(target), target.shape[1] - self.settings.neighbours
-        if len(pieces) > 1 and modelled_frames > 2 * frames:
-            return min(self._error([piece], modelled_frames, target, limit) for piece in pieces)
-        borders = [0, *(start * frames // modelled_frames for start, _, _ in pieces[1:]), frames]
+        if len(parts) > 1 and modelled_frames > 2 * frames:
+            return min(self._error([part], modelled_frames, target, limit) for part in parts)
+        borders = [0, *(start * frames // modelled_frames for start, _, _ in parts[1:]), frames]
         ceiling, total = limit * limit * dims * frames * (1 + 1e-9), 0.0
-        for (_, series, model), start, end in zip(pieces, borders, borders[1:], strict=False):
+        for (_, series, model), start, end in zip(parts, borders, borders[1:], strict=False):
             stretch = target[:, start : end + self.settings.neighbours]
             total += svr_model.squared_error(model, series, stretch, self.settings, ceiling - total)
             if total > ceiling:
@@ -144,9 +148,11 @@ class _Scorer(Scorer):
         return self._series(self.query)
 
     @cached_property
-    def _query_pieces(self) -> list[_Piece]:
+    def _query_parts(self) -> list[_Modelled]:
         size = math.ceil(len(self.query) / math.ceil(len(self.query) / _QUERY_MODEL_FRAMES))
-        pieces = {
+        parts = {
             start: self._series(self.query[start : start + size]) for start in range(0, len(self.query), size)
         }
-        return [(start, series, svr_model.fit(series, self.settings)) for start, series in pieces.items()]
+        return [
+            _Modelled(start, series, svr_model.fit(series, self.settings)) for start, series in parts.items()
+        ]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from seqindex.arrays import Floats, Frames, Ints, Model
 from seqindex.jit import kernel
+from seqindex.plugin import Floats, Frames, Ints, Model
 from seqindex.simd import LANES, aligned, exp2, load, maximum, minimum, splat, store
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")

@@ -6,9 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model
-from seqindex.features.base import Role
-from seqindex.reranking.contract import Candidate, Context, Reranker, Scorer
+from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
 from seqindex.sound.space import fit_space, place
 
 _SIMILAR = 0.35

@@ -12,8 +12,9 @@ from benchmarks.broadcast import JINGLE_SECONDS, Broadcast
 from benchmarks.systems import Stopwatch, pin_to_one_core
 from benchmarks.tables import print_table
 from benchmarks.training import material
+from seqindex import Occurrence
 from seqindex.arrays import SAMPLE_RATE, Samples
-from seqindex_tools.evaluation.scoring import Span, judge_spans, precision, recall
+from seqindex_tools.evaluation.scoring import judge_spans, precision, recall
 
 _CLIP_SECONDS = 20
 _LIVE_BLOCK = SAMPLE_RATE // 5
@@ -47,7 +48,7 @@ def _monitor(index: seqindex.Index, data: Broadcast) -> None:
         stopwatch = Stopwatch(time.perf_counter)
         with stopwatch:
             heard = [
-                (airing.source, Span(str(hour), airing.query_start, airing.query_end))
+                (airing.source, Occurrence(str(hour), airing.query_start, airing.query_end))
                 for hour in data.hours
                 for airing in index.monitor(hour if name == "Files" else _feed(hour), rate=SAMPLE_RATE)
             ]

@@ -14,12 +14,12 @@ import numpy as np
 import seqindex
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
-from seqindex import Index, audio
+from seqindex import Index, Occurrence, audio
 from seqindex.arrays import SAMPLE_RATE, Samples
 from seqindex_tools.evaluation import scoring
 from seqindex_tools.evaluation.classes import Clip, Judge, read_clips, try_similar
 from seqindex_tools.evaluation.curves import Curves
-from seqindex_tools.evaluation.scoring import Ranking, Span, judge_spans
+from seqindex_tools.evaluation.scoring import Ranking, judge_spans
 from seqindex_tools.evaluation.trial import Trial
 
 METHODS = ("texture", "histogram", "hmm", "lrt")
@@ -150,13 +150,13 @@ def _inside_recordings(clips: Sequence[Clip]) -> list[Ranking]:
     """Each fold is one recording, with gaps of 10 to 15 s and noise at -55 dB. The other folds query it."""
     generator, rankings = np.random.default_rng(0), []
     with scratch_index() as index:
-        spans: dict[str, list[Span]] = {clip.label: [] for clip in clips}
+        spans: dict[str, list[Occurrence]] = {clip.label: [] for clip in clips}
         for name, part in _folds(clips).items():
             sounds, start = [], 0.0
             for clip in (part[place] for place in generator.permutation(len(part))):
                 sound = audio.load(clip.path)
                 sounds.append(np.pad(sound, (0, int(generator.integers(10 * SAMPLE_RATE, 15 * SAMPLE_RATE)))))
-                spans[clip.label].append(Span(name, start, start + len(sound) / SAMPLE_RATE))
+                spans[clip.label].append(Occurrence(name, start, start + len(sound) / SAMPLE_RATE))
                 start += len(sounds[-1]) / SAMPLE_RATE
             samples = np.concatenate(sounds)
             samples += generator.normal(0, 10 ** (-55 / 20), len(samples))

@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from seqindex.errors import SeqindexError, UsageError
-from seqindex_tools.cli import annotating, demo, indexing, listing, searching
+from seqindex import SeqindexError, UsageError
+from seqindex_tools.cli import annotating, demo, evaluating, indexing, listing, searching
 from seqindex_tools.cli.terminal import complain, show_library_warnings
-from seqindex_tools.evaluation.command import evaluate
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
@@ -28,7 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "fit": indexing.fit,
     "merge": indexing.merge,
     "forget": indexing.forget,
-    "evaluate": evaluate,
+    "evaluate": evaluating.evaluate,
     "rerankers": listing.rerankers,
 }
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import seqindex
-from seqindex.errors import InputError, UsageError
+from seqindex import InputError, UsageError
 from seqindex.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.delivery import Delivery, named
 from seqindex_tools.cli.terminal import explain_compiling, say
-from seqindex_tools.output.hits import AIRING_FIELDS, REPEAT_FIELDS, airing_hit, repeat_hits
+from seqindex_tools.output.findings import AIRING_FIELDS, REPEAT_FIELDS, airing_finding, repeat_findings
 from seqindex_tools.output.rows import clock, counted, table_line, table_lines
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def repeats(
         delivery.start(index, REPEAT_FIELDS)
         groups = index.repeats(**settings)
         for number, group in enumerate(groups, 1):
-            delivery.send(repeat_hits(number, group), partial(_group_table, number, group))
+            delivery.send(repeat_findings(number, group), partial(_group_table, number, group))
         if not groups:
             say("Nothing occurs more than once.")
         delivery.write_files(index, f"Repeats in {path.name}")
@@ -98,7 +98,7 @@ def _follow(index: Searchable, stream: str, settings: Mapping[str, Any], deliver
         if delivery.is_table:
             delivery.print([f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"])
         for airing in airings:
-            delivery.send([airing_hit(stream, airing)], partial(_airing_row, airing))
+            delivery.send([airing_finding(stream, airing)], partial(_airing_row, airing))
     except InputError as error:
         delivery.fail(error)
 

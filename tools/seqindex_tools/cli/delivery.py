@@ -1,4 +1,4 @@
-"""Hands hits to the outputs that were asked for."""
+"""Hands findings to the outputs that were asked for."""
 
 import os
 import sys
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from seqindex import InputError, UsageError
 from seqindex.discovery import discover
-from seqindex.errors import InputError, UsageError
-from seqindex_tools.cli.terminal import complain
+from seqindex_tools.cli.terminal import complain, print_lines
 from seqindex_tools.output import files
-from seqindex_tools.output.hits import Hit, short_name
-from seqindex_tools.output.rows import counted, csv_line, json_line
+from seqindex_tools.output.findings import Finding
+from seqindex_tools.output.rows import counted, csv_line, json_line, short_name
 
 if TYPE_CHECKING:
     from seqindex import Searchable
@@ -30,7 +30,7 @@ class Delivery:
     audacity: Path | None
     extract: Path | None
     has_failed: bool = False
-    _kept: list[Hit] = field(default_factory=list)
+    _kept: list[Finding] = field(default_factory=list)
 
     @property
     def is_table(self) -> bool:
@@ -63,15 +63,15 @@ class Delivery:
             expanded += map(str, found)
         return expanded
 
-    def send(self, hits: Sequence[Hit], table: Callable[[], Sequence[str]]) -> None:
+    def send(self, findings: Sequence[Finding], table: Callable[[], Sequence[str]]) -> None:
         if self.json:
-            self.print([json_line(hit.fields) for hit in hits])
+            self.print([json_line(finding.fields) for finding in findings])
         elif self.csv:
-            self.print([csv_line(hit.fields.values()) for hit in hits])
+            self.print([csv_line(finding.fields.values()) for finding in findings])
         else:
             self.print(table())
         if self._writes_files:
-            self._kept += hits
+            self._kept += findings
 
     def print(self, lines: Sequence[str]) -> None:
         try:
@@ -108,8 +108,3 @@ class Delivery:
 
 def named(paths: Sequence[str], noun: str) -> str:
     return short_name(paths[0]) if len(paths) == 1 else counted(len(paths), noun)
-
-
-def print_lines(lines: Sequence[str]) -> None:
-    if lines:
-        print("\n".join(lines), flush=True)

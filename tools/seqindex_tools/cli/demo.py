@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from seqindex.errors import UsageError
+from seqindex import UsageError
 from seqindex_tools.cli import indexing, searching
 from seqindex_tools.cli.options import Report
 from seqindex_tools.cli.terminal import say

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import seqindex
+from seqindex import InputError, UsageError
 from seqindex.discovery import discover
-from seqindex.errors import InputError
 from seqindex.text import printable
 from seqindex_tools.cli import options
-from seqindex_tools.cli.delivery import print_lines
-from seqindex_tools.cli.terminal import complain, explain_compiling, progress_bar, say
+from seqindex_tools.cli.terminal import complain, explain_compiling, print_lines, progress_bar, say
 from seqindex_tools.output.rows import clock, counted, megabytes
 
 if TYPE_CHECKING:
@@ -41,6 +40,8 @@ def add(
         features = "raw"
     if cluster is None and not path.exists():
         _require_a_file(files, arrays=features == "raw")
+        if rate is not None and features != "raw":
+            raise UsageError("--rate is for .npy files: an audio file states its own")
     with seqindex.create(path, features=features, exist_ok=True, cluster=cluster) as index:
         _run_adding(
             lambda draw: index.add(files, metadata=metadata, replace=replace, rate=rate, progress=draw)
@@ -53,8 +54,8 @@ def merge(
     replace: Replace = False,
 ) -> None:
     """Copy other indexes into this one, without decoding again."""
-    with seqindex.open(others[0]) as first:
-        features = first.features
+    with seqindex.open(others) as union:  # A mistyped one should not leave an empty index behind.
+        features = union.features
     with seqindex.create(path, features=features, exist_ok=True) as index:
         _run_adding(lambda draw: index.merge(others, replace=replace, progress=draw))
 
@@ -65,7 +66,7 @@ def remove(
     cluster: options.Cluster = None,
 ) -> None:
     """Remove sources. Their files are left alone, and need not exist."""
-    with seqindex.open(path, cluster=cluster) as index:
+    with seqindex.open(path, cluster=cluster) as index, explain_compiling():
         say(f"Removed {counted(len(index.remove(sources)), 'source')}.")
 
 
@@ -95,19 +96,18 @@ def check(path: options.IndexPath) -> None:
 def compact(path: options.IndexPath) -> None:
     """Give back the space of what was removed."""
     with seqindex.open(path) as index, explain_compiling():
-        say(f"Freed {megabytes(max(0, index.compact()))}.")
+        say(f"Freed {megabytes(index.compact())}.")
 
 
 def fit(
     path: options.IndexPath,
-    reranker: Annotated[str, Argument(metavar="RERANKER", help="Such as svr.")],
-    option: options.RerankerOptions = None,
+    reranker: Annotated[str, Argument(metavar="RERANKER", help="Such as svr, or svr:kernel=linear.")],
 ) -> None:
     """Store a reranker's models, to speed up its searches."""
-    chosen = seqindex.reranker(reranker, **options.value_by_key("--option", option))
+    chosen = options.read_reranker(reranker)
     with seqindex.open(path) as index, explain_compiling(), progress_bar() as draw:
         fitted = index.fit(chosen, progress=draw)
-    say(f"Fitted {counted(fitted, 'chunk model')}.")
+    say(f"Stored {counted(fitted, 'new model')}.")
 
 
 def _require_a_file(paths: list[str], *, arrays: bool) -> None:

@@ -5,7 +5,7 @@ import dataclasses
 import seqindex
 from seqindex.text import printable
 from seqindex_tools.cli import options
-from seqindex_tools.cli.delivery import print_lines
+from seqindex_tools.cli.terminal import print_lines
 from seqindex_tools.output.rows import json_line, megabytes, table_lines, time_format
 
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import seqindex
-from seqindex.errors import UsageError
+from seqindex import UsageError
 
 if TYPE_CHECKING:
     from seqindex import Searchable
-    from seqindex.reranking.contract import Reranker
+    from seqindex.plugin import Reranker
+
+RERANKER = "NAME[:KEY=VALUE,...]"
 
 IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The folder of the index.")]
 Cluster = Annotated[
@@ -30,9 +33,6 @@ Where = Annotated[
 MinConfidence = Annotated[
     float | None,
     Option(min=0, max=1, metavar="NUMBER", help="Move the threshold: lower finds more, with more risk."),
-]
-RerankerOptions = Annotated[
-    list[str] | None, Option("--option", "-o", metavar="KEY=VALUE", help="Set an option of the reranker.")
 ]
 Rate = Annotated[float | None, Option(metavar="NUMBER", help="Frames a second of .npy files.")]
 
@@ -75,10 +75,11 @@ def read_where(typed: list[str] | None) -> dict[str, list[str]] | None:
     return values_by_key("--where", typed) or None
 
 
-def read_reranker(name: str | None, options: list[str] | None) -> Reranker | None:
-    if name is None and options:
-        raise UsageError("--option needs --reranker NAME; `seqindex rerankers` lists them")
-    return None if name is None else seqindex.reranker(name, **value_by_key("--option", options))
+def read_reranker(typed: str) -> Reranker:
+    """Only a comma before another `KEY=` ends a value."""
+    name, _, options = typed.partition(":")
+    pairs = re.split(r",\s*(?=\w+=)", options) if options else []
+    return seqindex.reranker(name, **value_by_key(f"an option of {name}", pairs))
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -8,24 +8,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from seqindex.errors import InputError, UsageError
+from seqindex import InputError, UsageError
 from seqindex.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.delivery import Delivery, named
 from seqindex_tools.cli.terminal import explain_compiling, say
-from seqindex_tools.output.hits import MATCH_FIELDS, match_hit
+from seqindex_tools.output.findings import MATCH_FIELDS, match_finding
 from seqindex_tools.output.rows import counted, table_lines, time_format
 
 if TYPE_CHECKING:
     from seqindex import Matches, Searchable
 
-BATCH = 64
+_BATCH = 64
 
 Clips = Annotated[list[str], Argument(metavar="CLIP", help="Files to look for, or folders of them.")]
 Most = Annotated[
     int | None, Option("-k", min=1, metavar="N", help="At most this many matches for each clip.")
 ]
-RerankerName = Annotated[str | None, Option(metavar="NAME", help="`seqindex rerankers` lists them.")]
+RerankerName = Annotated[
+    str | None,
+    Option(metavar=options.RERANKER, help="A reranker and its options. `seqindex rerankers` lists them."),
+]
 MaxDistance = Annotated[
     str | None,
     Option(metavar="NUMBER|auto", help="Only matches this near. auto is the reranker's own threshold."),
@@ -44,7 +47,6 @@ def find(
     where: options.Where = None,
     min_confidence: options.MinConfidence = None,
     reranker: RerankerName = None,
-    option: options.RerankerOptions = None,
     max_distance: MaxDistance = None,
     exact: Exact = False,
     prefilter: Prefilter = None,
@@ -58,12 +60,12 @@ def find(
     extract: options.Extract = None,
 ) -> None:
     """Find every occurrence of each clip."""
-    settings = _settings(k, where, reranker, option, max_distance, exact, prefilter)
+    settings = _settings(k, where, reranker, max_distance, exact, prefilter)
     settings |= options.given(min_confidence=min_confidence)
     delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
-        answers = _in_batches(queries, partial(index.find_many, **settings), delivery)
+        answers = _in_batches(index, queries, settings, delivery)
         _deliver(index, answers, delivery, effort, f"Occurrences of {named(queries, 'clip')}")
 
 
@@ -80,7 +82,6 @@ def similar(
         str | None, Option(metavar="KEY", help="Sharpen by the classes in this metadata.")
     ] = None,
     reranker: RerankerName = None,
-    option: options.RerankerOptions = None,
     max_distance: MaxDistance = None,
     exact: Exact = False,
     prefilter: Prefilter = None,
@@ -94,17 +95,17 @@ def similar(
     extract: options.Extract = None,
 ) -> None:
     """Find what sounds like each clip."""
-    settings = _settings(k, where, reranker, option, max_distance, exact, prefilter)
+    settings = _settings(k, where, reranker, max_distance, exact, prefilter)
     settings |= options.given(per_source=per_source, labels=labels)
     delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
-        if together:
-            answers = _in_batches(queries[:1], lambda _: [index.similar([*queries], **settings)], delivery)
+        if not together:
+            answers = _one_by_one(partial(index.similar, **settings), queries, delivery)
+        elif index.features == "raw":
+            raise UsageError("--together is for audio, but this index holds arrays")
         else:
-            answers = _in_batches(
-                queries, lambda batch: [index.similar(batch[0], **settings)], delivery, size=1
-            )
+            answers = _one_by_one(lambda _: index.similar([*queries], **settings), queries[:1], delivery)
         _deliver(index, answers, delivery, effort, f"Sounds like {named(queries, 'clip')}")
 
 
@@ -112,7 +113,6 @@ def _settings(
     k: int | None,
     where: list[str] | None,
     reranker: str | None,
-    option: list[str] | None,
     max_distance: str | None,
     exact: bool,
     prefilter: str | None,
@@ -124,7 +124,7 @@ def _settings(
     return options.given(
         k=k,
         where=options.read_where(where),
-        reranker=options.read_reranker(reranker, option),
+        reranker=None if reranker is None else options.read_reranker(reranker),
         max_distance=distance,
         exact=exact,
         prefilter=prefilter,
@@ -132,21 +132,25 @@ def _settings(
 
 
 def _in_batches(
-    queries: Sequence[str],
-    search: Callable[[Sequence[str]], Sequence[Matches]],
-    delivery: Delivery,
-    size: int = BATCH,
+    index: Searchable, queries: Sequence[str], settings: dict[str, Any], delivery: Delivery
 ) -> Iterator[tuple[str, Matches]]:
     """A batch that holds a bad clip is searched again one by one, to answer for the others."""
-    for first in range(0, len(queries), size):
-        batch = queries[first : first + size]
+    for first in range(0, len(queries), _BATCH):
+        batch = queries[first : first + _BATCH]
         try:
-            yield from zip(batch, search(batch), strict=True)
+            yield from zip(batch, index.find_many(batch, **settings), strict=True)
+        except InputError:
+            yield from _one_by_one(partial(index.find, **settings), batch, delivery)
+
+
+def _one_by_one(
+    search: Callable[[str], Matches], queries: Sequence[str], delivery: Delivery
+) -> Iterator[tuple[str, Matches]]:
+    for query in queries:
+        try:
+            yield query, search(query)
         except InputError as error:
-            if len(batch) == 1:
-                delivery.fail(error)
-            else:
-                yield from _in_batches(batch, search, delivery, size=1)
+            delivery.fail(error)
 
 
 def _deliver(
@@ -155,7 +159,9 @@ def _deliver(
     delivery.start(index, MATCH_FIELDS)
     time = time_format(index.features)
     for query, matches in answers:
-        delivery.send([match_hit(query, match) for match in matches], partial(_table, query, matches, time))
+        delivery.send(
+            [match_finding(query, match) for match in matches], partial(_table, query, matches, time)
+        )
         if effort:
             work = matches.effort
             say(f"{query}: {work.fetched:,} fetched, {work.pruned:,} pruned, {work.scored:,} scored")

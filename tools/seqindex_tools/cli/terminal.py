@@ -1,18 +1,23 @@
-"""What goes to standard error: notes, errors and progress."""
+"""Results go to standard output. Notes, errors and progress go to standard error."""
 
 from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from seqindex.text import printable
-from seqindex_tools.output.hits import short_name
+from seqindex_tools.output.rows import short_name
 
 if TYPE_CHECKING:
     from seqindex import Progress
+
+
+def print_lines(lines: Sequence[str]) -> None:
+    if lines:
+        print("\n".join(lines), flush=True)
 
 
 def say(message: object) -> None:

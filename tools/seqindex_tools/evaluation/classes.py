@@ -8,11 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqindex import Index, Match, audio
+from seqindex import Index, InputError, Match, UsageError, audio
 from seqindex.arrays import SAMPLE_RATE
 from seqindex.discovery import discover
-from seqindex.errors import InputError, UsageError
-from seqindex.reranking.contract import Reranker
+from seqindex.plugin import Reranker
 from seqindex_tools.evaluation.scoring import Ranking
 from seqindex_tools.evaluation.trial import Trial, timed
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from seqindex.errors import UsageError
+from seqindex import UsageError
 from seqindex.extras import import_extra
 from seqindex.text import printable
 from seqindex_tools.evaluation.scoring import precision_curve

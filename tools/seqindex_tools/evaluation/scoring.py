@@ -8,7 +8,7 @@ from typing import Protocol
 
 
 class Located(Protocol):
-    """A `Span`, or a match."""
+    """An `Occurrence`, or a `Match`."""
 
     @property
     def source(self) -> str: ...
@@ -18,15 +18,6 @@ class Located(Protocol):
 
     @property
     def end(self) -> float: ...
-
-
-@dataclass(frozen=True)
-class Span:
-    """A place where a query truly occurs."""
-
-    source: str
-    start: float
-    end: float
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,19 @@ from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from seqindex import Index
-from seqindex.errors import InputError
-from seqindex.reranking.contract import Reranker
-from seqindex_tools.evaluation.scoring import Span, judge_spans
+from seqindex import Index, InputError, Occurrence
+from seqindex.plugin import Reranker
+from seqindex_tools.evaluation.scoring import judge_spans
 from seqindex_tools.evaluation.trial import Trial, timed
 
 
-def read_truth(path: Path, sources: Container[str]) -> dict[str, list[Span]]:
+def read_truth(path: Path, sources: Container[str]) -> dict[str, list[Occurrence]]:
     """The true spans of each query, from lines like those of `find --json`.
 
     A line with no `source` names a query that does not occur. A relative path is taken from the working
     folder, as `--json` prints it, or else from the file's own.
     """
-    truth: dict[str, list[Span]] = {}
+    truth: dict[str, list[Occurrence]] = {}
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         if not line.strip():
             continue
@@ -30,13 +29,13 @@ def read_truth(path: Path, sources: Container[str]) -> dict[str, list[Span]]:
         names = span.source, *(str((base / span.source).resolve()) for base in (Path(), path.parent))
         if (name := next((name for name in names if name in sources), None)) is None:
             raise InputError(f"{path}, line {number}: {span.source} is not in the index; add it first")
-        spans.append(Span(name, span.start, span.end))
+        spans.append(Occurrence(name, span.start, span.end))
     if not truth:
         raise InputError(f"{path} is empty; expected lines like those of `seqindex find --json`")
     return truth
 
 
-def _read_line(line: bytes, place: str) -> tuple[str, Span | None]:
+def _read_line(line: bytes, place: str) -> tuple[str, Occurrence | None]:
     try:
         row = json.loads(line)
     except ValueError as error:
@@ -47,7 +46,7 @@ def _read_line(line: bytes, place: str) -> tuple[str, Span | None]:
                 raise InputError(
                     f"{place} runs from {row['start']} to {row['end']}; expected 0 <= start < end"
                 )
-            return query, Span(source, row["start"], row["end"])
+            return query, Occurrence(source, row["start"], row["end"])
         case {"query": str(query)} if row.get("source") is None:
             return query, None
     raise InputError(
@@ -55,7 +54,9 @@ def _read_line(line: bytes, place: str) -> tuple[str, Span | None]:
     )
 
 
-def try_find(index: Index, truth: Mapping[str, Sequence[Span]], reranker: Reranker | str, *, k: int) -> Trial:
+def try_find(
+    index: Index, truth: Mapping[str, Sequence[Occurrence]], reranker: Reranker | str, *, k: int
+) -> Trial:
     """A reranker with no confidence cannot say where to stop, so it is told how many spans there are."""
     seconds: list[float] = []
     ranked, accepted = [], []

@@ -4,27 +4,29 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 
-from seqindex.errors import InputError
-from seqindex_tools.output.hits import Hit, by_recording
+from seqindex import InputError
+from seqindex_tools.output.findings import Finding, by_recording
 
 _LONGEST_STEM_BYTES = 180
 
 
-def write_labels(folder: Path, hits: Iterable[Hit]) -> None:
+def write_labels(folder: Path, findings: Iterable[Finding]) -> None:
     """For File > Import > Labels in Audacity, which takes one file for one recording."""
-    recordings = by_recording(hits)
+    recordings = by_recording(findings)
     for name, stem in _stems(recordings).items():
-        lines = [f"{hit.place.start:.6f}\t{hit.place.end:.6f}\t{hit.label}\n" for hit in recordings[name]]
+        lines = [f"{each.found.start:.6f}\t{each.found.end:.6f}\t{each.label}\n" for each in recordings[name]]
         (folder / f"{stem}.labels.txt").write_text("".join(lines), encoding="utf-8")
 
 
-def extract(folder: Path, hits: Iterable[Hit], durations: Mapping[str, float]) -> Iterator[InputError]:
+def extract(
+    folder: Path, findings: Iterable[Finding], durations: Mapping[str, float]
+) -> Iterator[InputError]:
     """Save each span as a WAV file, yielding an error for each recording that can no longer be read."""
     from seqindex import audio
 
-    recordings = by_recording(hits)
+    recordings = by_recording(findings)
     for name, stem in _stems(recordings).items():
-        spans = sorted({(hit.place.start, hit.place.end) for hit in recordings[name]})
+        spans = sorted({(finding.found.start, finding.found.end) for finding in recordings[name]})
         try:
             sounds = audio.load_spans(name, spans, duration=durations.get(name))
             for (start, end), samples in zip(spans, sounds, strict=True):

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
+from pathlib import PurePath
 from typing import Any
 
 from seqindex.text import printable
@@ -22,6 +23,10 @@ def clock(seconds: float) -> str:
 def time_format(features: str) -> Callable[[float], str]:
     """The times of arrays may be frames, so they stay plain numbers."""
     return "{:.10g}".format if features == "raw" else clock
+
+
+def short_name(name: str) -> str:
+    return printable(PurePath(name).name or name)
 
 
 def megabytes(size: float) -> str:

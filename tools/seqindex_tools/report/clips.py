@@ -12,39 +12,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex import audio
+from seqindex import InputError, audio
 from seqindex.arrays import Samples
-from seqindex.errors import InputError
-from seqindex_tools.output.hits import Hit, Place
+from seqindex_tools.output.findings import Finding, Span
 
 LONGEST_CLIP_SECONDS = 30
 BUDGET_SECONDS = 1800
 """About 13 MB of page."""
 MOST_PICTURED = 10_000
-"""Hits past the budget get only a coarse spectrogram, of 2 kB."""
+"""Findings past the budget get only a coarse spectrogram, of 2 kB."""
 
 _WINDOW = 1024
 _BAND_EDGES = np.unique(np.geomspace(5, _WINDOW // 2, 80).astype(int))[:-1]
 _RANGE_DECIBELS = 60
 
 
-def clip_of(place: Place) -> Place:
+def clip_of(span: Span) -> Span:
     """A span to the nearest tenth of a second, so that the matches of one query mostly share its clip."""
-    start = round(place.start, 1)
-    return Place(place.name, start, min(max(round(place.end, 1), start + 0.1), start + LONGEST_CLIP_SECONDS))
+    start = round(span.start, 1)
+    return Span(span.name, start, min(max(round(span.end, 1), start + 0.1), start + LONGEST_CLIP_SECONDS))
 
 
-def with_sound(hits: Sequence[Hit]) -> set[Place]:
-    """As many clips as the budget allows, taking turns between the labels so that each has its first hits."""
+def with_sound(findings: Sequence[Finding]) -> set[Span]:
+    """As many clips as the budget allows, taking turns between the labels so that each has its first."""
     seen: Counter[str] = Counter()
     turns = []
-    for hit in hits:
-        turns.append(seen[hit.label])
-        seen[hit.label] += 1
-    chosen: set[Place] = set()
+    for finding in findings:
+        turns.append(seen[finding.label])
+        seen[finding.label] += 1
+    chosen: set[Span] = set()
     seconds = 0.0
-    for _, hit in sorted(zip(turns, hits, strict=True), key=lambda pair: pair[0]):
-        for clip in {clip_of(hit.example), clip_of(hit.place)} - chosen:
+    for _, finding in sorted(zip(turns, findings, strict=True), key=lambda pair: pair[0]):
+        for clip in {clip_of(finding.example), clip_of(finding.found)} - chosen:
             chosen.add(clip)
             seconds += clip.end - clip.start
         if seconds >= BUDGET_SECONDS:
@@ -52,10 +51,12 @@ def with_sound(hits: Sequence[Hit]) -> set[Place]:
     return chosen
 
 
-def embed_clips(hits: Sequence[Hit], durations: Mapping[str, float]) -> dict[Place, dict[str, Any]]:
+def embed_clips(findings: Sequence[Finding], durations: Mapping[str, float]) -> dict[Span, dict[str, Any]]:
     """Each clip as the page wants it, but for those whose file is gone or no longer reads."""
-    audible = with_sound(hits)
-    pictured = {clip_of(place) for hit in hits[:MOST_PICTURED] for place in (hit.example, hit.place)}
+    audible = with_sound(findings)
+    pictured = {
+        clip_of(span) for finding in findings[:MOST_PICTURED] for span in (finding.example, finding.found)
+    }
     files = defaultdict(list)
     for clip in sorted(audible | pictured, key=astuple):
         files[clip.name].append(clip)

@@ -3,8 +3,8 @@
 const PAGE_SIZE = 20;
 const MOST_IN_LEGEND = 12;
 const SHADES = [[8, 6, 28], [80, 18, 123], [182, 54, 121], [251, 136, 97], [252, 253, 191]];
-const { title, isAudio, files, clips, hits } = JSON.parse(document.getElementById("data").textContent);
-const labelNumbers = new Map([...new Set(hits.map((hit) => hit.label))].map((label, number) => [label, number]));
+const { title, isAudio, files, clips, findings } = JSON.parse(document.getElementById("data").textContent);
+const labelNumbers = new Map([...new Set(findings.map((finding) => finding.label))].map((label, number) => [label, number]));
 let firstShown = 0;
 
 // Strings among `children` become text nodes: nothing in the data is ever parsed as HTML.
@@ -27,15 +27,15 @@ const colourOf = (label) => `hsl(${215 + 137.5 * labelNumbers.get(label)} 70% 48
 const bytesOf = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
 
 function timeline(file, numbers) {
-  const duration = numbers.reduce((most, number) => Math.max(most, hits[number].place.end), file.duration);
+  const duration = numbers.reduce((most, number) => Math.max(most, findings[number].found.end), file.duration);
   const track = element("div", { className: "track" });
   for (const number of numbers) {
-    const hit = hits[number];
-    const { start, end } = hit.place;
-    const mark = element("div", { className: "mark", title: `${hit.label} at ${clock(start)}` });
+    const finding = findings[number];
+    const { start, end } = finding.found;
+    const mark = element("div", { className: "mark", title: `${finding.label} at ${clock(start)}` });
     mark.style.left = `${(100 * start) / duration}%`;
     mark.style.width = `${(100 * (end - start)) / duration}%`;
-    mark.style.background = colourOf(hit.label);
+    mark.style.background = colourOf(finding.label);
     mark.onclick = () => goTo(number);
     track.append(mark);
   }
@@ -88,38 +88,38 @@ function spanPanel(span) {
   return element("figure", {}, caption, ...(isAudio ? sound(span) : []));
 }
 
-function pathPanel({ path, example, place }) {
-  if (!path) return element("figure", {});
+function alignmentPanel({ alignment, example, found }) {
+  if (!alignment) return element("figure", {});
   const [svg, line] = ["svg", "polyline"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   const height = example.end - example.start;
-  svg.setAttribute("viewBox", `0 0 ${place.end - place.start} ${height}`);
-  line.setAttribute("points", path.map(([up, across]) => `${across},${height - up}`).join(" "));
+  svg.setAttribute("viewBox", `0 0 ${found.end - found.start} ${height}`);
+  line.setAttribute("points", alignment.map(([up, across]) => `${across},${height - up}`).join(" "));
   svg.append(line);
   const caption = element("figcaption", { title: "Up: time on the left. Across: time on the right." }, "Alignment");
   return element("figure", {}, caption, svg);
 }
 
-function card(hit, number) {
-  const heading = `${number + 1}. ${hit.label} in ${files[hit.place.file].short} at ${clock(hit.place.start)}`;
+function card(finding, number) {
+  const heading = `${number + 1}. ${finding.label} in ${files[finding.found.file].short} at ${clock(finding.found.start)}`;
   const article = element(
     "article",
     { id: `match-${number + 1}`, tabIndex: -1 },
     element("h2", {}, heading),
-    element("p", {}, hit.notes.join(" \u00b7 ")),
-    element("div", { className: "panels" }, spanPanel(hit.example), spanPanel(hit.place), pathPanel(hit)),
+    element("p", {}, finding.notes.join(" \u00b7 ")),
+    element("div", { className: "panels" }, spanPanel(finding.example), spanPanel(finding.found), alignmentPanel(finding)),
   );
-  article.style.borderLeftColor = colourOf(hit.label);
+  article.style.borderLeftColor = colourOf(finding.label);
   return article;
 }
 
 // Only one page of matches has players and pictures at a time, however many there are.
 function showPage(first) {
   firstShown = first;
-  const shown = hits.slice(first, first + PAGE_SIZE);
-  document.querySelector("main").replaceChildren(...shown.map((hit, place) => card(hit, first + place)));
-  document.getElementById("shown").textContent = `${first + 1}\u2013${first + shown.length} of ${hits.length}`;
+  const shown = findings.slice(first, first + PAGE_SIZE);
+  document.querySelector("main").replaceChildren(...shown.map((finding, row) => card(finding, first + row)));
+  document.getElementById("shown").textContent = `${first + 1}\u2013${first + shown.length} of ${findings.length}`;
   document.getElementById("previous").disabled = first === 0;
-  document.getElementById("next").disabled = first + PAGE_SIZE >= hits.length;
+  document.getElementById("next").disabled = first + PAGE_SIZE >= findings.length;
 }
 
 function goTo(number) {
@@ -133,16 +133,16 @@ function legendEntry(label) {
   return entry;
 }
 
-const recordings = Map.groupBy(hits.keys(), (number) => files[hits[number].place.file]);
+const recordings = Map.groupBy(findings.keys(), (number) => files[findings[number].found.file]);
 for (const file of [...recordings.keys()].sort((one, other) => one.name.localeCompare(other.name))) {
   document.getElementById("timelines").append(timeline(file, recordings.get(file)));
 }
 if (labelNumbers.size <= MOST_IN_LEGEND) document.getElementById("legend").append(...[...labelNumbers.keys()].map(legendEntry));
 document.title = document.querySelector("h1").textContent = title;
-document.getElementById("summary").textContent = hits.length
-  ? `${counted(hits.length, "match", "matches")} in ${counted(recordings.size, "recording", "recordings")}`
+document.getElementById("summary").textContent = findings.length
+  ? `${counted(findings.length, "match", "matches")} in ${counted(recordings.size, "recording", "recordings")}`
   : "No matches";
-document.querySelector("nav").hidden = hits.length <= PAGE_SIZE;
+document.querySelector("nav").hidden = findings.length <= PAGE_SIZE;
 document.getElementById("previous").onclick = () => goTo(firstShown - PAGE_SIZE);
 document.getElementById("next").onclick = () => goTo(firstShown + PAGE_SIZE);
 showPage(0);

@@ -13,32 +13,41 @@ from typing import Any
 import numpy as np
 
 from seqindex.text import printable
-from seqindex_tools.output.hits import Hit, Place, short_name
+from seqindex_tools.output.findings import Finding, Span
+from seqindex_tools.output.rows import short_name
 from seqindex_tools.report.clips import clip_of, embed_clips
 
-_MOST_PATH_POINTS = 40
+_MOST_POINTS = 40
 _SCORES = ("confidence", "distance", "share")
 
 
 def write_report(
-    path: Path, hits: Sequence[Hit], *, title: str, durations: Mapping[str, float], is_audio: bool = True
+    path: Path,
+    findings: Sequence[Finding],
+    *,
+    title: str,
+    durations: Mapping[str, float],
+    is_audio: bool = True,
 ) -> None:
-    """A recording that `durations` lacks is drawn as far as its last hit."""
-    clips = embed_clips(hits, durations) if is_audio else {}
+    """A recording that `durations` lacks is drawn as far as its last finding."""
+    clips = embed_clips(findings, durations) if is_audio else {}
     clip_numbers = {clip: number for number, clip in enumerate(clips)}
-    names = dict.fromkeys(place.name for hit in hits for place in (hit.place, hit.example))
+    names = dict.fromkeys(span.name for finding in findings for span in (finding.found, finding.example))
     file_numbers = {name: number for number, name in enumerate(names)}
 
-    def span(place: Place) -> dict[str, Any]:
-        times = {"start": round(float(place.start), 3), "end": round(float(place.end), 3)}
-        return {"file": file_numbers[place.name], "clip": clip_numbers.get(clip_of(place)), **times}
+    def described(span: Span) -> dict[str, Any]:
+        times = {"start": round(float(span.start), 3), "end": round(float(span.end), 3)}
+        return {"file": file_numbers[span.name], "clip": clip_numbers.get(clip_of(span)), **times}
 
     data = {
         "title": printable(title),
         "isAudio": is_audio,
         "files": [_file(name, durations.get(name, 0)) for name in names],
         "clips": list(clips.values()),
-        "hits": [_summary(hit) | {"example": span(hit.example), "place": span(hit.place)} for hit in hits],
+        "findings": [
+            _summary(finding) | {"example": described(finding.example), "found": described(finding.found)}
+            for finding in findings
+        ],
     }
     path.write_text(_page(data), encoding="utf-8")
 
@@ -48,14 +57,20 @@ def _file(name: str, duration: float) -> dict[str, Any]:
     return {"name": printable(name), "short": short_name(name), "duration": duration, "url": url}
 
 
-def _summary(hit: Hit) -> dict[str, Any]:
-    scores = [f"{name} {hit.fields[name]:.3f}" for name in _SCORES if hit.fields.get(name) is not None]
-    details = [printable(f"{key}: {value}") for key, value in hit.fields.get("metadata", {}).items()]
-    points = None
-    if hit.path is not None and len(hit.path):
-        kept = np.linspace(0, len(hit.path) - 1, min(len(hit.path), _MOST_PATH_POINTS)).round().astype(int)
-        points = (hit.path[kept].astype(float) - (hit.example.start, hit.place.start)).round(2).tolist()
-    return {"label": hit.label, "notes": scores + details, "path": points}
+def _summary(finding: Finding) -> dict[str, Any]:
+    scores = [
+        f"{name} {finding.fields[name]:.3f}" for name in _SCORES if finding.fields.get(name) is not None
+    ]
+    details = [printable(f"{key}: {value}") for key, value in finding.fields.get("metadata", {}).items()]
+    return {"label": finding.label, "notes": scores + details, "alignment": _points(finding)}
+
+
+def _points(finding: Finding) -> Any:
+    """A few rows of the alignment, counted from the start of each span."""
+    if (rows := finding.alignment) is None or not len(rows):
+        return None
+    kept = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_POINTS)).round().astype(int)
+    return (rows[kept].astype(float) - (finding.example.start, finding.found.start)).round(2).tolist()
 
 
 def _page(data: Mapping[str, Any]) -> str:

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import seqindex
-from seqindex.errors import UsageError
+from seqindex import UsageError
+from seqindex_tools.cli import options
+from seqindex_tools.cli.terminal import explain_compiling, print_lines
 from seqindex_tools.output.rows import json_line, table_lines
 
 if TYPE_CHECKING:
-    from seqindex.reranking.contract import Reranker
+    from seqindex.plugin import Reranker
     from seqindex_tools.evaluation.trial import Trial
 
 
@@ -29,9 +31,7 @@ def evaluate(
     ] = None,
     reranker: Annotated[
         list[str] | None,
-        Option(
-            metavar="NAME[:KEY=VALUE,...]", help="A reranker and its options. Repeat it to compare several."
-        ),
+        Option(metavar=options.RERANKER, help="A reranker and its options. Repeat it to compare several."),
     ] = None,
     k: Annotated[int, Option("-k", min=1, metavar="N", help="For the precision at k.")] = 10,
     features: Annotated[str | None, Option(metavar="NAME", help="With which to index FOLDER.")] = None,
@@ -48,28 +48,20 @@ def evaluate(
     if truth and (features or recording):
         raise UsageError("--features and --recording are for a folder of classes; leave them out with TRUTH")
     default = "dtw" if truth else "dtw-whole" if features == "raw" else "texture"
-    rerankers = {typed: _read_reranker(typed) for typed in reranker or [default]}
+    rerankers = {typed: options.read_reranker(typed) for typed in reranker or [default]}
     curves = Curves(plot) if plot else None
-    trials = (
-        _of_find(path, truth, rerankers, k) if truth else _of_similar(path, rerankers, k, features, recording)
-    )
+    with explain_compiling():
+        if truth:
+            trials = _of_find(path, truth, rerankers, k)
+        else:
+            trials = _of_similar(path, rerankers, k, features, recording)
     figures = {name: trial.figures(k) for name, trial in trials.items()}
-    lines = (
-        [json_line({"reranker": name} | row) for name, row in figures.items()]
-        if json
-        else _tables(figures, k)
-    )
-    print(*lines, sep="\n")
+    if json:
+        print_lines([json_line({"reranker": name} | row) for name, row in figures.items()])
+    else:
+        print_lines(_tables(figures, k))
     if curves:
         curves.save(trials)
-
-
-def _read_reranker(typed: str) -> Reranker:
-    name, _, options = typed.partition(":")
-    pairs = [option.partition("=") for option in options.split(",") if option]
-    if not all(equals for _, equals, _ in pairs):
-        raise UsageError(f"--reranker is {typed!r}; expected NAME, or NAME:KEY=VALUE,KEY=VALUE")
-    return seqindex.reranker(name, **{key: value for key, _, value in pairs})
 
 
 def _of_find(path: Path, truth: Path, rerankers: Mapping[str, Reranker], k: int) -> dict[str, Trial]:

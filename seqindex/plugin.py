@@ -1,0 +1,20 @@
+"""All that the author of a reranker needs. `seqindex.testing` checks what they make of it."""
+
+from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.features.base import Role
+from seqindex.reranking.contract import Candidate, Chunk, Context, Hits, Locator, Reranker, Scorer
+
+__all__ = [
+    "Candidate",
+    "Chunk",
+    "Context",
+    "Floats",
+    "Frames",
+    "Hits",
+    "Ints",
+    "Locator",
+    "Model",
+    "Reranker",
+    "Role",
+    "Scorer",
+]
