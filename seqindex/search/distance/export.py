@@ -1,7 +1,8 @@
 """Another vector database holds a vector for each chunk, and we rerank the ids that it returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Integral
 
 import numpy as np
@@ -41,26 +42,34 @@ class Vectors:
 def chunk_vectors(archive: Archive, *, whole: bool = False, embedding: str | None = None) -> Vectors:
     """A vector for each chunk in scope, or with `whole` for each source."""
     name, size = _embedding_name(archive, embedding), archive.features.chunk_frames
-    ids = [
-        source << _CHUNK_BITS | chunk
-        for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True)
-        for chunk in ([_WHOLE_SOURCE] if whole else range(-(-length // size)))
-    ]
-    spans, step = [_span(archive, id) for id in ids], 1 if whole else _BATCH
-    vectors = [
-        _embed(archive, name, [archive.frames("timbre", *span) for span in spans[first : first + step]])
-        for first in range(0, len(spans), step)
-    ]
-    sources = [archive.source(source) for source, _, _ in spans]
-    times = np.reshape(spans, (-1, 3))[:, 1:] / np.c_[[source.rate or 1 for source in sources]]
-    return Vectors(
-        np.array(ids, np.int64),
-        np.concatenate(vectors) if vectors else np.empty((0, 0), np.float32),
-        [source.name for source in sources],
-        times[:, 0],
-        np.minimum(times[:, 1], [source.duration for source in sources]),
-        archive.fit,
-    )
+    ids: list[int] = []
+    names: list[str] = []
+    times = [np.empty((0, 2))]
+    for source in map(archive.source, archive.ids.tolist()):
+        chunks = [_WHOLE_SOURCE] if whole else range(-(-source.frames // size))
+        ids += (source.id << _CHUNK_BITS | chunk for chunk in chunks)
+        names += [source.name] * len(chunks)
+        borders = np.append(np.arange(len(chunks)) * size / (source.rate or 1), source.duration)
+        times.append(np.column_stack([borders[:-1], borders[1:]]))
+    spans = _timbre_spans(archive, whole)
+    vectors = []
+    while batch := list(islice(spans, 1 if whole else _BATCH)):
+        vectors.append(_embed(archive, name, batch))
+    starts, ends = np.concatenate(times).T
+    stacked = np.concatenate(vectors) if vectors else np.empty((0, 0), np.float32)
+    return Vectors(np.array(ids, np.int64), stacked, names, starts, ends, archive.fit)
+
+
+def _timbre_spans(archive: Archive, whole: bool) -> Iterator[Frames]:
+    """The frames of each source, or of each chunk, which are read a batch at a time."""
+    size = archive.features.chunk_frames
+    for id, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
+        if whole:
+            yield archive.frames("timbre", id)
+            continue
+        for first in range(0, length, _BATCH * size):
+            frames = archive.frames("timbre", id, first, first + _BATCH * size)
+            yield from (frames[start : start + size] for start in range(0, len(frames), size))
 
 
 def query_vector(
