@@ -174,7 +174,7 @@ def test_a_folder_with_bad_and_oddly_named_files(run, tmp_path):
     shutil.copy("jingle.wav", f"in/{ODD_NAME}")
     Path("in/empty.mp3").touch()
     Path("in/notes.txt").touch()
-    audio.save("in/blip.wav", audio.load("day.wav", 30, 30.2))
+    audio.save("in/blip.wav", audio.load("day.wav", start=30, end=30.2))
     added = run("add new.idx in --meta", "note=[red]\x07")
     assert added.status == 1
     assert "blip.wav: too short for `find`" in added.err

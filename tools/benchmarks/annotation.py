@@ -76,10 +76,8 @@ def _repeats(index: seqindex.Index, data: Broadcast, sizes: list[int]) -> None:
     """A jingle's group is the one of about its length that has most of its airings."""
     index.add(data.hours)
     index.find(data.jingles[0])
-    filler = distractors.hours()
     for size in sizes:
-        for hour in range(round(index.info().hours), size):
-            index.add_array(f"distractor {hour}", next(filler), rate=SAMPLE_RATE)
+        distractors.fill(index, size)
         stopwatch = Stopwatch(time.perf_counter)
         with stopwatch:
             groups = index.repeats()

@@ -15,10 +15,9 @@ from scipy.signal import lfilter
 import seqindex
 from benchmarks import broadcast, corpus
 from benchmarks.tables import print_table
+from seqindex import Index, Matches
 from seqindex.arrays import Frames
 from seqindex.features.tavenard import TavenardFeatures
-from seqindex.index import Index
-from seqindex.results import Matches
 
 AEON_SETS = ("BasicMotions", "JapaneseVowels", "OSULeaf", "ItalyPowerDemand")
 QUERIES = 10

@@ -8,11 +8,11 @@ import argparse
 import os
 import statistics
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -38,17 +38,10 @@ def _cluster(workers: int, folder: Path) -> Iterator[Any]:
         "memory_limit": 0,
         "env": {"SEQINDEX_SHARDS": str(folder / "shards")},
     }
-    os.environ.update(
-        MALLOC_TRIM_THRESHOLD_="67108864", MALLOC_MMAP_THRESHOLD_="33554432"
-    )  # As the docs say.
+    # As docs/cluster.md advises.
+    os.environ.update(MALLOC_TRIM_THRESHOLD_="67108864", MALLOC_MMAP_THRESHOLD_="33554432")
     with dask.LocalCluster(n_workers=workers, **options) as cluster, dask.Client(cluster) as client:
         yield client
-
-
-def _seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def _synthetic(folder: Path, files: int) -> Path:
@@ -61,11 +54,13 @@ def _synthetic(folder: Path, files: int) -> Path:
 def _query_times(index: seqindex.Searchable) -> dict[str, str]:
     """Of 5 s clips from the sources."""
     names = [source.name for source in index.sources()]
-    clips = [audio.load(names[number % len(names)], 0, 5) for number in range(_QUERIES)]
+    clips = [audio.load(names[number % len(names)], end=5) for number in range(_QUERIES)]
     cells = {}
     for name in ("find", "similar"):
         search = getattr(index, name)
-        median = statistics.median(_seconds(partial(search, clip, rate=SAMPLE_RATE)) for clip in clips)
+        median = statistics.median(
+            timeit(partial(search, clip, rate=SAMPLE_RATE), number=1) for clip in clips
+        )
         cells[name] = f"{1000 * median:.0f} ms"
     return cells
 
@@ -89,7 +84,7 @@ def main() -> None:
                 times = []
                 for turn in range(options.rounds):
                     with seqindex.create(path := folder / f"{workers}-{turn}", cluster=client) as index:
-                        times.append(_seconds(partial(index.add, paths)))
+                        times.append(timeit(partial(index.add, paths), number=1))
                 best[workers] = min(times)
                 with seqindex.open(path, cluster=client) as index:
                     hours = index.info().hours

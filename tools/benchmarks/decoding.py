@@ -1,21 +1,19 @@
 """What it costs to turn each format into samples, beside FFmpeg alone and beside the ffmpeg program."""
 
-import math
 import os
 import subprocess
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import av
 
 from benchmarks import corpus
-from benchmarks.systems import cpu_time, pin_to_one_core
+from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
+from benchmarks.timing import least_seconds
 from seqindex import audio
 
 SECONDS = 300
-ROUNDS = 5
 FORMATS = {
     "WAV, 16 kHz mono": ("16k.wav", ""),
     "WAV, 44.1 kHz stereo": ("44k.wav", "-ar 44100 -ac 2"),
@@ -47,24 +45,13 @@ def _frames_only(file: Path) -> None:
             pass
 
 
-def _least_seconds(*works: Callable[[], None]) -> list[float]:
-    """Taking turns, so that a busy spell slows them all alike."""
-    least = [math.inf] * len(works)
-    for _ in range(ROUNDS):
-        for number, work in enumerate(works):
-            started = cpu_time()
-            work()
-            least[number] = min(least[number], cpu_time() - started)
-    return least
-
-
 def main() -> None:
     folder = corpus.cached("formats", _encode)
     pin_to_one_core()
     rows = {}
     for title, (name, _) in FORMATS.items():
         file = folder / name
-        ours, program, start_up, frames = _least_seconds(
+        ours, program, start_up, frames = least_seconds(
             partial(_ours, file),
             partial(_ffmpeg, file, "-ar 16000 -ac 1 -f f32le", os.devnull),
             partial(_ffmpeg, file, "-t 0.01 -ar 16000 -ac 1 -f f32le", os.devnull),

@@ -1,12 +1,13 @@
 """Hours that match nothing, made from the measuring audio: reversed, or far off in pitch and speed."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import corpus
+from seqindex import Index
 from seqindex.arrays import SAMPLE_RATE, Samples
 from seqindex.jit import kernel
 
@@ -26,6 +27,14 @@ def hours() -> Iterator[Samples]:
         starts = np.arange(0, len(stream) - 2 - _HOUR * abs(speed), _HOUR * abs(speed))
         for start in starts if speed > 0 else len(stream) - 2 - starts:
             yield _played(stream, start, speed)
+
+
+def fill(index: Index, size_hours: int) -> None:
+    """Add hours until the index has that many, going on from those that it has been given before."""
+    first = len(index.sources(where={"distractor": True}))
+    missing = max(size_hours - round(index.info().hours), 0)
+    for number, samples in islice(enumerate(hours()), first, first + missing) if missing else ():
+        index.add_array(f"distractor {number}", samples, rate=SAMPLE_RATE, metadata={"distractor": True})
 
 
 @kernel

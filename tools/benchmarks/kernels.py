@@ -1,7 +1,6 @@
 """The DTW and SVR rerankers beside dtaidistance, tslearn, librosa and scikit-learn, on one core."""
 
 import heapq
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,10 +10,9 @@ from librosa.sequence import dtw as librosa_dtw
 from threadpoolctl import threadpool_limits
 from tslearn.metrics import dtw_subsequence_path
 
-from seqindex.arrays import Floats
-from seqindex.reranking.contract import Context
-from seqindex.reranking.in_memory import rerank
-from seqindex.reranking.registry import reranker
+from benchmarks.timing import least_seconds
+from seqindex import rerank, reranker
+from seqindex.plugin import Context, Floats
 from seqindex_plugins import svr_model
 from seqindex_plugins.svr import Svr
 
@@ -28,17 +26,11 @@ def walks(*shape: int) -> Floats:
 def race(
     task: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any], *, same: bool = True
 ) -> str:
-    """A row of the table, from the best of five alternating runs."""
+    """A row of the table."""
     difference = f"{np.abs(np.subtract(ours(), theirs())).max():.0e}" if same else "other steps"
-    our_time, their_time = np.min([[_seconds(ours), _seconds(theirs)] for _ in range(5)], axis=0)
+    our_time, their_time = least_seconds(ours, theirs)
     times = f"{our_time * 1e3:.1f} | {peer} | {their_time * 1e3:.0f} | {their_time / our_time:.1f}x"
     return f"| {task} | {times} | {difference} |"
-
-
-def _seconds(work: Callable[[], Any]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
 
 
 def all_distances(offset: int) -> str:

@@ -21,12 +21,10 @@ from pathlib import Path
 
 import numpy as np
 
+import seqindex
 from seqindex.archive import store_archive
 from seqindex.arrays import SAMPLE_RATE, Frames
 from seqindex.audio import save
-from seqindex.ingest.add import add_files
-from seqindex.ingest.check import check
-from seqindex.ingest.maintenance import compact, remove, sources
 from seqindex.prefilter.windows import HOP_FRAMES, SPAN_FRAMES
 from seqindex.store import writer
 from seqindex.store.store import Store
@@ -85,13 +83,13 @@ def _prepare(folder: Path, step: str) -> None:
 
 
 def _write(folder: Path, step: str) -> None:
-    with closing(Store.create(folder / "index", exist_ok=True)) as store:
+    with seqindex.create(folder / "index", exist_ok=True) as index:
         if step == "compact":
-            compact(store)
+            index.compact()
         elif step == "remove":
-            remove(store, [source.name for source in sources(store) if source.id in (2, 3)])
+            index.remove([source.name for source in index.sources() if source.id in (2, 3)])
         else:
-            add_files(store, [folder / "audio"])
+            index.add(folder / "audio")
 
 
 def _write_and_tell(folder: Path, step: str, pipe: int) -> None:
@@ -130,7 +128,7 @@ def _contents(folder: Path) -> Contents:
 def _faults(folder: Path, before: Contents, after: Contents, committed: int) -> Iterator[str]:
     if not before and not committed and not (folder / "index" / "data.mdb").exists():
         return  # Killed before the index was created.
-    if not (report := check(folder / "index")).ok or report.rebuilt:
+    if not (report := seqindex.check(folder / "index")).ok or report.rebuilt:
         yield str(report)
         return
     found = _contents(folder)

@@ -1,16 +1,18 @@
-"""Benchmark C among 100 hours of other sound: time, size, and what each prefilter keeps."""
+"""Benchmark C among 100 hours of other sound: time, and what each prefilter keeps."""
 
 import argparse
 import time
 from collections.abc import Sequence
-from itertools import count
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
+from tempfile import TemporaryDirectory
+from timeit import timeit
 
 import numpy as np
 
 import seqindex
-from benchmarks import corpus
+from benchmarks import corpus, distractors
 from benchmarks.likeness import METHODS, read_esc10
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
@@ -20,22 +22,7 @@ from seqindex.search.candidates import PREFILTERS
 from seqindex_tools.evaluation import scoring
 from seqindex_tools.evaluation.classes import Clip, Judge
 
-RATES = (16_000, 12_000, 20_000, 10_000, 24_000, 14_000, 18_000)
-"""A recording is taken to have each of these rates in turn, which shifts its pitch and speed."""
 EXACT_QUERIES = 10
-
-
-def fill(index: Index, hours: float) -> None:
-    """The music and speech of benchmark A, forwards and reversed, at one speed after another."""
-    seconds = 0.0
-    for turn in count():
-        for recording in corpus.recordings():
-            if seconds >= 3600 * hours:
-                return
-            samples = corpus.read(recording.path)[:: -1 if turn % 2 else 1]
-            rate = RATES[turn // 2 % len(RATES)] + 250 * (turn // (2 * len(RATES)))
-            index.add_array(f"{recording.path.stem}-{turn}", samples, rate=rate)
-            seconds += len(samples) / rate
 
 
 def timings(index: Index, clips: Sequence[Clip], sounds: Sequence[Samples]) -> None:
@@ -56,11 +43,8 @@ def timings(index: Index, clips: Sequence[Clip], sounds: Sequence[Samples]) -> N
 
 
 def _milliseconds(index: Index, sounds: Sequence[Samples], method: str) -> str:
-    spent = []
-    for sound in sounds:
-        start = time.process_time()
-        index.similar(sound, rate=SAMPLE_RATE, reranker=method)
-        spent.append(1000 * (time.process_time() - start))
+    searches = (partial(index.similar, sound, rate=SAMPLE_RATE, reranker=method) for sound in sounds)
+    spent = [1000 * timeit(search, timer=time.process_time, number=1) for search in searches]
     return f"{median(spent):.1f} / {np.percentile(spent, 95):.1f}"
 
 
@@ -86,25 +70,21 @@ def _share_kept(exact: Matches, found: Matches) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("esc10", type=Path, help="a folder for each class")
-    parser.add_argument("--hours", type=float, default=100)
+    parser.add_argument("--hours", type=int, default=100)
+    parser.add_argument("--keep", type=Path, metavar="INDEX", help="keep the index here, or go on with it")
     parser.add_argument(
         "--recall", nargs="*", default=METHODS, metavar="RERANKER", help="compare with a full scan"
     )
     arguments = parser.parse_args()
     clips = read_esc10(arguments.esc10)
-
-    def build(folder: Path) -> None:
-        with seqindex.create(folder / "index") as index:
-            index.add([clip.path for clip in clips])
-            fill(index, arguments.hours)
-
-    path = corpus.cached(f"likeness-{arguments.hours:g}", build) / "index"
-    pin_to_one_core()
     sounds = [audio.load(clip.path) for clip in clips]
-    with seqindex.open(path) as index:
-        hours = sum(source.duration for source in index.sources()) / 3600
-        size = sum(512 * file.stat().st_blocks for file in path.rglob("*"))
-        print(f"{hours:.1f} hours, {size / 1e6 / hours:.2f} MB an hour\n")
+    with (
+        TemporaryDirectory(dir=corpus.CACHE) as scratch,
+        seqindex.create(arguments.keep or scratch, exist_ok=True) as index,
+    ):
+        index.add([clip.path for clip in clips])
+        distractors.fill(index, arguments.hours)
+        pin_to_one_core()
         timings(index, clips, sounds)
         recalls(index, sounds, arguments.recall)
 
