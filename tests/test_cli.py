@@ -103,6 +103,12 @@ def test_no_match_is_no_failure(run):
     assert run("find day.idx noise.wav") == Outcome(0, "noise.wav: no match\n", "")
 
 
+@pytest.mark.parametrize("line", ["find day.idx jingle.wav", "monitor clips.idx day.wav", "repeats day.idx"])
+def test_a_filter_that_keeps_no_source_is_pointed_out(run, line):
+    assert "No source has the metadata" in run(f"{line} --where yaer=2020").err
+    assert run("find day.idx noise.wav --where year=2020").err == ""
+
+
 def test_a_bad_clip_is_named_and_the_others_are_answered(run):
     audio.save("silent.wav", np.zeros(48_000))
     outcome = run("find day.idx gone.wav jingle.wav silent.wav --json")
@@ -152,6 +158,8 @@ def test_monitor_answers_a_live_feed_before_it_ends(studio):
 def test_monitor_reads_files_and_names_a_bad_one(run):
     outcome = run("monitor clips.idx gone.wav day.wav")
     assert (outcome.status, len(outcome.errors), outcome.out.count("jingle.wav")) == (1, 1, 3)
+    assert (outcome.out.splitlines()[0], outcome.out.count("confidence")) == ("day.wav:", 1)
+    assert run("monitor clips.idx noise.wav").out == "noise.wav: no airing\n"
     rows = csv.DictReader(io.StringIO(run("monitor clips.idx day.wav --csv").out))
     assert [float(row["share"]) for row in rows] == pytest.approx([1, 1, 1], abs=0.1)
 

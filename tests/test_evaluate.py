@@ -1,15 +1,16 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import seqindex
-from seqindex import Match, audio
+from seqindex import Match, Occurrence, audio
 from seqindex_tools.cli import main
 from seqindex_tools.evaluation.classes import Judge, read_clips
 from seqindex_tools.evaluation.scoring import Ranking
-from textures import KINDS, RATE, take
+from seqindex_tools.evaluation.truth import read_truth
+from sounds import join, music
+from textures import KINDS, take
 
 
 @pytest.fixture(scope="module")
@@ -26,16 +27,9 @@ def classes(tmp_path_factory):
 def broadcast(tmp_path, monkeypatch):
     """An index of a recording that holds jingle.wav at 5 s and at 15 s."""
     monkeypatch.chdir(tmp_path)
-    random = np.random.default_rng(0)
-
-    def tune(seconds):
-        pitches = random.uniform(200, 900, (3, 8 * seconds)).repeat(RATE // 8, axis=1)
-        return (0.2 * np.sin(2 * np.pi * pitches.cumsum(1) / RATE).sum(0)).astype(np.float32)
-
-    jingle = tune(3)
-    audio.save("jingle.wav", jingle)
-    audio.save("absent.wav", tune(3))
-    audio.save("day.wav", np.concatenate([tune(5), jingle, tune(7), jingle, tune(10)]))
+    audio.save("jingle.wav", jingle := music(1, 3))
+    audio.save("absent.wav", music(2, 3))
+    audio.save("day.wav", join(music(3, 5), jingle, music(4, 7), jingle, music(5, 10)))
     with seqindex.create("index") as index:
         index.add("day.wav")
 
@@ -78,11 +72,26 @@ def test_find_is_measured_against_its_own_kind_of_output(broadcast, capsys):
     assert row["first_right"] == 1
 
 
+def test_the_truth_may_spell_a_path_in_any_way(broadcast):
+    Path("linked").symlink_to(".")
+    lines = [
+        {"query": query, "source": "linked/day.wav", "start": start, "end": start + 3}
+        for query, start in (("jingle.wav", 5), ("./jingle.wav", 15))
+    ]
+    Path("truth").write_text("\r\n".join(map(json.dumps, lines)), encoding="utf-8-sig")
+    query, source = str(Path.cwd() / "jingle.wav"), str(Path.cwd() / "linked/day.wav")
+    assert read_truth(Path("truth"), {source}) == {
+        query: [Occurrence(source, 5, 8), Occurrence(source, 15, 18)]
+    }
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("", "is empty"),
         ("{", "line 1 is not JSON"),
+        ('{"query": "gone.wav"}', "line 1: the query 'gone.wav' is no file"),
+        ('{"query": "jingle.wav", "file": "day.wav", "start": 5, "end": 8}', "line 1 is not a match"),
         ('{"query": "jingle.wav", "source": "day.wav"}', "line 1 is not a match"),
         ('{"query": "jingle.wav", "source": "day.wav", "start": 2, "end": 1}', "runs from 2 to 1"),
         (

@@ -31,6 +31,10 @@ def test_average_precision_equals_scikit_learn():
     assert scoring.mean_average_precision(rankings) == pytest.approx(expected)
 
 
+def test_a_class_with_nothing_to_find_has_no_scores():
+    assert scoring.class_scores([Ranking((True,), 2, "x"), Ranking((False,), 0, "y")]) == {"x": (1 / 2, 1)}
+
+
 def test_results_that_were_never_returned_count():
     rankings = [Ranking((True, False, True), 4, "x"), Ranking((), 1, "y"), Ranking((False,), 0, "x")]
     assert scoring.mean_average_precision(rankings) == pytest.approx((1 + 2 / 3) / 4 / 2)

@@ -57,14 +57,14 @@ def monitor(
         except KeyboardInterrupt:  # This is how a live feed ends.
             delivery.write_files(index, title)
             raise
-        delivery.write_files(index, title)
-    delivery.finish()
+        delivery.finish(index, title, settings.get("where"))
 
 
 def repeats(
     path: options.IndexPath,
     min_seconds: Annotated[
-        float | None, Option(min=0, metavar="NUMBER", help="The shortest repeat (default 3).")
+        float | None,
+        Option(min=0, metavar="NUMBER", help="The shortest repeat: 3 by default, and never under 0.8."),
     ] = None,
     whole: Annotated[
         bool, Option("--whole", help="Only whole files that are duplicates of each other.")
@@ -88,25 +88,26 @@ def repeats(
             delivery.send(repeat_findings(number, group), partial(_group_table, number, group))
         if not groups:
             say("Nothing occurs more than once.")
-        delivery.write_files(index, f"Repeats in {path.name}")
-    delivery.finish()
+        delivery.finish(index, f"Repeats in {path.name}", settings.get("where"))
 
 
 def _follow(index: Searchable, stream: str, settings: Mapping[str, Any], delivery: Delivery) -> None:
+    heading = [f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"]
     try:
-        airings = index.monitor(sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings)
-        if delivery.is_table:
-            delivery.print([f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"])
-        for airing in airings:
-            delivery.send([airing_finding(stream, airing)], partial(_airing_row, airing))
+        for airing in index.monitor(sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings):
+            delivery.send([airing_finding(stream, airing)], partial(_airing_table, heading, airing))
+            heading = []
     except InputError as error:
         delivery.fail(error)
+    else:
+        if heading:
+            delivery.send([], lambda: [f"{printable(stream)}: no airing"])
 
 
-def _airing_row(airing: Airing) -> list[str]:
+def _airing_table(heading: list[str], airing: Airing) -> list[str]:
     times = clock(airing.query_start), clock(airing.query_end)
     cells = (*times, f"{airing.share:.0%}", f"{airing.confidence:.3f}", printable(airing.source))
-    return [f"  {table_line(cells, _AIRING_WIDTHS)}"]
+    return [*heading, f"  {table_line(cells, _AIRING_WIDTHS)}"]
 
 
 def _group_table(number: int, group: Repeat) -> list[str]:

@@ -2,16 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from seqindex import InputError, UsageError
 from seqindex.discovery import discover
-from seqindex_tools.cli.terminal import complain, print_lines
+from seqindex_tools.cli.terminal import complain, print_lines, say
 from seqindex_tools.output import files
 from seqindex_tools.output.findings import Finding
 from seqindex_tools.output.rows import counted, csv_line, json_line, short_name
@@ -29,12 +29,9 @@ class Delivery:
     report: Path | None
     audacity: Path | None
     extract: Path | None
-    has_failed: bool = False
+    _has_failed: bool = False
+    _has_found: bool = False
     _kept: list[Finding] = field(default_factory=list)
-
-    @property
-    def is_table(self) -> bool:
-        return not (self.json or self.csv)
 
     @property
     def _writes_files(self) -> bool:
@@ -70,6 +67,7 @@ class Delivery:
             self.print([csv_line(finding.fields.values()) for finding in findings])
         else:
             self.print(table())
+        self._has_found |= bool(findings)
         if self._writes_files:
             self._kept += findings
 
@@ -84,7 +82,7 @@ class Delivery:
 
     def fail(self, error: Exception) -> None:
         complain(error)
-        self.has_failed = True
+        self._has_failed = True
 
     def write_files(self, index: "Searchable", title: str) -> None:
         if self.audacity:
@@ -101,8 +99,11 @@ class Delivery:
                 self.report, self._kept, title=title, durations=durations, is_audio=index.features != "raw"
             )
 
-    def finish(self) -> None:
-        if self.has_failed:
+    def finish(self, index: "Searchable", title: str, where: Mapping[str, Any] | None) -> None:
+        self.write_files(index, title)
+        if where and not self._has_found and not index.sources(where=where):
+            say("No source has the metadata that --where asks for: `seqindex list` shows what they have.")
+        if self._has_failed:
             raise typer.Exit(1)
 
 

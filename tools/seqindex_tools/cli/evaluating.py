@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 def evaluate(
     path: Annotated[
         Path,
-        Argument(metavar="FOLDER|INDEX", help="Clips in a folder for each class; or with TRUTH, an index."),
+        Argument(metavar="FOLDER", help="Clips in a folder for each class; or with TRUTH, that of an index."),
     ],
     truth: Annotated[
         Path | None,
-        Argument(metavar="[TRUTH]", help="Where each query occurs, in lines like those of --json."),
+        Argument(metavar="TRUTH", help="Where each query occurs, in lines like those of --json."),
     ] = None,
     reranker: Annotated[
         list[str] | None,

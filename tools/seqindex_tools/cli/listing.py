@@ -51,7 +51,7 @@ def info(
         ("format", facts.format),
         ("features", facts.features),
         ("weights", facts.weights),
-        *((name.replace("_", " "), json_line(value)) for name, value in facts.settings.items()),
+        *((name.replace("_", " "), json_line(value).strip('"')) for name, value in facts.settings.items()),
     ]
     print_lines(table_lines(("index", facts.path), rows))
 

@@ -32,7 +32,7 @@ Where = Annotated[
 ]
 MinConfidence = Annotated[
     float | None,
-    Option(min=0, max=1, metavar="NUMBER", help="Move the threshold: lower finds more, with more risk."),
+    Option(min=0, max=1, metavar="NUMBER", help="Lower finds more, with more risk. Default: 0.5."),
 ]
 Rate = Annotated[float | None, Option(metavar="NUMBER", help="Frames a second of .npy files.")]
 

@@ -22,13 +22,7 @@ if TYPE_CHECKING:
 _BATCH = 64
 
 Clips = Annotated[list[str], Argument(metavar="CLIP", help="Files to look for, or folders of them.")]
-Most = Annotated[
-    int | None, Option("-k", min=1, metavar="N", help="At most this many matches for each clip.")
-]
-RerankerName = Annotated[
-    str | None,
-    Option(metavar=options.RERANKER, help="A reranker and its options. `seqindex rerankers` lists them."),
-]
+
 MaxDistance = Annotated[
     str | None,
     Option(metavar="NUMBER|auto", help="Only matches this near. auto is the reranker's own threshold."),
@@ -40,13 +34,21 @@ ShowEffort = Annotated[
 ]
 
 
+def _most(default: str) -> Any:
+    return Option("-k", min=1, metavar="N", help=f"How many matches for each clip. Default: {default}.")
+
+
+def _reranker(default: str) -> Any:
+    return Option(metavar=options.RERANKER, help=f"One of `seqindex rerankers`. Default: {default}.")
+
+
 def find(
     path: options.IndexPath,
     clips: Clips,
-    k: Most = None,
+    k: Annotated[int | None, _most("all, or 10 where there is no confidence")] = None,
     where: options.Where = None,
     min_confidence: options.MinConfidence = None,
-    reranker: RerankerName = None,
+    reranker: Annotated[str | None, _reranker("dtw")] = None,
     max_distance: MaxDistance = None,
     exact: Exact = False,
     prefilter: Prefilter = None,
@@ -66,22 +68,24 @@ def find(
     with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
         answers = _in_batches(index, queries, settings, delivery)
-        _deliver(index, answers, delivery, effort, f"Occurrences of {named(queries, 'clip')}")
+        _deliver(index, answers, delivery, effort)
+        delivery.finish(index, f"Occurrences of {named(queries, 'clip')}", settings.get("where"))
 
 
 def similar(
     path: options.IndexPath,
     clips: Clips,
-    k: Most = None,
+    k: Annotated[int | None, _most("10, or all within --max-distance")] = None,
     where: options.Where = None,
     together: Annotated[bool, Option("--together", help="Take the clips as examples of one sound.")] = False,
     per_source: Annotated[
-        int | None, Option(min=1, metavar="N", help="Spans that one recording may give.")
+        int | None,
+        Option(min=1, metavar="N", help="Spans that one recording may give. Default: a third of -k."),
     ] = None,
     labels: Annotated[
         str | None, Option(metavar="KEY", help="Sharpen by the classes in this metadata.")
     ] = None,
-    reranker: RerankerName = None,
+    reranker: Annotated[str | None, _reranker("texture, or dtw-whole for arrays")] = None,
     max_distance: MaxDistance = None,
     exact: Exact = False,
     prefilter: Prefilter = None,
@@ -106,7 +110,8 @@ def similar(
             raise UsageError("--together is for audio, but this index holds arrays")
         else:
             answers = _one_by_one(lambda _: index.similar([*queries], **settings), queries[:1], delivery)
-        _deliver(index, answers, delivery, effort, f"Sounds like {named(queries, 'clip')}")
+        _deliver(index, answers, delivery, effort)
+        delivery.finish(index, f"Sounds like {named(queries, 'clip')}", settings.get("where"))
 
 
 def _settings(
@@ -154,7 +159,7 @@ def _one_by_one(
 
 
 def _deliver(
-    index: Searchable, answers: Iterator[tuple[str, Matches]], delivery: Delivery, effort: bool, title: str
+    index: Searchable, answers: Iterator[tuple[str, Matches]], delivery: Delivery, effort: bool
 ) -> None:
     delivery.start(index, MATCH_FIELDS)
     time = time_format(index.features)
@@ -165,8 +170,6 @@ def _deliver(
         if effort:
             work = matches.effort
             say(f"{query}: {work.fetched:,} fetched, {work.pruned:,} pruned, {work.scored:,} scored")
-    delivery.write_files(index, title)
-    delivery.finish()
 
 
 def _table(query: str, matches: Matches, time: Callable[[float], str]) -> list[str]:

@@ -42,7 +42,7 @@ def read_clips(folder: Path, *, recording: str | None = None, arrays: bool = Fal
     if len(sizes) < 2 or max(sizes.values()) < 2:
         raise InputError(
             f"{folder} has {len(clips)} clips in {len(sizes)} folders; expected a folder for each of two or "
-            "more classes, with several recordings in one at least"
+            "more classes, with several recordings in one at least. To measure `find` on an index, give TRUTH"
         )
     return list(clips.values())
 

@@ -83,11 +83,18 @@ def precision_at(rankings: Sequence[Ranking], k: int) -> float:
 
 
 def class_scores(rankings: Sequence[Ranking]) -> dict[str, tuple[float, float]]:
-    """Recall and precision by the class of the query: equations 2 and 3 of Helén and Lahti."""
+    """Recall and precision by the class of the query: equations 2 and 3 of Helén and Lahti.
+
+    A class with nothing to find, such as one of a single clip, has neither.
+    """
     classes = defaultdict(list)
     for ranking in rankings:
         classes[ranking.label].append(ranking)
-    return {label: (recall(members), precision(members)) for label, members in sorted(classes.items())}
+    return {
+        label: (recall(members), precision(members))
+        for label, members in sorted(classes.items())
+        if any(member.relevant for member in members)
+    }
 
 
 def precision_curve(rankings: Sequence[Ranking], recalls: Iterable[float]) -> list[float]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,24 +16,32 @@ from seqindex_tools.evaluation.trial import Trial, timed
 def read_truth(path: Path, sources: Container[str]) -> dict[str, list[Occurrence]]:
     """The true spans of each query, from lines like those of `find --json`.
 
-    A line with no `source` names a query that does not occur. A relative path is taken from the working
+    A line with only a `query` names a query that does not occur. A relative path is taken from the working
     folder, as `--json` prints it, or else from the file's own.
     """
     truth: dict[str, list[Occurrence]] = {}
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         if not line.strip():
             continue
-        query, span = _read_line(line, f"{path}, line {number}")
-        spans = truth.setdefault(query if Path(query).exists() else str(path.parent / query), [])
+        place = f"{path}, line {number}"
+        query, span = _read_line(line, place)
+        if (file := next(filter(os.path.isfile, _readings(query, path.parent)), None)) is None:
+            raise InputError(f"{place}: the query {query!r} is no file, here or beside {path.name}")
+        spans = truth.setdefault(file, [])
         if span is None:
             continue
-        names = span.source, *(str((base / span.source).resolve()) for base in (Path(), path.parent))
+        names = span.source, *_readings(span.source, path.parent)
         if (name := next((name for name in names if name in sources), None)) is None:
-            raise InputError(f"{path}, line {number}: {span.source} is not in the index; add it first")
+            raise InputError(f"{place}: {span.source} is not in the index; add it first")
         spans.append(Occurrence(name, span.start, span.end))
     if not truth:
         raise InputError(f"{path} is empty; expected lines like those of `seqindex find --json`")
     return truth
+
+
+def _readings(name: str, folder: Path) -> list[str]:
+    """Links are kept, as they are in the names of sources."""
+    return [os.path.abspath(base / name) for base in (Path(), folder)]  # noqa: PTH100
 
 
 def _read_line(line: bytes, place: str) -> tuple[str, Occurrence | None]:
@@ -47,7 +56,7 @@ def _read_line(line: bytes, place: str) -> tuple[str, Occurrence | None]:
                     f"{place} runs from {row['start']} to {row['end']}; expected 0 <= start < end"
                 )
             return query, Occurrence(source, row["start"], row["end"])
-        case {"query": str(query)} if row.get("source") is None:
+        case {"query": str(query)} if all(row.get(key) is None for key in ("source", "start", "end")):
             return query, None
     raise InputError(
         f"{place} is not a match; expected text for query and source, and numbers for start and end"
