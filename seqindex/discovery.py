@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from seqindex.errors import UsageError
+
 _SOUND = (
     "aac ac3 adts aif aifc aiff amr ape au awb bwf caf dff dsf dts eac3 flac g722 gsm m4a m4b m4r mka mp1 "
     "mp2 mp3 mpa mpc mpga oga ogg opus ra rf64 shn snd sph spx tak tta voc w64 wav wave weba wma wv"
@@ -11,6 +13,13 @@ _SOUND = (
 _VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv rm ts vob webm wmv"
 AUDIO_SUFFIXES = tuple(f".{name}" for name in f"{_SOUND} {_VIDEO}".split())
 ARRAY_SUFFIXES = (".npy",)
+
+
+def source_name(path: str | os.PathLike[str]) -> str:
+    """What an index calls a file: its absolute path, with ".." folded but links kept."""
+    if not os.fspath(path):  # As a script's unset variable is. It would stand for the working folder.
+        raise UsageError("a path is empty; expected a file or a folder")
+    return os.path.abspath(path)  # noqa: PTH100
 
 
 def discover(paths: Iterable[str | os.PathLike[str]], *, arrays: bool = False) -> Iterator[Path]:
@@ -21,7 +30,7 @@ def discover(paths: Iterable[str | os.PathLike[str]], *, arrays: bool = False) -
     """
     suffixes = ARRAY_SUFFIXES if arrays else AUDIO_SUFFIXES
     seen: set[str] = set()
-    named = [os.path.abspath(path) for path in paths]  # noqa: PTH100 (folds ".." but keeps links)
+    named = list(map(source_name, paths))
     pending = [(path, os.path.realpath(path)) for path in reversed(named)]
     while pending:
         path, target = pending.pop()

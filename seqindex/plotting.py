@@ -15,14 +15,17 @@ if TYPE_CHECKING:
     from seqindex.arrays import Floats
 
 
-def plot_alignment(path: Floats | None, source: str, axes: Axes | None) -> Axes:
-    """The path, over the straight line that a steady tempo would give."""
-    if path is None:
-        raise UsageError("this match has no alignment; search with a reranker that aligns, such as dtw")
+def plot_alignment(alignment: Floats | None, source: object, axes: Axes | None) -> Axes:
+    """The alignment, over the straight line that a steady tempo would give."""
+    if alignment is None:
+        raise UsageError(
+            "this match has no alignment: use a reranker that aligns, such as dtw, and in `rerank` "
+            "pass alignments=True"
+        )
     if axes is None:
         axes = import_extra("matplotlib.pyplot", extra="plot").figure().add_subplot()
-    axes.plot(path[:, 1], path[:, 0])
-    axes.plot(path[[0, -1], 1], path[[0, -1], 0], color="grey", linestyle=":", zorder=1)
-    axes.set_xlabel(f"time in {printable(PurePath(source).name)}", parse_math=False)
+    axes.plot(alignment[:, 1], alignment[:, 0])
+    axes.plot(alignment[[0, -1], 1], alignment[[0, -1], 0], color="grey", linestyle=":", zorder=1)
+    axes.set_xlabel(f"time in {printable(PurePath(str(source)).name)}", parse_math=False)
     axes.set_ylabel("time in the query")
     return axes

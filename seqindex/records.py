@@ -26,7 +26,7 @@ class Source:
     """Frames a second. None for an array that was given no rate."""
     duration: float
     """Seconds, or frames where there is no rate."""
-    metadata: Mapping[str, Any]
+    metadata: Mapping[str, Any] = field(hash=False)
 
 
 @dataclass(frozen=True)

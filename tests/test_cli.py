@@ -230,6 +230,7 @@ def test_rerankers_are_listed_with_their_options(run):
     [
         ("find gone.idx jingle.wav", 1, "no index at"),
         ("add new.idx gone", 1, "gone: no such file"),
+        ("add new.idx jingle.wav --features=", 2, "unknown features"),
         ("add . jingle.wav", 1, "holds other files"),
         ("remove day.idx other.wav", 1, "other.wav"),
         ("find day.idx jingle.wav --extract day.wav", 1, "day.wav: File exists"),
@@ -260,6 +261,11 @@ def test_a_mistake_gives_one_line_and_makes_no_index(run, line, status, cause):
     assert (outcome.status, outcome.out, len(outcome.err.splitlines())) == (status, "", 1)
     assert cause in outcome.errors[0]
     assert not Path("new.idx").exists()
+
+
+@pytest.mark.parametrize("line", ["add new.idx", "add day.idx", "find day.idx", "monitor clips.idx"])
+def test_an_empty_path_is_not_the_working_folder(run, line):
+    assert run(line, "") == Outcome(2, "", "error: a path is empty; expected a file or a folder\n")
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,12 +1,15 @@
-"""The examples in the manual run, and its links lead somewhere."""
+"""The examples in the manual run, its links lead somewhere, and its reference leaves nothing out."""
 
+import dataclasses
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from seqindex import audio
+import seqindex
+from seqindex import audio, plugin
+from seqindex_tools.cli import COMMANDS, main
 from sounds import join, music
 
 ROOT = Path(__file__).parent.parent
@@ -42,3 +45,24 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def code_words(text):
+    return set(re.findall(r"[\w-]+", " ".join(re.findall("`(.*?)`", text))))
+
+
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "docs/api.md").read_text()
+    methods = [name for name in dir(seqindex.Index) if not name.startswith("_")]
+    assert {*seqindex.__all__, *plugin.__all__, *methods} <= code_words(page)
+    for name in seqindex.__all__:
+        if dataclasses.is_dataclass(record := getattr(seqindex, name)):
+            [row] = re.findall(rf"^\| \[?`{name}`.*", page, re.M)
+            assert set(record.__annotations__) <= code_words(row)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_command_line_page_has_every_option(command, capsys):
+    main([command, "--help"])
+    options = set(re.findall(r"^  (--[\w-]+|-k)", capsys.readouterr().out, re.M))
+    assert {command, *options} <= code_words((ROOT / "docs/command-line.md").read_text())

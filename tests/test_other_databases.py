@@ -45,7 +45,8 @@ def test_a_match_may_reach_out_of_its_chunk(index):
 def test_removed_missing_and_repeated_ids_are_left_out(index):
     ids = index.vectors().ids
     index.remove(["walk-0"])
-    assert [match.id for match in index.rerank(QUERY, [ids[0], -1, ids[3], ids[3]])] == [ids[3]]
+    matches = index.rerank(QUERY, [ids[0], -1, ids[3], ids[3]])
+    assert [match.id for match in matches] == matches.to_pandas()["id"].tolist() == [ids[3]]
     for wrong in "7", 3, ids[3] + 100:
         with pytest.raises(InputError, match="expected one"):
             index.rerank(QUERY, [wrong])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from seqindex import rerank
 from seqindex.errors import UsageError
 from seqindex.records import Match
 from seqindex.results import Matches
@@ -42,6 +43,8 @@ def test_a_match_plots_its_alignment():
     axes = Match(r"/a/$\oops$.wav", 10, 12, 0, 2, 0.5, alignment=path).plot(Figure().add_subplot())
     axes.figure.draw_without_rendering()
     np.testing.assert_array_equal(axes.lines[0].get_xydata(), path[:, ::-1])
+    [ranked] = rerank([1, 2], [[1, 2]], alignments=True)
+    assert ranked.plot(Figure().add_subplot()).get_xlabel() == "time in 0"
     with pytest.raises(UsageError, match="no alignment"):
         Match("a", 10, 12, 0, 2, 0.5).plot()
 

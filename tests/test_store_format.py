@@ -27,7 +27,7 @@ def test_a_stored_index_works_with_its_own_weights(tmp_path, monkeypatch):
         ]
         [match] = index.find(tune(3, 9)[4 * RATE :], rate=RATE, where={"seed": 3})
         assert (match.source, match.start - match.query_start) == ("tune 3", pytest.approx(4, abs=0.1))
-        assert index.similar(tune(1, 5), rate=RATE)[0].source in ("tune 1", "tune 3")
+        assert index.similar(tune(1, 5), rate=RATE)[0].source == "tune 1"
         assert index.add_array("tune 1", tune(1, 20), rate=RATE).extended == ("tune 1",)
         index.add_array("tune 4", tune(4, 5), rate=RATE)
         assert index.sources()[-1].id == 4

@@ -125,7 +125,7 @@ def test_a_union_sees_what_is_added_later(tmp_path):
 def test_sources_and_info_add_up(both):
     union, one = both
     assert [source.name for source in union.sources()] == ["a", "b", "c", "d"]
-    assert len({source.id for source in union.sources()}) == 4
+    assert len({source.id for source in union.sources()}) == len(set(union.sources())) == 4
     assert (union.info().sources, union.info().frames) == (4, one.info().frames)
 
 

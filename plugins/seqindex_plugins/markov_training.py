@@ -10,7 +10,7 @@ from hmmlearn.hmm import GMMHMM
 from seqindex.plugin import Frames, Model
 from seqindex_plugins.mixtures import VARIANCE_FLOOR, fit_mixture
 
-PARAMETERS = ("startprob_", "transmat_", "weights_", "means_", "covars_")
+_PARAMETERS = ("startprob_", "transmat_", "weights_", "means_", "covars_")
 
 _ROUNDS = 4
 
@@ -57,4 +57,4 @@ def train(sequences: Sequence[Frames], states: int, densities: int) -> Model:
     model.covars_ = mixture.variances.reshape(states, densities, -1)
     model.fit(frames, [len(sequence) for sequence in sequences])
     model.covars_ += VARIANCE_FLOOR
-    return {name: getattr(model, name) for name in PARAMETERS}
+    return {name: getattr(model, name) for name in _PARAMETERS}

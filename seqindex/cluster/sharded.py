@@ -1,6 +1,5 @@
 """The `ShardedIndex`: an index whose sources lie on the workers of a Dask cluster."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from seqindex.cluster import worker
 from seqindex.cluster.building import Add, Build
 from seqindex.cluster.manifest import Manifest
 from seqindex.cluster.shards import Shards
+from seqindex.discovery import source_name
 from seqindex.errors import UsageError
 from seqindex.index import PathLike, several
 from seqindex.ingest import maintenance
@@ -57,7 +57,7 @@ class ShardedIndex(Divided):
         """As `Index.add`. The workers read the files, so the paths are those that they all see."""
         options = {"metadata": metadata, "replace": replace, "rate": rate}
         check_metadata(metadata)
-        named = [os.path.abspath(path) for path in several(paths)]  # noqa: PTH100 (as `discover` names files)
+        named = list(map(source_name, several(paths)))
         files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=self.features == "raw"))
         return self._build(files, partial(worker.add_named, options), progress)
 

@@ -15,7 +15,7 @@ class Stamp(NamedTuple):
     modified_ns: int
     changed_ns: int
     fingerprint: bytes
-    """A digest of pieces from all over the file."""
+    """A digest of blocks from all over the file."""
 
 
 class Entry(NamedTuple):

@@ -41,7 +41,7 @@ class Store:
         """With `exist_ok`, an index that is already there is opened, if it has these features."""
         path = Path(path).absolute()
         if not (exist_ok and _holds_index(path)):
-            records = _first_records(features or "default")
+            records = _first_records("default" if features is None else features)
             with folder.explained("create", path):
                 path.mkdir(parents=True, exist_ok=True)
                 with folder.gate(path):

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from seqindex import Index, InputError, Occurrence
+from seqindex.discovery import source_name
 from seqindex.plugin import Reranker
 from seqindex_tools.evaluation.scoring import judge_spans
 from seqindex_tools.evaluation.trial import Trial, timed
@@ -40,8 +41,7 @@ def read_truth(path: Path, sources: Container[str]) -> dict[str, list[Occurrence
 
 
 def _readings(name: str, folder: Path) -> list[str]:
-    """Links are kept, as they are in the names of sources."""
-    return [os.path.abspath(base / name) for base in (Path(), folder)]  # noqa: PTH100
+    return [source_name(base / name) for base in (Path(), folder)]
 
 
 def _read_line(line: bytes, place: str) -> tuple[str, Occurrence | None]:
