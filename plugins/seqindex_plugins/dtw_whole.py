@@ -12,6 +12,7 @@ from seqindex.simd import LANES, aligned, least, load, minimum, splat, store
 from seqindex_plugins.centring import PATH_CELLS, Centred, packed
 
 _CACHED_VALUES = 1 << 15
+_NO_BAND = 1 << 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class DtwWhole(Reranker):
             raise UsageError(f"dtw-whole's band is {self.band}; expected a radius of 0 frames or more")
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
-        return _Scorer(Centred(query), 1 << 40 if self.band is None else min(self.band, 1 << 40))
+        return _Scorer(Centred(query), _NO_BAND if self.band is None else min(self.band, _NO_BAND))
 
 
 class _Scorer(Scorer):
@@ -69,9 +70,8 @@ class _Scorer(Scorer):
     def _extremes(self, level: int) -> Floats:
         """`[n, i]`, to this level: the highest and the negated lowest values of `2**n` frames from `i`."""
         while len(self._table) <= level:
-            doubled = np.maximum(
-                self._table[-1], np.roll(self._table[-1], -(1 << len(self._table) - 1), axis=0)
-            )
+            last, width = self._table[-1], 2 ** (len(self._table) - 1)
+            doubled = np.maximum(last, np.roll(last, -width, axis=0))
             self._table = np.concatenate([self._table, doubled[None]])
         return self._table
 

@@ -108,15 +108,14 @@ class Shards:
         self, shard: str | None, task: Callable[[], Answer], patient: bool, started: tuple[Any, list[str]]
     ) -> Answer:
         """Dask moves a task between the holders that it was given, but cannot know of one that came since."""
-        for _ in range(_ATTEMPTS - 1):
-            if outcome := self._outcome(*started):
-                break
+        attempts = 1
+        while not (outcome := self._outcome(*started)):
+            if attempts == _ATTEMPTS:
+                raise StoreError(
+                    f"{shard or 'a task'} lost its worker {attempts} times: see the workers' logs"
+                )
             self.survey()
-            started = self._submit(shard, task, patient)
-        else:
-            outcome = self._outcome(*started)
-        if not outcome:
-            raise StoreError(f"{shard or 'a task'} lost its worker {_ATTEMPTS} times: see the workers' logs")
+            started, attempts = self._submit(shard, task, patient), attempts + 1
         if isinstance(outcome.answer, SeqindexError):
             raise outcome.answer
         answer: Answer = outcome.answer

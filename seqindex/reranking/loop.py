@@ -39,19 +39,18 @@ def nearest(
     check_k(k)
     found = [NO_HITS]
 
-    def settle() -> Hits:
-        found[:] = [ranked(joined(found), k)]
-        return found[0]
-
     def visit(positions: Ints, batch: list[Candidate], limit: float) -> float:
+        nonlocal found
         hits = _best_hits(scorer, batch, limit)
         found.append(hits._replace(candidates=positions[hits.candidates]))
-        if k is not None and len(hits.distances) and len(settle().distances) == k:
-            return float(found[0].distances[-1])
-        return limit
+        if k is None or not len(hits.distances):
+            return limit
+        best = ranked(joined(found), k)
+        found = [best]
+        return float(best.distances[-1]) if len(best.distances) == k else limit
 
     effort = prune(scorer, candidates, distance_limit(scorer, max_distance), visit)
-    best = settle()
+    best = ranked(joined(found), k)
     return Ranking(
         best.candidates, best.distances, effort, np.column_stack([best.start_frames, best.end_frames])
     )
@@ -91,12 +90,12 @@ def prune(scorer: Scorer, candidates: Iterable[Candidate], limit: float, visit: 
     return Effort(fetched, fetched - scored, scored)
 
 
-def distance_limit(scorer: Scorer, max_distance: MaxDistance) -> float:
+def distance_limit(scorer: Scorer | None, max_distance: MaxDistance) -> float:
     """The number that a `max_distance=` argument stands for."""
     if max_distance is None:
         return math.inf
     if max_distance == "auto":
-        threshold = scorer.threshold()
+        threshold = scorer.threshold() if scorer else None
         if threshold is None:
             raise UsageError("max_distance is 'auto', but this reranker has no threshold; give a number")
         return threshold

@@ -8,12 +8,12 @@ import numpy as np
 from seqindex.arrays import Frames
 from seqindex.errors import InputError
 
-LARGEST_VALUE = 1e15
+_LARGEST_VALUE = 1e15
 """Sums of squared differences of such values still fit in float32."""
-
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _GROUP = 32
+_SMALL_VALUES = 1 << 13
 
 
 def as_frames(data: Any, label: str, *, dims: int | None = None) -> Frames:
@@ -34,10 +34,12 @@ def as_frames(data: Any, label: str, *, dims: int | None = None) -> Frames:
         raise InputError(f"{label} has shape {array.shape}; expected (frames, {dims}){advice}")
     frames = np.ascontiguousarray(frames, np.float32 if np.can_cast(frames.dtype, np.float32) else np.float64)
     if not _is_surely_in_range(frames):
-        for frame, dim in np.argwhere(~(np.abs(frames) <= LARGEST_VALUE))[:1]:
+        wrong = np.argwhere(~(np.abs(frames) <= _LARGEST_VALUE))
+        if len(wrong):
+            frame, dim = wrong[0]
             raise InputError(
                 f"{label} has {frames[frame, dim]} at frame {frame}, dimension {dim}; "
-                f"expected finite values within {LARGEST_VALUE:.0e}: fill, drop or rescale it"
+                f"expected finite values within {_LARGEST_VALUE:.0e}: fill, drop or rescale it"
             )
     return frames
 
@@ -51,7 +53,7 @@ def each_as_frames(candidates: list[Any], names: Sequence[Any], *, dims: int) ->
             type(data) is np.ndarray
             and data.dtype in _FLOATS
             and data.ndim == 2
-            and 0 < data.size < 1 << 13
+            and 0 < data.size < _SMALL_VALUES
             and data.shape[1] == dims
             for data in group
         )
@@ -62,4 +64,4 @@ def each_as_frames(candidates: list[Any], names: Sequence[Any], *, dims: int) ->
 
 
 def _is_surely_in_range(frames: Frames) -> bool:
-    return bool(np.vdot(frames, frames) <= LARGEST_VALUE**2)
+    return bool(np.vdot(frames, frames) <= _LARGEST_VALUE**2)

@@ -162,7 +162,7 @@ def _modulation(envelope: Floats, weights: Floats, means: Floats, motion: Floats
 
     An octave is the difference of two running means, one twice as long. The ends are held beyond the span.
     """
-    reach = 1 << _SCALES - 1
+    reach = 1 << (_SCALES - 1)
     padded = len(envelope) + 2 * reach
     for t in range(padded):
         means[t] = envelope[min(max(t - reach, 0), len(envelope) - 1)]

@@ -30,7 +30,8 @@ class UnionIndex(Divided, Local):
             for store in stores:
                 require_alike(stores[0], store)
             # A folder that is named twice, or through a link, counts once.
-            self._stores = {str(each.path): each for each in {s.database: s for s in stores}.values()}
+            distinct = {store.database: store for store in stores}
+            self._stores = {str(store.path): store for store in distinct.values()}
             self._features = stores[0].features
             self._opened = stack.pop_all()
 

@@ -15,11 +15,12 @@ from seqindex.reranking.hits import joined, taken
 from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
-from seqindex.search.candidates import candidate_offsets, checked_prefilter
+from seqindex.search.candidates import candidate_offsets
 from seqindex.search.distance.matches import matches_of, prepared, wanted
 from seqindex.search.distance.outlines import MOST_VALUES, by_outline
 from seqindex.search.distance.shortlists import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
 from seqindex.search.distance.stretches import Stretches, locate
+from seqindex.search.options import checked_prefilter
 from seqindex.search.query import Query
 
 _LEAST_SPANS = 24
@@ -97,7 +98,7 @@ class _Search:
     def rescored(
         self, reranker: Reranker, scorer: Scorer, k: int | None, limit: float
     ) -> tuple[Hits, Effort]:
-        """Score the best spans of `dtw`, and as they are the sources that are too short to hold one."""
+        """Score the best spans of `dtw`, and the whole of each source that is too short to hold one."""
         archive, dtw, effort = self.archive, resolve("dtw"), Effort()
         locator = prepared(archive, self.query, dtw)
         assert isinstance(locator, Locator)
@@ -116,18 +117,18 @@ class _Search:
     def _short_sources(self, count: int | None) -> Hits:
         """Those under half the query's length: all of them, or if they are many those on a shortlist."""
         ids, lengths = self.archive.ids, self.archive.lengths
-        wanted = 2 * lengths < len(self.frames)
+        short = 2 * lengths < len(self.frames)
         if count is not None and len(self.frames) >= SHORTEST_QUERY_FRAMES:
             most = max(count, _SHORT_ARRAYS) if self.archive.features.name == "raw" else count
-            if wanted.sum() > most:
-                wanted &= np.isin(ids, self._places(most)[0])
-        return Hits(ids[wanted], np.zeros_like(ids[wanted]), lengths[wanted], np.zeros(wanted.sum()))
+            if short.sum() > most:
+                short &= np.isin(ids, self._places(most)[0])
+        return Hits(ids[short], np.zeros_like(ids[short]), lengths[short], np.zeros(short.sum()))
 
     def _places(self, count: int) -> tuple[Ints, Ints]:
         """Sources, and the frames in them on which the query may start, best first."""
         archive = self.archive
         if archive.features.name == "default" or self.prefilter == "histograms":
-            return candidate_offsets(archive, self.query, count, self.prefilter)
+            return candidate_offsets(archive, self.query, count, self.prefilter)[:2]
         if archive.features.name == "raw" and archive.total_frames * self.frames.shape[1] <= MOST_VALUES:
             return by_outline(archive, self.frames, count)
         sources, offsets = like_places(archive, self.frames, count)

@@ -54,6 +54,7 @@ def locate(
     found = [NO_HITS]
 
     def visit(positions: Ints, batch: list[Candidate], limit: float) -> float:
+        nonlocal found
         hits = locator.locate(batch, limit)
         tile = positions[hits.candidates]
         shift = read_from[tile]
@@ -67,7 +68,7 @@ def locate(
         spread = apart(hits, k=k, gap_frames=locator.reach_frames)
         if len(spread.distances) == k:
             limit = min(limit, float(spread.distances[-1]))
-        found[:] = [taken(hits, np.flatnonzero(hits.distances <= limit))]
+        found = [taken(hits, np.flatnonzero(hits.distances <= limit))]
         return limit
 
     candidates = (archive.candidate(reranker, id, start, end) for id, start, _, end in tiles.tolist())
