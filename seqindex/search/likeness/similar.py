@@ -15,11 +15,11 @@ from seqindex.records import Match
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.reranking.loop import MaxDistance
 from seqindex.results import Matches
-from seqindex.search.candidates import checked_prefilter
 from seqindex.search.distance.matches import wanted
 from seqindex.search.likeness.labels import labelled_model
 from seqindex.search.likeness.passages import Passage, Streak, beyond
 from seqindex.search.likeness.scoreboard import Scoreboard
+from seqindex.search.options import checked_prefilter
 from seqindex.search.query import Query
 from seqindex.sound.audible import audible_span, is_silent
 
@@ -139,9 +139,9 @@ def _match(
 ) -> Match:
     """Both spans leave out the silence at their ends."""
     source = archive.source(streak.best[0])
-    first, last = (board.passages.span((source.id, number)) for number in (streak.first, streak.last))
-    start = first[1] + audible_span(archive.frames("timbre", *first), archive.features.name)[0]
-    end = last[1] + audible_span(archive.frames("timbre", *last), archive.features.name)[1]
+    start, end = _heard(archive, board.passages.span((source.id, streak.first)))
+    if streak.last != streak.first:
+        _, end = _heard(archive, board.passages.span((source.id, streak.last)))
     query_start, query_end = query_spans[board.examples[streak.best]]
     rate = source.rate or 1
     return Match(
@@ -153,3 +153,9 @@ def _match(
         board.distances[streak.best],
         metadata=source.metadata,
     )
+
+
+def _heard(archive: Archive, span: tuple[int, int, int]) -> tuple[int, int]:
+    """The frames of the source that are left of a span once silence is cut from its ends."""
+    start, end = audible_span(archive.frames("timbre", *span), archive.features.name)
+    return span[1] + start, span[1] + end

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import seqindex
 from seqindex import UsageError
 from seqindex_tools.cli import options
-from seqindex_tools.cli.terminal import explain_compiling, print_lines
+from seqindex_tools.cli.terminal import explain_compiling, print_lines, progress_bar
 from seqindex_tools.output.rows import json_line, table_lines
 
 if TYPE_CHECKING:
@@ -81,9 +81,13 @@ def _of_similar(
     with (
         tempfile.TemporaryDirectory() as scratch,
         seqindex.create(Path(scratch, "index"), features=features) as index,
+        progress_bar() as draw,
     ):
-        index.add([clip.path for clip in clips])
-        return {name: try_similar(index, clips, reranker, k=k) for name, reranker in rerankers.items()}
+        index.add([clip.path for clip in clips], progress=draw)
+        return {
+            name: try_similar(index, clips, reranker, k=k, progress=draw)
+            for name, reranker in rerankers.items()
+        }
 
 
 def _tables(figures: Mapping[str, Mapping[str, Any]], k: int) -> list[str]:

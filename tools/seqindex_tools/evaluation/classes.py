@@ -3,12 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqindex import Index, InputError, Match, UsageError, audio
+from seqindex import Index, InputError, Match, Progress, UsageError, audio
 from seqindex.arrays import SAMPLE_RATE
 from seqindex.discovery import discover
 from seqindex.plugin import Reranker
@@ -66,7 +66,14 @@ class Judge:
         return Ranking(hits, self._classes[query.label] - self._recordings[query[1:]], query.label)
 
 
-def try_similar(index: Index, clips: Sequence[Clip], reranker: Reranker | str, *, k: int) -> Trial:
+def try_similar(
+    index: Index,
+    clips: Sequence[Clip],
+    reranker: Reranker | str,
+    *,
+    k: int,
+    progress: Callable[[Progress], None] | None = None,
+) -> Trial:
     """Each clip queries all the others. Some also time a search for the `k` best, without the decoding."""
     judge, is_audio = Judge(clips), index.features != "raw"
     everything: dict[str, Any] = {"exact": True, "per_source": 1 if is_audio else None}
@@ -86,4 +93,6 @@ def try_similar(index: Index, clips: Sequence[Clip], reranker: Reranker | str, *
                 accepted.append(judge(clip, search(max_distance="auto", **everything)))
             except UsageError:
                 has_threshold = False
+        if progress:
+            progress(Progress(number + 1, len(clips), str(clip.path)))
     return Trial(ranked, accepted, seconds)
