@@ -27,10 +27,10 @@ from seqindex.search.distance.sequences import nearest_sequences
 from seqindex.search.find import find
 from seqindex.search.likeness.similar import similar
 from seqindex.search.monitor import monitor
+from seqindex.search.options import checked_confidence
 from seqindex.search.query import QueryLike, load_query, read_stream
 from seqindex.search.questions import Answer, Question
 from seqindex.search.repeats import repeats
-from seqindex.search.verdict import checked_confidence
 from seqindex.store.metadata import Metadata
 from seqindex.threads import cores, ordered_map, serial_blas
 

@@ -11,13 +11,15 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from seqindex.arrays import Floats
+from seqindex.jit import helper
 
 LANES = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_BITS = ir.VectorType(ir.IntType(32), LANES)
 
 
 class _Lanes(types.Type):
@@ -55,12 +57,34 @@ def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return (types.void(array, types.intp, _lanes), build) if _is_flat(array) else None
 
 
+def _transpose(_: Any, source: Any, start: Any, step: Any, target: Any, to: Any, stride: Any) -> Any:
+    """`transpose(source, start, step, target, to, stride)`: copy a square of `LANES` rows, as columns.
+
+    Its rows are `step` apart from the flat index `start` on, and its columns go `stride` apart from `to` on.
+    """
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        def pointers(kind: Any, array: Any, first: Any, apart: Any) -> list[Any]:
+            indices = (builder.add(first, builder.mul(apart, apart.type(row))) for row in range(LANES))
+            return [_pointer(context, builder, kind, array, index) for index in indices]
+
+        half, rows = LANES // 2, [builder.load(each, align=4) for each in pointers(source, *values[:3])]
+        zips = [_BITS([side + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for side in (0, half)]
+        for _ in range(half.bit_length()):  # This many perfect shuffles make a transposition.
+            rows = [builder.shuffle_vector(*rows[row::half], mask) for row in range(half) for mask in zips]
+        for column, pointer in zip(rows, pointers(target, *values[3:]), strict=True):
+            builder.store(column, pointer, align=4)
+
+    signature = types.void(source, types.intp, types.intp, target, types.intp, types.intp)
+    return (signature, build) if _is_flat(source) and _is_flat(target) else None
+
+
 def _splat(_: Any, number: Any) -> Any:
     """`splat(number)`: that number in every lane."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         first = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.shuffle_vector(first, first, _BITS(None))
 
     return _lanes(types.float32), build
 
@@ -111,26 +135,57 @@ def _least(_: Any, vector: Any) -> Any:
     return types.float32(_lanes), build
 
 
+def _total(_: Any, vector: Any) -> Any:
+    """`total(vector)`: the sum of the lanes."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        sums = values[0]
+        for step in range(LANES.bit_length() - 1):
+            partners = _BITS([lane ^ 1 << step for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(_lanes), build
+
+
+def _series(builder: Any, terms: list[float], variable: Any) -> Any:
+    result = _VECTOR([terms[-1]] * LANES)
+    for term in reversed(terms[:-1]):
+        product = builder.fmul(result, variable, flags=["contract"])
+        result = builder.fadd(product, _VECTOR([term] * LANES), flags=["contract"])
+    return result
+
+
+def _log(_: Any, vector: Any) -> Any:
+    """`log(vector)`: the natural logarithm of each lane, which must be positive and finite."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        # Take out the power of two that leaves about 1, and sum the series of atanh for what is left.
+        bits, point, one = builder.bitcast(values[0], _BITS), _BITS([23] * LANES), _VECTOR([1.0] * LANES)
+        power = builder.ashr(builder.sub(bits, builder.bitcast(_VECTOR([0.5**0.5] * LANES), _BITS)), point)
+        rest = builder.bitcast(builder.sub(bits, builder.shl(power, point)), _VECTOR)
+        ratio = builder.fdiv(builder.fsub(rest, one), builder.fadd(rest, one))
+        series = _series(builder, [2 / n for n in (1, 3, 5, 7)], builder.fmul(ratio, ratio))
+        whole = builder.fmul(builder.sitofp(power, _VECTOR), _VECTOR([math.log(2)] * LANES))
+        return builder.fadd(whole, builder.fmul(series, ratio))
+
+    return _lanes(_lanes), build
+
+
 def _exp2(_: Any, vector: Any) -> Any:
     """`exp2(vector)`: 2 to the power of each lane, which must be within 126 of zero."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         whole = _call(builder, "rint", _VECTOR, *values)
         fraction = builder.fsub(values[0], whole)
-        terms = [_VECTOR([math.log(2) ** n / math.factorial(n)] * LANES) for n in range(7)]
-        series = terms.pop()
-        for term in reversed(terms):
-            series = builder.fadd(
-                builder.fmul(series, fraction, flags=["contract"]), term, flags=["contract"]
-            )
-        bits = ir.VectorType(ir.IntType(32), LANES)
-        exponent = builder.shl(builder.fptosi(whole, bits), bits([23] * LANES))
-        return builder.bitcast(builder.add(builder.bitcast(series, bits), exponent), _VECTOR)
+        series = _series(builder, [math.log(2) ** n / math.factorial(n) for n in range(7)], fraction)
+        exponent = builder.shl(builder.fptosi(whole, _BITS), _BITS([23] * LANES))
+        return builder.bitcast(builder.add(builder.bitcast(series, _BITS), exponent), _VECTOR)
 
     return _lanes(_lanes), build
 
 
-@register_jitable
+@helper
 def aligned(size: int) -> Floats:
     """Zeros that start on a cache line: a vector that straddles two takes twice as long to load."""
     room = np.zeros(size + LANES, np.float32)
@@ -151,10 +206,13 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
+transpose: Any = intrinsic(_transpose)
 splat: Any = intrinsic(_splat)
 maximum: Any = intrinsic(_maximum)
 minimum: Any = intrinsic(_minimum)
 if_less: Any = intrinsic(_if_less)
 sqrt: Any = intrinsic(_sqrt)
 least: Any = intrinsic(_least)
+total: Any = intrinsic(_total)
+log: Any = intrinsic(_log)
 exp2: Any = intrinsic(_exp2)

@@ -256,12 +256,9 @@ def test_a_bad_query_says_what_is_wrong(radio, query, options, error, message):
         radio.find(query, **{"rate": RATE} | options)
 
 
-def test_a_large_archive_is_searched_again_only_when_nothing_was_found(radio, monkeypatch):
+def test_a_search_looks_again_only_when_nothing_was_found(radio):
     present, absent = (radio.find(query, rate=RATE) for query in (JINGLE, music(100, 5)))
-    monkeypatch.setattr("seqindex.search.occurrences._LARGE_FRAMES", 0)
-    assert radio.find(JINGLE, rate=RATE).effort == present.effort
-    again = radio.find(music(100, 5), rate=RATE)
-    assert not again and again.effort.fetched > absent.effort.fetched
+    assert present and not absent and absent.effort.fetched >= 10 + 3 > present.effort.fetched
 
 
 def test_an_empty_index_has_no_matches(index_of):

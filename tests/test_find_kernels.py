@@ -5,16 +5,19 @@ import pytest
 from pytest import approx
 
 from seqindex.archive import Neighbours
+from seqindex.blocks import cut
 from seqindex.features import network, spectrum
 from seqindex.features.evidence import DOUBT
 from seqindex.features.sets import load_features, shipped_weights
 from seqindex.features.stream import analyse_stream
-from seqindex.reranking.contract import Candidate, Fragment
+from seqindex.prefilter.windows import Windows
+from seqindex.reranking.contract import Alignment
 from seqindex.search.chains import Run, Tracker
 from seqindex.search.proposals import pieces
+from seqindex.search.tones import variety_of
 from seqindex.search.verdict import measure
 from seqindex.search.votes import tally
-from seqindex_plugins.local_alignment import WARP_PENALTY, fragments
+from seqindex_plugins.local_alignment import WARP_PENALTY, align
 from sounds import music, noisy
 
 FEATURES = load_features("default", shipped_weights("default"))
@@ -50,9 +53,71 @@ def test_band_power_is_a_windowed_fft_under_triangles(length, pitch):
 
 @pytest.mark.parametrize("frames", [1, 13, 60])
 def test_contrast_takes_out_the_mean_of_the_surrounding_second(frames):
-    change, mean = network.contrast(np.random.default_rng(0).random((2, frames, 96), np.float32))
-    expected = [(change + mean)[:, max(frame - 12, 0) : frame + 13].mean(1) for frame in range(frames)]
-    assert mean == approx(np.stack(expected, 1), abs=1e-5)
+    change, mean = network.contrast(np.random.default_rng(0).random((frames, 96), np.float32))
+    expected = [(change + mean)[max(frame - 12, 0) : frame + 13].mean(0) for frame in range(frames)]
+    assert mean == approx(np.stack(expected), abs=1e-5)
+
+
+@pytest.mark.parametrize("frames", [1, 2, 7, 61])
+def test_the_network_is_its_layers_in_numpy(frames):
+    weights = {name: values.astype(float) for name, values in FEATURES.weights.items()}
+    power = np.exp(np.random.default_rng(frames).normal(-8, 3, (2 * frames, 112))).astype(np.float32)
+
+    def smoothed(values):
+        return np.array([values[max(frame - 12, 0) : frame + 13].mean(0) for frame in range(frames)])
+
+    def convolved(layer, values, spacing):
+        padded = np.pad(values, [(spacing, spacing), (0, 0)])
+        products = (padded[tap * spacing :][:frames] @ weights[f"{layer}.taps"][tap] for tap in range(3))
+        return sum(products) + weights[f"{layer}.bias"]
+
+    bands = (power[::2] + power[1::2])[:, 3:99].astype(float)
+    near = np.exp(-0.5 * (np.subtract.outer(np.arange(96), np.arange(96)) / 6) ** 2)
+    level = np.log1p(bands / (smoothed(bands) @ (0.7 * near / near.sum(0) + 0.01 / 96) + 1e-10))
+    change = level - smoothed(level)
+    hidden = (
+        change @ weights["first.change"] + smoothed(level) @ weights["first.mean"] + weights["first.bias"]
+    )
+    trust = convolved("third", convolved("second", hidden.clip(0), 1).clip(0), 2)
+    energy, direction = (change**2).mean(1, keepdims=True), convolved("direction", change, 1)
+    length = (1 + np.tanh(trust)) / 2 * energy / (energy + network.STEADY)
+    expected = length * direction / np.linalg.norm(direction, axis=1, keepdims=True)
+    assert FEATURES.network(power) == approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("length", [1, 23, 150])
+def test_a_window_is_a_projection_of_pooled_frames(length):
+    frames, starts = unit_frames(np.random.default_rng(length), length), np.arange(-3, length, 2)
+    padded = np.pad(frames, [(3, 24), (0, 0)])
+    pooled = np.array([padded[start + 3 :][:24].reshape(12, 2, 32).sum(1).ravel() for start in starts])
+    vectors = pooled @ FEATURES.weights["windows"]
+    expected = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert Windows(FEATURES.weights).at(frames, starts) == approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_tones_have_little_variety_at_few_moments(seed):
+    random = np.random.default_rng(seed)
+    directions, steady = unit_frames(random, seed % 4 + 1), seed // 4 % 2
+    levels = random.normal(size=(60, len(directions)))
+    frames = ((np.sin(np.arange(60))[:, None] + 0.1 * levels if steady else levels) @ directions).astype("f4")
+    asked, found = frames[5:55] + unit_frames(random, 50) / 20, frames[5:55]
+    agreement, one, other = asked.T @ found, asked[2:] - asked[:-2], found[2:] - found[:-2]
+    variety, table = agreement.trace() ** 2 / (agreement**2).sum(), one @ other.T
+    lagged = sum(table.trace(lag) ** 2 for lag in range(-47, 48))
+    is_tone = variety < 2.5 and table.trace() ** 4 / ((table.diagonal() ** 2).sum() * lagged) < 4
+    assert variety_of(asked, frames, np.arange(5, 55, dtype="f4")) == (approx(variety, rel=1e-4), is_tone)
+    assert is_tone == steady
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_cutting_blocks_is_slicing_the_whole(seed):
+    random, whole = np.random.default_rng(seed), np.arange(50)
+    spans = [(start, start + random.integers(20)) for start in np.sort(random.integers(70, size=9))] + [
+        (69, None)
+    ]
+    found = cut(np.split(whole, np.sort(random.integers(50, size=6))), spans)
+    assert [each.tolist() for each in found] == [whole[start:end].tolist() for start, end in spans]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -68,12 +133,12 @@ def test_frames_do_not_depend_on_blocks(seed):
 @pytest.mark.parametrize("length", [1, 9, 10, 11, 17, 40])
 def test_pieces_cover_every_frame_and_are_whole(length):
     frames = np.arange(length, dtype=np.float32).reshape(-1, 1, 1)
-    cut = list(pieces(np.array_split(frames, 4), 10, 7))
-    for piece in cut:
+    found = list(pieces(np.array_split(frames, 4), 10, 7))
+    for piece in found:
         assert piece.versions.ravel().tolist() == list(
             range(piece.start_frame, piece.start_frame + min(10, length))
         )
-    assert [piece.start_frame for piece in cut] == sorted({*range(0, length - 9, 7), max(length - 10, 0)})
+    assert [piece.start_frame for piece in found] == sorted({*range(0, length - 9, 7), max(length - 10, 0)})
 
 
 def best_local_total(gains):
@@ -93,10 +158,16 @@ def test_pruned_local_alignment_finds_the_best_path(seed):
     candidates = [unit_frames(random, random.integers(1, 70)) for _ in range(3)]
     candidates.append(query[np.sort(random.integers(len(query), size=len(query)))])
     least = random.uniform(0.05, 1)
-    found = fragments(query, [Candidate(frames) for frames in candidates], least)
+    found = [
+        (candidate, first, path[first:end].astype(int), evidence[first:end])
+        for candidate, parts, path, evidence in align(
+            query, np.concatenate(candidates), np.cumsum([0, *map(len, candidates)]), least
+        )
+        for first, end in parts
+    ]
     for number, frames in enumerate(candidates):
         gains, totals, reached = evidence_table(query, frames), [], (0, 0)
-        for _, first, path, evidence in (each for each in found if each.candidate == number):
+        for _, first, path, evidence in (each for each in found if each[0] == number):
             assert evidence == approx(gains[first + np.arange(len(path)), path], abs=1e-5)
             assert set(np.diff(path)) <= {0, 1, 2} and first >= reached[0] and path[0] >= reached[1]
             reached = first + len(path), path[-1] + 1
@@ -109,12 +180,12 @@ def test_pruned_local_alignment_finds_the_best_path(seed):
 def test_votes_peak_where_most_agree(seed):
     random = np.random.default_rng(seed)
     sources, frames = random.integers(-1, 3, (12, 5)), random.integers(0, 90, (12, 5))
-    distances, starts = np.sort(random.random((12, 5), np.float32)), np.arange(12) * 3
+    distances, starts = np.sort(1.2 * random.random((12, 5), np.float32)), np.arange(12) * 3
     votes = [
         (
             sources[at],
             frames[at] - starts[at[0]],
-            distances[at[0]][sources[at[0]] >= 0].max() + 0.02 - distances[at],
+            max(0.9, *distances[at[0]][sources[at[0]] >= 0]) + 0.02 - distances[at],
         )
         for at in zip(*np.nonzero(sources >= 0), strict=True)
     ]
@@ -167,7 +238,8 @@ def test_a_straight_path_is_measured_on_its_diagonal():
     query = frames[10:110] + unit_frames(random, 100) / 3
     query[70:] = unit_frames(random, 30)
     gains = evidence_table(query, frames[10:110]).diagonal()
-    measured = measure(query, frames, (0, 120), [Fragment(0, 0, np.arange(10, 80), gains[:70])], False)
+    path, evidence = np.where(np.arange(100) < 70, [np.arange(10, 110), gains], [[np.nan], [0]]).astype("f4")
+    measured = measure(query, frames, (0, 120), Alignment(0, np.array([[0, 70]]), path, evidence), False)
     lengths = np.linalg.norm(query[:70], axis=1) * np.linalg.norm(frames[10:80], axis=1)
     assert measured.path == approx(np.arange(10, 80), abs=1e-3)
     assert measured.evidence == approx(gains[:70], abs=1e-3)

@@ -1,5 +1,6 @@
 """What searches see of an index: frames, filters, nearest vectors, the fit and stored models."""
 
+import mmap
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,7 +123,7 @@ def test_npy_files_must_be_numbers_of_the_indexs_width(store, tmp_path):
 def test_a_segment_of_any_size_agrees_with_a_full_scan(rows, dims, monkeypatch):
     monkeypatch.setattr(segments, "_PRODUCT_ROWS", 10_000)
     vectors = np.random.default_rng(0).random((rows, dims), np.float32) * np.float32(100)
-    segment = Segment.build(lambda: np.array_split(vectors, min(rows, 3)), rows)
+    segment = Segment.build(lambda: np.array_split(vectors, min(rows, 3)), rows, coarse=False)
     queries, odd = vectors[:20], np.arange(rows) % 2 == 1
     exact = np.linalg.norm(queries[:, None] - vectors, axis=2)
     assert segment.search(queries, 1, 1e-9, None)[1][:, 0].tolist() == list(range(len(queries)))
@@ -132,14 +133,25 @@ def test_a_segment_of_any_size_agrees_with_a_full_scan(rows, dims, monkeypatch):
     np.testing.assert_allclose(np.concatenate(list(segment.vectors(~odd))), vectors[~odd], atol=0.2)
 
 
-def test_a_segment_that_cannot_be_saved_gives_the_systems_reason(capfd):
-    class Full:
-        def write(self, data):
-            raise OSError(28, "No space left on device")
-
-    with pytest.raises(OSError, match="No space"):
-        Segment.build(lambda: [np.ones((1, 2), np.float32)], 1).save(Full())
-    assert capfd.readouterr().err == ""
+@pytest.mark.parametrize("rows", [1, 33, 3000, 20_000])
+def test_a_coarse_segment_is_searched_in_place_by_its_rounded_vectors(rows, monkeypatch, tmp_path):
+    monkeypatch.setattr(segments, "_PRODUCT_ROWS", 10_000)
+    vectors = np.random.default_rng(0).standard_normal((rows, 64), np.float32) / 8
+    with (tmp_path / "segment").open("w+b") as file:
+        Segment.build(lambda: np.array_split(vectors, min(rows, 3)), rows, coarse=True, workers=2).save(file)
+        file.flush()
+        data = mmap.mmap(file.fileno(), 0)
+    segment, queries, even = Segment.load(data), vectors[:20], np.arange(rows) % 2 == 0
+    assert segment.rows == rows
+    assert segment.search(queries, 1, 1e-9, None)[1][:, 0].tolist() == list(range(len(queries)))
+    levels = np.array([-1.51, -0.453, 0.453, 1.51]) / 8
+    exact = 2 - 2 * queries @ levels[np.abs(vectors[..., None] - levels).argmin(2)].T
+    for k in (3, 30):
+        distances, found = segment.search(queries, k, np.inf, np.packbits(even, bitorder="little"))
+        assert even[found[found >= 0]].all() and np.isinf(distances[found < 0]).all()
+        np.testing.assert_allclose(distances[:, : even.sum()], np.sort(exact[:, even])[:, :k], atol=0.03)
+    data[-64:] = bytes(64)  # The ids at the end of the last list.
+    assert np.count_nonzero(segment.search(queries[:1], rows + 5000, np.inf, None)[1] == 0) > 1
 
 
 def test_vectors_do_not_depend_on_the_blocks_they_are_made_in(store, monkeypatch):

@@ -6,13 +6,12 @@ by one frame, by two, or by none, but never by none twice running. The distance 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from seqindex.arrays import Floats, Frames, Ints
 from seqindex.jit import kernel
-from seqindex.reranking.contract import Aligner, Candidate, Context, Fragment, Hits, Locator, Reranker, Scorer
+from seqindex.reranking.contract import Aligner, Alignment, Candidate, Context, Hits, Locator, Scorer
 from seqindex.simd import LANES, aligned, if_less, least, load, minimum, splat, sqrt, store
 from seqindex_plugins import local_alignment
 from seqindex_plugins.centring import PATH_CELLS, Centred, packed
@@ -22,24 +21,20 @@ _GROUP = 4 * LANES  # Columns whose costs share each read of the query.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dtw(Reranker):
+class Dtw(Aligner):
     """Subsequence DTW from half to double speed: the mean Euclidean cost of a query frame."""
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         return _Scorer(query)
 
+    def align(self, query: Frames, frames: Frames, borders: Ints, least: float) -> list[Alignment]:
+        return local_alignment.align(query, frames, borders, least)
 
-class _Scorer(Locator, Aligner):
+
+class _Scorer(Locator):
     def __init__(self, query: Frames) -> None:
-        self.given = query
+        self.query = Centred(query)
         self.reach_frames = 2 * len(query) - 1
-
-    @cached_property
-    def query(self) -> Centred:
-        return Centred(self.given)
-
-    def fragments(self, candidates: Sequence[Candidate], least: float) -> list[Fragment]:
-        return local_alignment.fragments(self.given, candidates, least)
 
     def bound(self, candidates: Sequence[Candidate]) -> Floats:
         """The mean distance from a query frame to the box around the candidate."""
@@ -47,7 +42,7 @@ class _Scorer(Locator, Aligner):
         bounds = np.array(
             [_box_distance(columns, np.array(c.frames, np.float64, order="C")) for c in candidates]
         )
-        return self.query.below_rounding(bounds, len(self.given), 1)
+        return self.query.below_rounding(bounds, len(self.query.frames), 1)
 
     def locate(self, candidates: Sequence[Candidate], limit: float) -> Hits:
         query, (frames, borders) = self.query, packed(candidates)
@@ -60,7 +55,7 @@ class _Scorer(Locator, Aligner):
         return Hits(owners, ends - lengths[last].astype(np.int64), ends, distances[last])
 
     def path(self, frames: Frames) -> Ints | None:
-        if len(frames) * len(self.given) > PATH_CELLS:
+        if len(frames) * len(self.query.frames) > PATH_CELLS:
             return None
         return _path(self.query.frames, self.query.like(frames))
 

@@ -2,115 +2,96 @@
 
 A path gathers the evidence of its frames (see `seqindex.features.evidence`), and pays for each step that
 leaves the diagonal. What is left of the query before and after the best path is then aligned in the same
-way, so a copy with a cut or an insertion comes back as several fragments, in order.
+way, so a copy with a cut or an insertion comes back as several parts, in order.
 """
 
-from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
 from seqindex.arrays import Floats, Frames, Ints
 from seqindex.features.evidence import DOUBT
-from seqindex.jit import kernel
-from seqindex.reranking.contract import Candidate, Fragment
-from seqindex.simd import LANES, aligned, least, load, maximum, splat, store
+from seqindex.jit import helper, kernel
+from seqindex.matrices import COLUMNS, add_product, squared_length, zeros
+from seqindex.reranking.contract import Alignment
+from seqindex.simd import LANES, aligned, least, load, maximum, splat, store, transpose
 
 WARP_PENALTY = 0.15
-_PAD = 2  # Empty rows above the table, like the `LANES` columns left of it, so
-# that steps need no test for its edge.
+_PAD = 2
+"""Empty rows above the totals, and `LANES` columns left of them, spare the steps a test for the edge."""
 
 
-def fragments(query: Frames, candidates: Sequence[Candidate], least: float) -> list[Fragment]:
+def align(query: Frames, frames: Frames, borders: Ints, least: float) -> list[Alignment]:
     """The local alignments with at least this much evidence, net of penalties."""
-    if not candidates:
-        return []
-    frames = np.concatenate([candidate.frames for candidate in candidates], dtype=np.float32)
-    borders = np.cumsum([0, *(len(candidate.frames) for candidate in candidates)])
-    spans, paths, evidence = _align(np.array(query, np.float32, order="C"), frames, borders, least)
+    spans, paths, evidence = _align(query, frames, borders, least)
     return [
-        Fragment(candidate, first, paths[candidate, first:end], evidence[candidate, first:end])
-        for candidate, first, end in sorted(spans)
+        Alignment(candidate, np.array([span[1:] for span in own]), paths[candidate], evidence[candidate])
+        for candidate, own in groupby(sorted(spans), itemgetter(0))
     ]
 
 
 @kernel
 def _align(
     query: Frames, frames: Frames, borders: Ints, floor: float
-) -> tuple[list[tuple[int, int, int]], Ints, Floats]:
-    rows, dims = query.shape
-    count, widest = len(borders) - 1, 0
+) -> tuple[list[tuple[int, int, int]], Floats, Floats]:
+    rows, count, widest = len(query), len(borders) - 1, 0
     for candidate in range(count):
         widest = max(widest, borders[candidate + 1] - borders[candidate])
-    stride = (widest // (2 * LANES) + 2) * 2 * LANES
-    # With one more dimension, the evidence is a plain dot product.
-    left = np.zeros((rows + 3, dims + 1), np.float32)
+    stride = widest + -widest % COLUMNS
+    doubts, ceilings = aligned(rows), aligned(rows + 1)
     for row in range(rows):
-        for dim in range(dims):
-            left[row, dim] = query[row, dim]
-            left[row, dims] -= DOUBT * query[row, dim] ** 2
-    right = aligned((dims + 1) * stride).reshape(-1, stride)
-    gains = aligned((rows + 3) * stride).reshape(-1, stride)
-    totals = aligned((rows + _PAD) * (LANES + stride)).reshape(-1, LANES + stride)
-    ceilings = np.zeros(rows + 4, np.float32)
-    paths, evidence = np.zeros((count, rows), np.int64), np.zeros((count, rows), np.float32)
+        doubts[row] = -DOUBT * squared_length(query, row)
+    gains, totals = zeros(rows + 1, stride), zeros(rows + _PAD, LANES + stride)
+    paths, evidence = zeros(count, rows), zeros(count, rows)
+    paths.fill(np.nan)
     spans = [(0, 0, 0) for _ in range(0)]
     for candidate in range(count):
-        width = borders[candidate + 1] - borders[candidate]
-        right[:] = 0
-        for column in range(width):
-            square = np.float32(0)
-            for dim in range(dims):
-                value = frames[borders[candidate] + column, dim]
-                right[dim, column] = value
-                square += value * value
-            right[dims, column] = square
-        _multiply(left, right, width, gains, ceilings)
-        boxes = [(0, rows, 0, width)]
+        found = frames[borders[candidate] : borders[candidate + 1]]
+        _fill_gains(query, doubts, found, gains[:rows], ceilings)
+        boxes = [(0, rows, 0, len(found))]
         while boxes:
             top, bottom, first, end = boxes.pop()
             row, column = _best_end(gains, ceilings, top, bottom, first, end, floor, totals)
             if row >= 0:
                 start = _trace(gains, totals, top, first, row, column, paths[candidate], evidence[candidate])
                 spans.append((candidate, start, row + 1))
-                boxes.append((top, start, first, paths[candidate, start]))
+                boxes.append((top, start, first, int(paths[candidate, start])))
                 boxes.append((row + 1, bottom, column + 1, end))
     return spans, paths, evidence
 
 
-@kernel
-def _multiply(left: Floats, right: Floats, width: int, gains: Floats, ceilings: Floats) -> None:
-    """Fill `gains`, and `ceilings` with a bound on what the rows from each one on can add: their maxima."""
-    stride = right.shape[1]
-    for row in range(0, len(left) - 3, 4):
-        top0 = top1 = top2 = top3 = splat(0)
-        for column in range(0, width, 2 * LANES):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0)
-            for dim in range(len(right)):
-                a, b = load(right, dim * stride + column), load(right, dim * stride + column + LANES)
-                q0, q1 = splat(left[row, dim]), splat(left[row + 1, dim])
-                q2, q3 = splat(left[row + 2, dim]), splat(left[row + 3, dim])
-                a0, a1, a2, a3 = a0 + q0 * a, a1 + q1 * a, a2 + q2 * a, a3 + q3 * a
-                b0, b1, b2, b3 = b0 + q0 * b, b1 + q1 * b, b2 + q2 * b, b3 + q3 * b
-            top0 = _keep(gains, row * stride + column, a0, b0, top0)
-            top1 = _keep(gains, (row + 1) * stride + column, a1, b1, top1)
-            top2 = _keep(gains, (row + 2) * stride + column, a2, b2, top2)
-            top3 = _keep(gains, (row + 3) * stride + column, a3, b3, top3)
-        for below, top in enumerate((top0, top1, top2, top3)):
-            ceilings[row + below] = -least(splat(0) - top)
-    ceilings[len(left) - 3] = 0
-    for row in range(len(left) - 4, -1, -1):
+@helper
+def _fill_gains(query: Frames, doubts: Floats, frames: Frames, gains: Floats, ceilings: Floats) -> None:
+    """The evidence of each pair of frames, and a bound on what the rows from each one on can add."""
+    stride, dims = gains.shape[1], query.shape[1]
+    columns, squares, group = zeros(dims, stride), aligned(stride), zeros(LANES, dims)
+    for first in range(0, len(frames), LANES):
+        for at in range(0, group.size, LANES):
+            inside = first * dims + at < frames.size
+            store(group, at, load(frames, first * dims + at) if inside else splat(0))
+        for dim in range(0, dims, LANES):
+            transpose(group, dim, dims, columns, dim * stride + first, stride)
+        square = splat(0)
+        for at in range(first, columns.size, stride):
+            square = square + load(columns, at) * load(columns, at)
+        store(squares, first, square)
+    for top in range(0, len(query), 4):  # These rows stay in the first cache from start to end.
+        rows = range(top, min(top + 4, len(query)))
+        for row in rows:
+            for column in range(0, stride, LANES):
+                store(gains, row * stride + column, splat(doubts[row]) * load(squares, column))
+        add_product(query[top : top + 4], columns, gains[top : top + 4])
+        for row in rows:
+            most = splat(0)
+            for column in range(0, stride, LANES):
+                most = maximum(most, load(gains, row * stride + column))
+            ceilings[row] = -least(splat(0) - most)
+    for row in range(len(query) - 1, -1, -1):
         ceilings[row] += ceilings[row + 1]
 
 
-@kernel
-def _keep(gains: Floats, at: int, first: Floats, second: Floats, top: Floats) -> Floats:
-    store(gains, at, first)
-    store(gains, at + LANES, second)
-    kept: Floats = maximum(top, maximum(first, second))
-    return kept
-
-
-@kernel
+@helper
 def _best_end(
     gains: Floats, ceilings: Floats, top: int, bottom: int, first: int, end: int, floor: float, totals: Floats
 ) -> tuple[int, int]:
@@ -144,9 +125,9 @@ def _best_end(
     return best_row, first + column
 
 
-@kernel
+@helper
 def _trace(
-    gains: Floats, totals: Floats, top: int, first: int, row: int, column: int, path: Ints, evidence: Floats
+    gains: Floats, totals: Floats, top: int, first: int, row: int, column: int, path: Floats, evidence: Floats
 ) -> int:
     """Write the path that ends in a cell, and return its first row."""
     while True:

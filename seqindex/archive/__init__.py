@@ -2,5 +2,6 @@
 
 from seqindex.archive.neighbours import Neighbours
 from seqindex.archive.view import Archive, store_archive
+from seqindex.store.snapshot import Span
 
-__all__ = ["Archive", "Neighbours", "store_archive"]
+__all__ = ["Archive", "Neighbours", "Span", "store_archive"]

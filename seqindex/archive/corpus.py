@@ -1,7 +1,7 @@
 """Stored frames seen through one fit, the vectors made from them, and the making of a fit."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from seqindex.features.base import Role, Track
 from seqindex.prefilter.base import Embedding
 from seqindex.store import layout
 from seqindex.store.schema import Fit
-from seqindex.store.snapshot import Snapshot, tracks_of
+from seqindex.store.snapshot import Snapshot, Span, tracks_of
 
 SAMPLE_CHUNKS = 512
 _SAMPLE_VALUES = 1 << 23
@@ -25,9 +25,9 @@ class Corpus:
     snapshot: Snapshot
     fit: Fit
 
-    def frames(self, role: Role, id: int, start: int, end: int) -> Frames:
+    def frames(self, role: Role, spans: Iterable[Span]) -> Frames:
         track = self.snapshot.features.tracks[role]
-        return self._decoded(track, self.snapshot.stored(track, id, start, end))
+        return self._decoded(track, self.snapshot.stored(track, spans))
 
     def sample(self, role: Role) -> list[Frames]:
         track = self.snapshot.features.tracks[role]
@@ -42,13 +42,13 @@ class Corpus:
         """A source's vectors, from blocks that overlap so that their borders change nothing."""
         hop, model = embedding.hop_frames, self.fit.models[embedding.name]
         if hop is None:
-            yield embedding.embed(self.frames(embedding.reads, id, 0, length), model)
+            yield embedding.embed(self.frames(embedding.reads, [(id, 0, length)]), model)
             return
         dims = self.snapshot.revision.state.dims[self.snapshot.features.tracks[embedding.reads].name]
         overlap = max(0, (embedding.span_frames or length) - hop)
         rows = max(_BLOCK_VALUES // dims, 4 * overlap, hop) // hop
         for start in range(0, length, rows * hop):
-            frames = self.frames(embedding.reads, id, start, min(length, start + rows * hop + overlap))
+            frames = self.frames(embedding.reads, [(id, start, min(length, start + rows * hop + overlap))])
             yield embedding.embed(frames, model)[:rows]
 
     def _decoded(self, track: Track, stored: NDArray[Any]) -> Frames:

@@ -12,8 +12,13 @@ from seqindex.archive.shelves import Shelf, build_shelf, count_rows, stored_shel
 from seqindex.arrays import Floats, Ints
 from seqindex.errors import DamagedIndexError
 from seqindex.prefilter.base import Embedding
-from seqindex.prefilter.segments import rows_to_scan
 
+_SCANNED_ROWS = 2600
+"""How many rows of a lone segment a search at effort 1 compares with each vector.
+
+Several share this by the root of their size, which gives each about the same recall. So a larger archive
+gets less of it, and a search slows down gently: a true match has many windows, and needs only a few.
+"""
 _NARROW_SHARE = 1 / 16
 _NARROW_CHUNKS = 8192
 """A scope this small gets a segment of its own, which is quicker than sifting the stored ones."""
@@ -64,14 +69,12 @@ class Searcher:
             return Neighbours(
                 np.full(shape, -1), np.zeros(shape, np.int64), np.full(shape, np.inf, np.float32)
             )
-        total = sum(shelf.segment.rows for shelf, _ in self.shelves)
         found = []
         for shelf, bitmap in self.shelves:
             size = shelf.segment.rows
             # A filter makes the search probe more lists, and always enough to fill k.
-            scanned = max(rows_to_scan(size, total) * math.sqrt(total / self.rows), 2 * k * size / self.rows)
+            scanned = max(_SCANNED_ROWS * math.sqrt(size / self.rows), 2 * k * size / self.rows)
             distances, rows = shelf.segment.search(vectors, k, effort * scanned, bitmap)
-            distances[rows < 0] = np.inf
             found.append(Neighbours(*shelf.coverage.locate(rows), distances))
         return nearest_of(found, k)
 

@@ -105,7 +105,8 @@ def build_shelf(
             yield from shelf.segment.vectors(current.repeat(shelf.coverage.counts))
         yield from fresh() if held is None else held
 
-    return Shelf(coverage, Segment.build(blocks, int(coverage.counts.sum())))
+    rows = int(coverage.counts.sum())
+    return Shelf(coverage, Segment.build(blocks, rows, coarse=embedding.coarse, workers=workers))
 
 
 def grouped(ids: Ints, sizes: Ints, about: int) -> list[Ints]:

@@ -19,7 +19,7 @@ from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.store import layout
 from seqindex.store.memo import Memo, Value
 from seqindex.store.metadata import Metadata, parse_filter
-from seqindex.store.snapshot import Snapshot
+from seqindex.store.snapshot import Snapshot, Span
 from seqindex.store.store import Store
 
 _CACHED_CHUNK_MODELS = 2048
@@ -81,9 +81,13 @@ class Archive:
         """Decoded, clipped to the source, and standardised if the track says so."""
         length = self._entries[id].frames
         start = min(max(start, 0), length)
-        return self._corpus.frames(role, id, start, length if end is None else max(start, min(end, length)))
+        return self.joined(role, [(id, start, length if end is None else max(start, min(end, length)))])
 
-    def spans(self, role: Role, spans: Iterable[tuple[int, int, int]]) -> list[Frames]:
+    def joined(self, role: Role, spans: Iterable[Span]) -> Frames:
+        """The frames of spans that lie inside their sources, end to end."""
+        return self._corpus.frames(role, spans)
+
+    def spans(self, role: Role, spans: Iterable[Span]) -> list[Frames]:
         """`frames` for each (id, start, end), in one request where they lie on other machines."""
         return [self.frames(role, *span) for span in spans]
 

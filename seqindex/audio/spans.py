@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -14,8 +14,9 @@ import numpy as np
 from seqindex.arrays import SAMPLE_RATE, Samples
 from seqindex.audio.containers import open_seekable, sound_track
 from seqindex.audio.decoding import AudioSource, decode
-from seqindex.audio.samples import at_sample_rate, joined
+from seqindex.audio.samples import at_sample_rate
 from seqindex.audio.timeline import JITTER_SECONDS, seek_blocks
+from seqindex.blocks import cut
 from seqindex.errors import InputError
 
 Span: TypeAlias = tuple[float, float | None]
@@ -25,7 +26,7 @@ _LEAD_SECONDS = 1
 """A decoder needs a run-up after a seek."""
 
 
-def load(source: AudioSource, start: float = 0, end: float | None = None) -> Samples:
+def load(source: AudioSource, *, start: float = 0, end: float | None = None) -> Samples:
     """The sound from `start` to `end` seconds."""
     return next(load_spans(source, [(start, end)]))
 
@@ -65,23 +66,15 @@ def _sought(path: str, spans: Iterable[Span]) -> Iterator[Samples]:
             if reached <= start:
                 yield from _cut(at_sample_rate(blocks), [(start - reached, end and end - reached)])
             else:
-                yield load(path, start, end)
+                yield load(path, start=start, end=end)
 
 
 def _cut(blocks: Iterator[Samples], spans: Iterable[Span]) -> Iterator[Samples]:
-    held: deque[Samples] = deque()
-    held_from = held_to = 0
-    for start, end in spans:
+    def in_samples(start: float, end: float | None) -> tuple[int, int | None]:
         first = max(0, round(start * SAMPLE_RATE))
-        last = None if end is None else max(first, round(end * SAMPLE_RATE))
-        while True:
-            while held and held_from + len(held[0]) <= first:
-                held_from += len(held.popleft())
-            if (last is not None and held_to >= last) or (block := next(blocks, None)) is None:
-                break
-            held.append(block)
-            held_to += len(block)
-        yield joined(held)[first - held_from : None if last is None else last - held_from]
+        return first, None if end is None else max(first, round(end * SAMPLE_RATE))
+
+    return cut(blocks, starmap(in_samples, spans))
 
 
 def save(target: str | os.PathLike[str] | BinaryIO, samples: Samples, *, format: str | None = None) -> None:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from seqindex.arrays import SAMPLE_RATE, Floats, Frames, Model, Samples
+from seqindex.arrays import SAMPLE_RATE, Frames, Model, Samples
 from seqindex.features import network, timbre
 from seqindex.features.base import AudioFeatures, Track
-from seqindex.features.spectrum import ALIGNMENT_BANDS, HOP_SAMPLES, band_power, pitched_power
+from seqindex.features.spectrum import HOP_SAMPLES, band_power, pitched_power
 
 FRAME_RATE = SAMPLE_RATE / (2 * HOP_SAMPLES)
 ALIGNMENT = Track(name="alignment", dtype="int8", step=1 / 160)
@@ -23,14 +23,11 @@ class DefaultFeatures(AudioFeatures):
         self.tracks = {"alignment": ALIGNMENT, "timbre": timbre.TIMBRE}
         self.weights = weights
         self.verdict = np.asarray(weights["verdict"], np.float64)
-        self._network = network.Network(weights)
+        self.network = network.Network(weights)
 
     def analyse(self, samples: Samples) -> dict[str, Frames]:
         power = band_power(samples)
-        return {ALIGNMENT.name: self.align(power[None])[0], timbre.TIMBRE.name: timbre.timbre_frames(power)}
-
-    def align(self, power: Floats) -> Frames:
-        return self._network(power[:, ::2, ALIGNMENT_BANDS] + power[:, 1::2, ALIGNMENT_BANDS])
+        return {ALIGNMENT.name: self.network(power), timbre.TIMBRE.name: timbre.timbre_frames(power)}
 
 
 class Pitched(AudioFeatures):
@@ -44,4 +41,5 @@ class Pitched(AudioFeatures):
         self._features = features
 
     def analyse(self, samples: Samples) -> dict[str, Frames]:
-        return {ALIGNMENT.name: self._features.align(pitched_power(samples, PITCHES)).swapaxes(0, 1)}
+        versions = [self._features.network(power) for power in pitched_power(samples, PITCHES)]
+        return {ALIGNMENT.name: np.array(versions).swapaxes(0, 1)}

@@ -5,11 +5,15 @@ direction is a linear projection of that, which measured as good as a deep one. 
 small layers, says how far to trust it: see `seqindex.features.evidence`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from seqindex.arrays import Floats, Frames, Model
-from seqindex.jit import kernel
-from seqindex.simd import LANES, load, splat, store
+from seqindex.features.spectrum import ALIGNMENT_BANDS
+from seqindex.jit import helper, kernel
+from seqindex.matrices import add_product, squared_length, widened, zeros
+from seqindex.simd import LANES, load, log, maximum, splat, store
 
 BANDS = 96
 DIMS = 32
@@ -18,6 +22,7 @@ SPACINGS = {"direction": 1, "second": 1, "third": 2}
 STEADY = 5e-4
 """Frames whose mean squared change is below this fade out, so that hum and steady tones are no evidence."""
 
+_LOWEST_BAND = ALIGNMENT_BANDS.start
 _RADIUS_FRAMES = 12
 MARGIN_FRAMES = 2 * _RADIUS_FRAMES + SPACINGS["second"] + SPACINGS["third"] + 1
 _SILENCE = 1e-10  # Just above the noise of 16-bit samples.
@@ -29,62 +34,125 @@ def _surroundings() -> Floats:
     return np.asarray(0.7 * near / near.sum(0) + 0.01 / BANDS, np.float32)
 
 
-_SURROUNDINGS = _surroundings()
+_SURROUNDINGS = widened(_surroundings())
 
 
-def contrast(power: Floats) -> tuple[Floats, Floats]:
-    """From `(clips, frames, BANDS)` of power, each band's change about its one-second mean, and that mean.
+class _Layer(NamedTuple):
+    """A sum of products, one with each of `taps`, and the bias."""
 
-    Peaks are compressed as by a logarithm, while valleys, which noise fills first, are flattened.
-    """
-    level = _running_mean(power) @ _SURROUNDINGS
-    level += _SILENCE
-    np.divide(power, level, out=level)
-    level += 1
-    np.log(level, out=level)
-    mean = _running_mean(level)
-    level -= mean
-    return level, mean
+    taps: Floats
+    bias: Floats
+    spacing: int
 
 
 class Network:
     def __init__(self, weights: Model) -> None:
-        self._weights = {name: np.asarray(values, np.float32) for name, values in weights.items()}
+        taps = {layer: weights[f"{layer}.taps"] for layer in SPACINGS}
+        taps["first"] = np.stack([weights["first.change"], weights["first.mean"]])
+        self._layers = [
+            _Layer(widened(taps[layer]), widened(weights[f"{layer}.bias"]), SPACINGS.get(layer, 0))
+            for layer in ("first", "second", "third", "direction")
+        ]
 
     def __call__(self, power: Floats) -> Frames:
-        """`(clips, frames, BANDS)` of power as `(clips, frames, DIMS)`."""
-        change, mean = contrast(power)
-        hidden: Floats = change @ self._weights["first.change"]
-        hidden += mean @ self._weights["first.mean"]
-        hidden += self._weights["first.bias"]
-        hidden = self._convolve("second", np.maximum(hidden, 0, out=hidden))
-        trust = self._convolve("third", np.maximum(hidden, 0, out=hidden))[..., 0]
-        direction = self._convolve("direction", change)
-        energy = np.vecdot(change, change) / BANDS
-        length = (0.5 + 0.5 * np.tanh(trust)) * energy / (energy + STEADY)
-        direction *= (length / np.sqrt(np.vecdot(direction, direction) + 1e-12))[..., None]
-        return direction
+        """`(2 * frames, bands)` of power from `spectrum`, as `(frames, DIMS)`."""
+        return _frames(power, _SURROUNDINGS, *self._layers)
 
-    def _convolve(self, layer: str, frames: Floats) -> Floats:
-        (before, now, after), spacing = self._weights[f"{layer}.taps"], SPACINGS[layer]
-        result: Floats = frames @ now
-        result += self._weights[f"{layer}.bias"]
-        result[:, spacing:] += frames[:, :-spacing] @ before
-        result[:, :-spacing] += frames[:, spacing:] @ after
-        return result
+
+def contrast(power: Floats) -> tuple[Floats, Floats]:
+    """From `(frames, BANDS)` of power, each band's change about its one-second mean, and that mean.
+
+    Peaks are compressed as by a logarithm, while valleys, which noise fills first, are flattened.
+    """
+    return _contrast(power, _SURROUNDINGS)
 
 
 @kernel
+def _contrast(power: Floats, surroundings: Floats) -> tuple[Floats, Floats]:
+    level = zeros(len(power), BANDS)
+    add_product(_running_mean(power), surroundings, level)
+    for at in range(0, level.size, LANES):
+        store(level, at, log(splat(1) + load(power, at) / (load(level, at) + splat(_SILENCE))))
+    mean = _running_mean(level)
+    for at in range(0, level.size, LANES):
+        store(level, at, load(level, at) - load(mean, at))
+    return level, mean
+
+
+@kernel
+def _frames(
+    power: Floats, surroundings: Floats, first: _Layer, second: _Layer, third: _Layer, direction: _Layer
+) -> Frames:
+    change, mean = _contrast(_paired(power), surroundings)
+    hidden = _biased(len(change), first)
+    add_product(change, first.taps[0], hidden)
+    add_product(mean, first.taps[1], hidden)
+    trust = _convolve(_rectified(_convolve(_rectified(hidden), second)), third)
+    frames = _convolve(change, direction)
+    for frame in range(len(frames)):
+        energy = squared_length(change, frame) / BANDS
+        length = energy / (energy + STEADY) / (1 + np.exp(-2 * trust[frame, 0]))
+        scale = splat(length / np.sqrt(squared_length(frames, frame) + 1e-12))
+        for at in range(frame * DIMS, (frame + 1) * DIMS, LANES):
+            store(frames, at, load(frames, at) * scale)
+    return frames
+
+
+@helper
+def _paired(power: Floats) -> Floats:
+    """The alignment bands, with each two rows summed."""
+    sums, width = zeros(len(power) // 2, BANDS), power.shape[1]
+    for frame in range(len(sums)):
+        for band in range(0, BANDS, LANES):
+            at = 2 * frame * width + _LOWEST_BAND + band
+            store(sums, frame * BANDS + band, load(power, at) + load(power, at + width))
+    return sums
+
+
+@helper
+def _convolve(frames: Floats, layer: _Layer) -> Floats:
+    result, spacing = _biased(len(frames), layer), layer.spacing
+    add_product(frames[:-spacing], layer.taps[0], result[spacing:])
+    add_product(frames, layer.taps[1], result)
+    add_product(frames[spacing:], layer.taps[2], result[:-spacing])
+    return result
+
+
+@helper
+def _biased(rows: int, layer: _Layer) -> Floats:
+    result = zeros(rows, len(layer.bias))
+    for row in range(rows):
+        for column in range(0, len(layer.bias), LANES):
+            store(result, row * len(layer.bias) + column, load(layer.bias, column))
+    return result
+
+
+@helper
+def _rectified(values: Floats) -> Floats:
+    for at in range(0, values.size, LANES):
+        store(values, at, maximum(load(values, at), splat(0)))
+    return values
+
+
+@helper
 def _running_mean(values: Floats) -> Floats:
-    """Summed afresh for each frame: a running total would keep the rounding errors of loud sound."""
-    clips, frames, _ = values.shape
-    means = np.empty(values.shape, np.float32)
-    for clip in range(clips):
-        for frame in range(frames):
-            first, end = max(frame - _RADIUS_FRAMES, 0), min(frame + _RADIUS_FRAMES + 1, frames)
-            for band in range(0, BANDS, LANES):
-                total = splat(0)
-                for near in range(clip * frames + first, clip * frames + end):
-                    total = total + load(values, near * BANDS + band)
-                store(means, (clip * frames + frame) * BANDS + band, total * splat(1 / (end - first)))
+    """Five sums of five, made afresh: a running total would keep the rounding errors of loud sound."""
+    frames = len(values)
+    fives, means = zeros(frames + 2 * _RADIUS_FRAMES, BANDS), zeros(frames, BANDS)
+    for at in range(0, values.size, LANES):
+        store(fives, _RADIUS_FRAMES * BANDS + at, load(values, at))
+    for at in range(0, fives.size - 4 * BANDS, LANES):
+        store(fives, at, _sum_of_five(fives, at, BANDS))
+    for frame in range(frames):
+        share = splat(1 / (min(frame, _RADIUS_FRAMES) + 1 + min(frames - 1 - frame, _RADIUS_FRAMES)))
+        for at in range(frame * BANDS, (frame + 1) * BANDS, LANES):
+            store(means, at, _sum_of_five(fives, at, 5 * BANDS) * share)
     return means
+
+
+@helper
+def _sum_of_five(values: Floats, first: int, apart: int) -> Floats:
+    five: Floats = load(values, first)
+    for step in range(1, 5):
+        five = five + load(values, first + step * apart)
+    return five

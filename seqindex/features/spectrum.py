@@ -5,12 +5,13 @@ the window and the filters. That is several times as fast as a library FFT follo
 """
 
 from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
 from seqindex.arrays import SAMPLE_RATE, Floats, Ints, Samples
-from seqindex.jit import kernel
-from seqindex.simd import LANES, aligned, load, splat, store
+from seqindex.jit import helper, kernel
+from seqindex.simd import LANES, aligned, load, splat, store, transpose
 
 WINDOW_SAMPLES = 1024
 HOP_SAMPLES = 320
@@ -20,7 +21,8 @@ ALIGNMENT_BANDS = slice(3, 99)
 _POINTS = WINDOW_SAMPLES // 2  # A real transform is a complex one of half the length.
 _IMAGINARY = LANES  # A point is a vector of real parts, then one of imaginary parts.
 _POINT = 2 * LANES
-_GROUP = 32  # This many rows stay in the cache while they are filled.
+
+_Complex: TypeAlias = tuple[Floats, Floats]
 
 
 def _edges_hz() -> Floats:
@@ -47,10 +49,9 @@ def band_power(samples: Samples) -> Floats:
 def pitched_power(samples: Samples, pitches: tuple[float, ...], hop_samples: float = HOP_SAMPLES) -> Floats:
     """`band_power` once for each pitch, as if every frequency were that many times higher."""
     frames = 2 * int(np.ceil(len(samples) / (2 * hop_samples)))
-    starts = ((np.arange(frames) + 0.5) * hop_samples).astype(np.int64) - _POINTS
-    power = np.empty((len(pitches), frames, BANDS), np.float32)
-    _transform(np.require(samples, np.float32, ["C", "W"]), starts, *_filters(pitches), power)
-    return power
+    power = np.empty((len(pitches), frames + -frames % LANES, BANDS), np.float32)
+    _transform(np.require(samples, np.float32, ["C", "W"]), float(hop_samples), *_filters(pitches), power)
+    return power[:, :frames]
 
 
 @lru_cache(maxsize=32)
@@ -64,67 +65,96 @@ def _filters(pitches: tuple[float, ...]) -> tuple[Ints, Floats]:
 
 
 @kernel
-def _transform(samples: Samples, starts: Ints, bins: Ints, weights: Floats, power: Floats) -> None:
+def _transform(samples: Samples, hop: float, bins: Ints, weights: Floats, power: Floats) -> None:
     points, spectrum = aligned(WINDOW_SAMPLES * LANES), aligned(_POINTS * LANES)
-    for first in range(0, len(starts), LANES):
-        lanes = min(LANES, len(starts) - first)
-        _gather(samples, starts[first : first + lanes], points)
+    edge = aligned((LANES - 1) * round(hop) + WINDOW_SAMPLES)
+    for first in range(0, power.shape[1], LANES):
+        start = int((first + 0.5) * hop) - _POINTS
+        if 0 <= start <= len(samples) - len(edge):
+            _gather(samples[start:], round(hop), points)
+        else:
+            for n in range(len(edge)):
+                edge[n] = samples[start + n] if 0 <= start + n < len(samples) else 0
+            _gather(edge, round(hop), points)
         _fft(points)
         _real_power(points, spectrum)
         for pitch in range(len(bins)):
             for band in range(BANDS):
                 total = splat(0)
                 for k in range(bins[pitch, band, 0], bins[pitch, band, 1]):
-                    total = total + splat(weights[pitch, band, k]) * load(spectrum, k * LANES)
+                    total = total + splat(weights[pitch, band, np.uint64(k)]) * load(spectrum, k * LANES)
                 store(points, band * LANES, total)
-            for lane in range(lanes):
-                for band in range(BANDS):
-                    power[pitch, first + lane, band] = points[band * LANES + lane]
+            for band in range(0, BANDS, LANES):
+                transpose(points, band * LANES, LANES, power[pitch], first * BANDS + band, BANDS)
 
 
-@kernel
-def _gather(samples: Samples, starts: Ints, points: Floats) -> None:
-    """Put one windowed frame in each lane, with silence beyond the ends of the sound."""
-    for group in range(0, WINDOW_SAMPLES, _GROUP):
-        for lane in range(len(starts)):
-            source, target = starts[lane] + group, group * LANES + lane
-            if 0 <= source <= len(samples) - _GROUP:
-                for n in range(_GROUP):  # Unsigned indices spare a test for negative ones.
-                    points[np.uint64(target + n * LANES)] = samples[np.uint64(source + n)]
-            else:
-                for n in range(_GROUP):
-                    points[target + n * LANES] = samples[source + n] if 0 <= source + n < len(samples) else 0
-        for n in range(group, group + _GROUP):
+@helper
+def _gather(samples: Samples, hop: int, points: Floats) -> None:
+    """Put one windowed frame in each lane."""
+    for group in range(0, WINDOW_SAMPLES, LANES):
+        transpose(samples, group, hop, points, group * LANES, LANES)
+        for n in range(group, group + LANES):
             store(points, n * LANES, load(points, n * LANES) * splat(_WINDOW[n]))
 
 
-@kernel
+@helper
 def _fft(points: Floats) -> None:
-    """Radix 2, decimating in frequency, in place: the result is in bit-reversed order."""
-    half = _POINTS // 2
-    while half:
-        stride = _POINTS // half
-        for block in range(0, _POINTS, 2 * half):
-            for k in range(half):
-                cos, sin = splat(_COS[k * stride]), splat(_SIN[k * stride])
-                upper, lower = (block + k) * _POINT, (block + k + half) * _POINT
-                a, b = load(points, upper), load(points, upper + _IMAGINARY)
-                c, d = load(points, lower), load(points, lower + _IMAGINARY)
-                store(points, upper, a + c)
-                store(points, upper + _IMAGINARY, b + d)
-                store(points, lower, (a - c) * cos - (b - d) * sin)
-                store(points, lower + _IMAGINARY, (a - c) * sin + (b - d) * cos)
-        half //= 2
+    """Radix 2, decimating in frequency, in place: the result is in bit-reversed order.
+
+    Eight points go through three stages at a time, in registers.
+    """
+    eighth = WINDOW_SAMPLES // 8  # Of a turn.
+    for apart in (_POINTS // 8, _POINTS // 64, 1):
+        for block in range(0, _POINTS, 8 * apart):
+            for k in range(apart):
+                at, turn = block + k, k * (eighth // apart)
+                a, e = _butterfly(_get(points, at), _get(points, at + 4 * apart), turn)
+                b, f = _butterfly(_get(points, at + apart), _get(points, at + 5 * apart), turn + eighth)
+                c, g = _butterfly(
+                    _get(points, at + 2 * apart), _get(points, at + 6 * apart), turn + 2 * eighth
+                )
+                d, h = _butterfly(
+                    _get(points, at + 3 * apart), _get(points, at + 7 * apart), turn + 3 * eighth
+                )
+                (a, c), (b, d) = _butterfly(a, c, 2 * turn), _butterfly(b, d, 2 * (turn + eighth))
+                (e, g), (f, h) = _butterfly(e, g, 2 * turn), _butterfly(f, h, 2 * (turn + eighth))
+                _put(points, at, apart, _butterfly(a, b, 4 * turn))
+                _put(points, at + 2 * apart, apart, _butterfly(c, d, 4 * turn))
+                _put(points, at + 4 * apart, apart, _butterfly(e, f, 4 * turn))
+                _put(points, at + 6 * apart, apart, _butterfly(g, h, 4 * turn))
 
 
-@kernel
+@helper
+def _butterfly(upper: _Complex, lower: _Complex, turn: int) -> tuple[_Complex, _Complex]:
+    (a, b), (c, d), cos, sin = upper, lower, splat(_COS[np.uint64(turn)]), splat(_SIN[np.uint64(turn)])
+    return (a + c, b + d), ((a - c) * cos - (b - d) * sin, (a - c) * sin + (b - d) * cos)
+
+
+@helper
+def _get(points: Floats, point: int) -> _Complex:
+    return load(points, point * _POINT), load(points, point * _POINT + _IMAGINARY)
+
+
+@helper
+def _put(points: Floats, point: int, apart: int, pair: tuple[_Complex, _Complex]) -> None:
+    (a, b), (c, d) = pair
+    store(points, point * _POINT, a)
+    store(points, point * _POINT + _IMAGINARY, b)
+    store(points, (point + apart) * _POINT, c)
+    store(points, (point + apart) * _POINT + _IMAGINARY, d)
+
+
+@helper
 def _real_power(points: Floats, spectrum: Floats) -> None:
-    """Untangle the transforms of the even and the odd samples into the power of each bin."""
-    for k in range(1, _POINTS):
+    """Untangle the transforms of the even and the odd samples into the power of each bin and its mirror."""
+    for k in range(1, _POINTS // 2 + 1):
         cos, sin = splat(_COS[k]), splat(_SIN[k])
-        point, mirror = _REVERSED[k] * _POINT, _REVERSED[_POINTS - k] * _POINT
-        a, b = load(points, point), load(points, point + _IMAGINARY)
-        c, d = load(points, mirror), load(points, mirror + _IMAGINARY)
-        real = a + c + (b + d) * cos - (c - a) * sin
-        imaginary = b - d + (b + d) * sin + (c - a) * cos
-        store(spectrum, k * LANES, real * real + imaginary * imaginary)
+        (a, b), (c, d) = _get(points, _REVERSED[k]), _get(points, _REVERSED[_POINTS - k])
+        real, imaginary = (b + d) * cos - (c - a) * sin, (b + d) * sin + (c - a) * cos
+        store(spectrum, k * LANES, _norm(a + c + real, b - d + imaginary))
+        store(spectrum, (_POINTS - k) * LANES, _norm(a + c - real, b - d - imaginary))
+
+
+@helper
+def _norm(real: Floats, imaginary: Floats) -> Floats:
+    return real * real + imaginary * imaginary

@@ -14,7 +14,7 @@ from seqindex.audio import decode, resample_blocks
 from seqindex.discovery import discover
 from seqindex.errors import UsageError
 from seqindex.features.base import AudioFeatures
-from seqindex.ingest.incoming import Incoming, IncomingSound, array_pieces, load_array
+from seqindex.ingest.incoming import Incoming, IncomingSound, array_blocks, load_array
 from seqindex.ingest.intake import Intake
 from seqindex.ingest.stamps import stamp_of
 from seqindex.reports import AddReport, OnProgress, Progress
@@ -54,8 +54,8 @@ def add_files(
             alone = len(files) < threads or (stamp and stamp.size >= _LONG_FILE_BYTES)
             incoming: Incoming = IncomingSound(name, features, decode(name), stamp, threads if alone else 1)
         else:
-            pieces = array_pieces(features, name, partial(load_array, Path(name)), None)
-            incoming = Incoming(name, rate, pieces, stamp)
+            blocks = array_blocks(features, name, partial(load_array, Path(name)), None)
+            incoming = Incoming(name, rate, blocks, stamp)
         if threads > 1 and len(files) > 1 and not intake.may_know(name, stamp):
             incoming.read_ahead(_AHEAD_BYTES, cancelled)
         return incoming
@@ -101,7 +101,7 @@ def add_array(
             incoming: Incoming = IncomingSound(name, features, blocks, None, cores())
         else:
             dims = max(writer.state.dims.values(), default=None)
-            incoming = Incoming(name, rate, array_pieces(features, name, data, dims), None)
+            incoming = Incoming(name, rate, array_blocks(features, name, data, dims), None)
         intake = Intake(writer, replace=replace, workers=cores())
         intake.take(incoming, metadata)
         return intake.finish()

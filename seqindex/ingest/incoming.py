@@ -20,47 +20,47 @@ from seqindex.reranking.sequences import as_frames
 from seqindex.store.schema import Entry, Stamp
 from seqindex.store.snapshot import tracks_of
 
-Piece: TypeAlias = dict[str, NDArray[Any]]
+Block: TypeAlias = dict[str, NDArray[Any]]
 """The same span of each track, encoded."""
 
 _OPENING_SAMPLES = 5 * SAMPLE_RATE
 UNSETTLED_SECONDS = 0.25
 """How much of a recording's end a decoder may give differently once more follows."""
-_PIECE_VALUES = 1 << 18
+_BLOCK_VALUES = 1 << 18
 
 
-def piece_frames(piece: Piece) -> int:
-    return len(next(iter(piece.values()), ()))
+def block_frames(block: Block) -> int:
+    return len(next(iter(block.values()), ()))
 
 
 class Incoming:
-    def __init__(self, name: str, rate: float | None, pieces: Iterable[Piece], stamp: Stamp | None) -> None:
+    def __init__(self, name: str, rate: float | None, blocks: Iterable[Block], stamp: Stamp | None) -> None:
         self.name, self.rate, self.stamp = name, rate, stamp
         self.frames = 0
         """How many have been made so far."""
         self.dims: dict[str, int] = {}
-        self._pieces = iter(pieces)
-        self._held: deque[Piece] = deque()
+        self._blocks = iter(blocks)
+        self._held: deque[Block] = deque()
         self._error: InputError | None = None
         self._digests: dict[str, Any] = {}
 
-    def read(self, frames: int) -> Piece:
-        """The next frames: fewer at the end, and then an empty piece."""
-        pieces = []
+    def read(self, frames: int) -> Block:
+        """The next frames: fewer at the end, and then an empty block."""
+        blocks = []
         while frames and (self._held or self._make()):
-            piece = self._held.popleft()
-            if piece_frames(piece) > frames:
-                self.unread({track: values[frames:] for track, values in piece.items()})
-                piece = {track: values[:frames] for track, values in piece.items()}
-            pieces.append(piece)
-            frames -= piece_frames(piece)
-        if len(pieces) > 1:
-            return {track: np.concatenate([piece[track] for piece in pieces]) for track in self.dims}
-        return pieces[0] if pieces else {}
+            block = self._held.popleft()
+            if block_frames(block) > frames:
+                self.unread({track: values[frames:] for track, values in block.items()})
+                block = {track: values[:frames] for track, values in block.items()}
+            blocks.append(block)
+            frames -= block_frames(block)
+        if len(blocks) > 1:
+            return {track: np.concatenate([block[track] for block in blocks]) for track in self.dims}
+        return blocks[0] if blocks else {}
 
-    def unread(self, piece: Piece) -> None:
-        if piece:
-            self._held.appendleft(piece)
+    def unread(self, block: Block) -> None:
+        if block:
+            self._held.appendleft(block)
 
     def read_ahead(self, most_bytes: int, cancelled: Event) -> None:
         """Make frames for `read` to hand out later, on another thread. An error waits for `read` too."""
@@ -96,26 +96,26 @@ class Incoming:
     def _make(self) -> bool:
         if self._error:
             raise self._error
-        if (piece := next(self._pieces, None)) is None:
+        if (block := next(self._blocks, None)) is None:
             return False
-        for track, values in piece.items():
+        for track, values in block.items():
             self.dims[track] = values.shape[1]
             self._digests.setdefault(track, hashlib.sha256()).update(values)
-        self.frames += piece_frames(piece)
-        self._held.append(piece)
+        self.frames += block_frames(block)
+        self._held.append(block)
         return True
 
 
 class IncomingSound(Incoming):
     def __init__(
-        self, name: str, features: AudioFeatures, blocks: Iterable[Samples], stamp: Stamp | None, workers: int
+        self, name: str, features: AudioFeatures, sound: Iterable[Samples], stamp: Stamp | None, workers: int
     ) -> None:
         self.samples = 0
         self._opening = bytearray()
         tracks = tracks_of(features)
-        analysed = analyse_stream(features, self._listen(blocks), workers=workers)
-        pieces = ({track.name: track.encode(frames[track.name]) for track in tracks} for frames in analysed)
-        super().__init__(name, features.rate, pieces, stamp)
+        analysed = analyse_stream(features, self._listen(sound), workers=workers)
+        blocks = ({track.name: track.encode(frames[track.name]) for track in tracks} for frames in analysed)
+        super().__init__(name, features.rate, blocks, stamp)
 
     @property
     def duration(self) -> float:
@@ -132,22 +132,22 @@ class IncomingSound(Incoming):
     def _checksum(self, samples: int) -> int:
         return crc32(self._opening[: 4 * samples])
 
-    def _listen(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
-        for block in blocks:
+    def _listen(self, sound: Iterable[Samples]) -> Iterator[Samples]:
+        for samples in sound:
             if self.samples < _OPENING_SAMPLES:
-                self._opening += block[: _OPENING_SAMPLES - self.samples].tobytes()
-            self.samples += len(block)
-            yield block
+                self._opening += samples[: _OPENING_SAMPLES - self.samples].tobytes()
+            self.samples += len(samples)
+            yield samples
 
 
-def array_pieces(features: Features, name: str, data: Any, dims: int | None) -> Iterator[Piece]:
+def array_blocks(features: Features, name: str, data: Any, dims: int | None) -> Iterator[Block]:
     """`data` may be a function that loads the array, which is then called only if it is read."""
     data = data() if callable(data) else data
     frames = as_frames(data, name, dims=dims)
     advice = "arrays are (frames, dims), so transpose it or reduce it"
     limits.refuse_past(limits.DIMENSIONS, frames.shape[1], f"the number of dimensions of {name}", advice)
     (track,) = tracks_of(features)
-    step = _PIECE_VALUES // frames.shape[1]
+    step = _BLOCK_VALUES // frames.shape[1]
     for start in range(0, len(frames), step):
         yield {track.name: track.encode(frames[start : start + step])}
 

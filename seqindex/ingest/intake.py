@@ -10,9 +10,9 @@ import numpy as np
 from seqindex import limits
 from seqindex.errors import DamagedIndexError, InputError
 from seqindex.features.base import AudioFeatures
-from seqindex.ingest.incoming import UNSETTLED_SECONDS, Incoming, Piece, piece_frames
+from seqindex.ingest.incoming import UNSETTLED_SECONDS, Block, Incoming, block_frames
 from seqindex.ingest.ledger import Ledger
-from seqindex.ingest.stamps import likeness
+from seqindex.ingest.stamps import signature
 from seqindex.ingest.upkeep import UNSEALED_CHUNKS, settle
 from seqindex.reports import AddError, AddReport, Failure
 from seqindex.store.metadata import Metadata, updated
@@ -48,7 +48,7 @@ class Intake:
         if not stamp:
             return False
         old = self.ledger.named(name)
-        return _same_file(old, stamp) if old else self.ledger.knows(likeness(stamp))
+        return _same_file(old, stamp) if old else self.ledger.knows(signature(stamp))
 
     def take(
         self, incoming: Incoming, metadata: Metadata | None, on_step: Callable[[], object] = tuple
@@ -101,7 +101,7 @@ class Intake:
             if stamp and _same_file(old, stamp) and not (self._replace and self._damaged(old)):
                 return self._keep(old, incoming, merged)
             return self._take_again(old, incoming, merged)
-        if self._moves and stamp and (old := self.ledger.moved_from(likeness(stamp))):
+        if self._moves and stamp and (old := self.ledger.moved_from(signature(stamp))):
             return self._keep(old, incoming, updated(old.metadata, metadata))
         id = self._writer.state.next_id
         self._store_rest(incoming, id, 0)
@@ -126,13 +126,13 @@ class Intake:
         size, sure = self._size, max(0, old.frames - self._margin)
         tail_start, tail_end = sure // size * size, -(-old.frames // size) * size
         for start in range(0, tail_start, _STEP_CHUNKS * size):
-            piece = incoming.read((end := min(tail_start, start + _STEP_CHUNKS * size)) - start)
-            if not self._agrees(piece, old, start, end):
-                return self._take_other(old, incoming, metadata, start, piece)
+            block = incoming.read((end := min(tail_start, start + _STEP_CHUNKS * size)) - start)
+            if not self._agrees(block, old, start, end):
+                return self._take_other(old, incoming, metadata, start, block)
             self._on_step()
         tail = incoming.read(tail_end - tail_start)
         incoming.unread(more := incoming.read(1))
-        grown = bool(more) or tail_start + piece_frames(tail) > old.frames
+        grown = bool(more) or tail_start + block_frames(tail) > old.frames
         if not grown and self._agrees(tail, old, tail_start, old.frames):
             return self._keep(old, incoming, metadata)
         continues = self._agrees(tail, old, tail_start, sure) and (sure >= size or incoming.opens_like(old))
@@ -149,9 +149,9 @@ class Intake:
         return "extended"
 
     def _take_other(
-        self, old: Entry, incoming: Incoming, metadata: dict[str, Any], agreed: int, piece: Piece
+        self, old: Entry, incoming: Incoming, metadata: dict[str, Any], agreed: int, block: Block
     ) -> Outcome:
-        """Other content under a known name. Its first `agreed` frames were the same; then came `piece`."""
+        """Other content under a known name. Its first `agreed` frames were the same; then came `block`."""
         if not incoming.frames:
             raise InputError(f"{old.name}: no sound to index; what the index holds under this name is kept")
         if not self._replace:
@@ -163,36 +163,37 @@ class Intake:
         id, step = self._writer.state.next_id, _STEP_CHUNKS * self._size
         for start in range(0, agreed, step):
             self._store(id, start, self._stored(old, start, min(agreed, start + step)))
-        incoming.unread(piece)
+        incoming.unread(block)
         self._store_rest(incoming, id, agreed)
         self.ledger.remove(old)
         self.ledger.publish(incoming.entry(id, metadata), None, incoming.dims)
         return "replaced"
 
     def _store_rest(self, incoming: Incoming, id: int, start: int) -> None:
-        while piece := incoming.read(_STEP_CHUNKS * self._size):
+        while block := incoming.read(_STEP_CHUNKS * self._size):
             if (dims := self._writer.state.dims) and incoming.dims != dims:
                 found, expected = (max(each.values()) for each in (incoming.dims, dims))
                 raise InputError(
                     f"{incoming.name} has {found} dimensions; the index's arrays have {expected}"
                 )
-            self._store(id, start, piece)
-            start += piece_frames(piece)
+            self._store(id, start, block)
+            start += block_frames(block)
 
-    def _store(self, id: int, start: int, piece: Piece) -> None:
+    def _store(self, id: int, start: int, block: Block) -> None:
         self._writer.commit_if_due()
-        self._writer.put_chunks(id, start // self._size, piece)
-        self._unsealed_chunks += -(-piece_frames(piece) // self._size)
+        self._writer.put_chunks(id, start // self._size, block)
+        self._unsealed_chunks += -(-block_frames(block) // self._size)
         self._on_step()
 
-    def _stored(self, old: Entry, start: int, end: int) -> Piece:
+    def _stored(self, old: Entry, start: int, end: int) -> Block:
         with self._writer.store.snapshot() as snapshot:
             return {
-                track.name: snapshot.stored(track, old.id, start, end) for track in tracks_of(self._features)
+                track.name: snapshot.stored(track, [(old.id, start, end)])
+                for track in tracks_of(self._features)
             }
 
-    def _agrees(self, piece: Piece, old: Entry, start: int, end: int) -> bool:
-        """Whether `piece` begins with the stored frames. Those of sound may differ by rounding."""
+    def _agrees(self, block: Block, old: Entry, start: int, end: int) -> bool:
+        """Whether `block` begins with the stored frames. Those of sound may differ by rounding."""
         if start == end:
             return True
         try:
@@ -202,7 +203,7 @@ class Intake:
                 return False
             raise InputError(str(error)) from None
         for track, values in stored.items():
-            if not piece or (new := piece[track][: end - start]).shape != values.shape:
+            if not block or (new := block[track][: end - start]).shape != values.shape:
                 return False
             rounding = 1 if values.dtype.kind == "i" else 4e-3 * np.abs(values).max(0)
             if (np.abs(np.subtract(new, values, dtype=float)) > (rounding if self._margin else 0)).any():
@@ -215,4 +216,4 @@ class Intake:
 
 
 def _same_file(old: Entry, stamp: Stamp) -> bool:
-    return old.stamp is not None and likeness(old.stamp) == likeness(stamp)
+    return old.stamp is not None and signature(old.stamp) == signature(stamp)

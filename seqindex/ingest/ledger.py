@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 
-from seqindex.ingest.stamps import is_gone, likeness
+from seqindex.ingest.stamps import is_gone, signature
 from seqindex.store.schema import Entry
 from seqindex.store.writer import Writer
 
@@ -24,7 +24,7 @@ class Ledger:
         return name in self._changed
 
     def moved_from(self, trait: Hashable) -> Entry | None:
-        """An indexed file with this content digest or `likeness`, whose name no longer leads to it."""
+        """An indexed file with this content digest or `signature`, whose name no longer leads to it."""
         candidates = self._files_by_trait.get(trait)
         while candidates:  # Each is looked at once, however many copies arrive.
             entry = candidates.pop()
@@ -56,5 +56,5 @@ class Ledger:
         for entry in reversed(self._before.values()):
             if entry.stamp:
                 files[entry.content].append(entry)
-                files[likeness(entry.stamp)].append(entry)
+                files[signature(entry.stamp)].append(entry)
         return files

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from seqindex.errors import DamagedIndexError, InputError, UsageError
-from seqindex.ingest.incoming import Incoming, Piece
+from seqindex.ingest.incoming import Block, Incoming
 from seqindex.ingest.intake import Intake
 from seqindex.reports import AddReport, OnProgress, Progress
 from seqindex.store.schema import Entry
@@ -20,7 +20,7 @@ _STEP_CHUNKS = 64
 
 class _Copy(Incoming):
     def __init__(self, other: Store, original: Entry) -> None:
-        super().__init__(original.name, original.rate, _pieces(other, original), original.stamp)
+        super().__init__(original.name, original.rate, _blocks(other, original), original.stamp)
         self._original = original
 
     @property
@@ -34,7 +34,7 @@ class _Copy(Incoming):
         return self._original._replace(id=id, metadata=metadata)
 
 
-def _pieces(other: Store, entry: Entry) -> Iterator[Piece]:
+def _blocks(other: Store, entry: Entry) -> Iterator[Block]:
     """A snapshot for each source, because a damaged page spoils the transaction that meets it."""
     step, tracks = _STEP_CHUNKS * other.features.chunk_frames, tracks_of(other.features)
     try:
@@ -43,7 +43,7 @@ def _pieces(other: Store, entry: Entry) -> Iterator[Piece]:
                 raise InputError(f"{entry.name}: it changed during the merge; merge again")
             for start in range(0, entry.frames, step):
                 end = min(start + step, entry.frames)
-                yield {track.name: snapshot.stored(track, entry.id, start, end) for track in tracks}
+                yield {track.name: snapshot.stored(track, [(entry.id, start, end)]) for track in tracks}
     except DamagedIndexError:
         raise InputError(f"{entry.name}: its stored frames are damaged; add it from its file") from None
 

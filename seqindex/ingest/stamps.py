@@ -6,8 +6,8 @@ import stat
 
 from seqindex.store.schema import Entry, Stamp
 
-_PIECES = 32
-_PIECE_BYTES = 4096
+_PROBES = 32
+_PROBE_BYTES = 4096
 
 
 def stamp_of(path: str, known: Stamp | None) -> Stamp | None:
@@ -22,7 +22,7 @@ def stamp_of(path: str, known: Stamp | None) -> Stamp | None:
         return None
 
 
-def likeness(stamp: Stamp) -> tuple[int, int, bytes]:
+def signature(stamp: Stamp) -> tuple[int, int, bytes]:
     """Equal for one file before and after it is renamed, or copied with its time."""
     return stamp.size, stamp.modified_ns, stamp.fingerprint
 
@@ -36,11 +36,11 @@ def is_gone(entry: Entry) -> bool:
 def _fingerprint(path: str, size: int) -> bytes:
     digest = hashlib.sha256(str(size).encode())
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        if size <= _PIECES * _PIECE_BYTES:
+        if size <= _PROBES * _PROBE_BYTES:
             digest.update(file.read(size))
         else:
-            for piece in range(_PIECES):
+            for probe in range(_PROBES):
                 digest.update(
-                    os.pread(file.fileno(), _PIECE_BYTES, piece * (size - _PIECE_BYTES) // (_PIECES - 1))
+                    os.pread(file.fileno(), _PROBE_BYTES, probe * (size - _PROBE_BYTES) // (_PROBES - 1))
                 )
     return digest.digest()[:16]

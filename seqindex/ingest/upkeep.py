@@ -116,7 +116,8 @@ def _seal(writer: Writer, corpus: Corpus, embedding: Embedding, workers: int, th
     absorbed = []
     for each in _to_merge(sealed, fresh, thorough):
         writer.drop_segment(each.mapped.file)
-        if shelf := stored_shelf(snapshot, embedding, each.mapped):
+        # Coarse codes would put vectors in the wrong lists, so those are made again from the frames.
+        if not embedding.coarse and (shelf := stored_shelf(snapshot, embedding, each.mapped)):
             absorbed.append(shelf)
         else:
             coverage = stored_coverage(snapshot, embedding, each.mapped)

@@ -28,6 +28,10 @@ class Embedding(Protocol):
     def fitted(self) -> bool:
         """Whether vectors depend on the corpus, and so are made again after each refit."""
 
+    @property
+    def coarse(self) -> bool:
+        """Whether vectors only vote, and have unit length spread evenly, so that 2 bits a dimension do."""
+
     def fit(self, sample: Sequence[Frames]) -> Model:
         """Learn from a sample of the corpus, which may be as small as one short chunk."""
 

@@ -11,93 +11,73 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.arrays import Floats, Ints
+from seqindex.prefilter.centroids import POINTS_A_CENTROID, centroids_of
+from seqindex.threads import ordered_map
 
 faiss: Any = typed_faiss  # Its stubs lack the readers and writers.
-
-
-def rows_to_scan(rows: int, total: int) -> float:
-    """How many of a segment's `rows` a search at effort 1 compares with each vector, among `total` in all.
-
-    The square root gives every segment about the same recall. A larger archive gets less of it, so that a
-    search slows down gently: a true match has many windows, and needs only a few to be met.
-    """
-    return 1280 * math.sqrt(rows / total)
-
 
 _PRODUCT_ROWS = 600_000
 """From here on, pairs of centroids find as much in the same time as single ones, and are quicker to fill."""
 _ROWS_A_PAIR = 160
-_POINTS_A_CENTROID = 24
-_ROUNDS = 4
 _BLOCK_ROWS = 1 << 17
+_CACHE_LINE = 64
 
-_BYTES = faiss.ScalarQuantizer.QT_8bit_direct
-"""For vectors of unit length. Faiss compares these codes as integers, which is twice as quick."""
-_BYTE_SCALE = 127
+_LEVELS = np.array([-1.51, -0.453, 0.453, 1.51], np.float32)
+"""The four values that stand best for a standard normal variable (Lloyd and Max)."""
+_SCAN_ROWS = 32  # Fast scan interleaves the codes of this many rows.
+_FILLER = 0b01100110  # The code of a short vector, which is near to none.
 
 
 class Segment:
     """Vectors are known by their row: the order in which they were given."""
 
-    def __init__(self, index: Any, memory: object = None) -> None:
-        self._index = index
+    def __init__(self, stored: Any, memory: object = None) -> None:
+        self._stored = stored
         self._memory = memory  # What a loaded index points into.
-        self.rows: int = index.ntotal
-        self._lists: int = index.nlist
-        self._unit: bool = index.sq.qtype == _BYTES
+        self.rows: int = stored.ntotal
+        self._lists: int = stored.nlist
+        self._coarse = isinstance(stored, faiss.IndexIVFPQ)
+        self._index = _fast_scan(stored) if self._coarse else stored
 
     @classmethod
-    def build(cls, blocks: Callable[[], Iterable[Floats]], rows: int) -> "Segment":
-        """`blocks` is called twice, so that the vectors need never be in memory at once."""
+    def build(
+        cls, blocks: Callable[[], Iterable[Floats]], rows: int, *, coarse: bool, workers: int = 1
+    ) -> "Segment":
+        """`blocks` is called twice, so that the vectors need never be in memory at once.
+
+        A dimension gets 8 bits, or 2 for a `coarse` embedding.
+        """
         lists = math.ceil(0.75 * math.sqrt(rows)) if rows > 256 else 1
-        sample, extremes = _survey(blocks(), rows, _POINTS_A_CENTROID * lists)
-        dims = sample.shape[1]
-        unit = lists > 1 and np.allclose(np.linalg.norm(sample, axis=1), 1, atol=0.05)
-        sample, kind = (_as_bytes(sample), _BYTES) if unit else (sample, faiss.ScalarQuantizer.QT_8bit)
+        sample, extremes = _survey(blocks(), rows, POINTS_A_CENTROID * lists)
         with _one_thread():
-            if rows >= _PRODUCT_ROWS and dims % 2 == 0:
+            if rows >= _PRODUCT_ROWS and sample.shape[1] % 2 == 0:
                 quantiser = _product_quantiser(sample, round(math.log2(rows / _ROWS_A_PAIR) / 2))
             else:
-                quantiser = faiss.IndexFlatL2(dims)
-                quantiser.add(_centroids(sample, lists))
-            index = faiss.IndexIVFScalarQuantizer(
-                quantiser, dims, quantiser.ntotal, kind, faiss.METRIC_L2, False
-            )
-            index.sq.train(extremes)
-            index.is_trained = True
-            for block in blocks():
-                index.add(_as_bytes(block) if unit else block)
-        return cls(index)
+                quantiser = faiss.IndexFlatL2(sample.shape[1])
+                quantiser.add(centroids_of(sample, lists))
+            if coarse:
+                return cls(_coarse_index(quantiser, blocks(), workers))
+            return cls(_fine_index(quantiser, blocks(), extremes))
 
     @classmethod
     def load(cls, data: mmap) -> "Segment":
         """Use what `save` wrote in place, without a copy."""
         memory = np.frombuffer(data, np.uint8)
+        memory = memory[np.flatnonzero(memory[:_CACHE_LINE])[0] :]
         return cls(faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(memory), len(memory))), memory)
 
     def save(self, file: BinaryIO) -> None:
-        errors = []
-
-        def write(data: bytes) -> int:
-            try:
-                return file.write(data)
-            except BaseException as error:  # Faiss would print it, and raise one that hides the cause.
-                errors.append(error)
-                return 0
-
-        try:
-            faiss.write_index(self._index, faiss.PyCallbackIOWriter(write))
-        finally:
-            if errors:
-                raise errors[0]
+        """Zeros come first, so that the lists at the end lie on cache lines, as fast scan wants."""
+        data = faiss.serialize_index(self._stored)
+        file.write(bytes(-len(data) % _CACHE_LINE))
+        file.write(data)
 
     def vectors(self, keep: NDArray[np.bool_]) -> Iterator[Floats]:
-        """The vectors of the rows to `keep`, in order, as exact as their 8 bits a dimension."""
+        """The vectors of the rows to `keep`, in order, from a segment that is not coarse."""
         for start in range(0, self.rows, _BLOCK_ROWS):
             if (wanted := keep[start : start + _BLOCK_ROWS]).any():
                 with _one_thread():
                     block = self._index.reconstruct_n(start, len(wanted))
-                block = block / _BYTE_SCALE - 1 if self._unit else block
                 yield block if wanted.all() else block[wanted]
 
     def search(
@@ -109,14 +89,9 @@ class Segment:
         if bitmap is not None:
             options.sel = selector = faiss.IDSelectorBitmap(bitmap)  # noqa: F841 (Faiss does not own it)
         with _one_thread():
-            distances, rows = self._index.search(
-                _as_bytes(vectors) if self._unit else vectors, k, params=options
-            )
-        return distances / _BYTE_SCALE**2 if self._unit else distances, rows
-
-
-def _as_bytes(vectors: Floats) -> Floats:
-    return np.asarray(np.rint((vectors.clip(-1, 1) + 1) * _BYTE_SCALE), np.float32)
+            values, rows = self._index.search(vectors, k, params=options)
+        values[rows < 0] = -np.inf if self._coarse else np.inf
+        return 2 - 2 * values if self._coarse else values, rows
 
 
 def _survey(blocks: Iterable[Floats], rows: int, count: int) -> tuple[Floats, Floats]:
@@ -131,25 +106,70 @@ def _survey(blocks: Iterable[Floats], rows: int, count: int) -> tuple[Floats, Fl
     return np.concatenate(samples), np.array([np.min(extremes, 0), np.max(extremes, 0)])
 
 
-def _centroids(sample: Floats, count: int) -> Floats:
-    """A few rounds of k-means."""
-    centre = sample.mean(0)
-    points = sample - centre
-    centroids = points[np.random.default_rng(0).choice(len(points), count, replace=False)]
-    for _ in range(_ROUNDS):
-        nearest = (points @ centroids.T - (centroids**2).sum(1) / 2).argmax(1)
-        used, starts, sizes = np.unique(np.sort(nearest), return_index=True, return_counts=True)
-        centroids[used] = np.add.reduceat(points[nearest.argsort(kind="stable")], starts) / sizes[:, None]
-    return np.asarray(centroids + centre, np.float32)
-
-
 def _product_quantiser(sample: Floats, bits: int) -> Any:
     """A list for each pair of centroids, one from each half of the dimensions."""
     quantiser = faiss.MultiIndexQuantizer(sample.shape[1], 2, bits)
-    halves = np.array([_centroids(half, 2**bits) for half in np.hsplit(sample, 2)])
+    halves = np.array([centroids_of(half, 2**bits) for half in np.hsplit(sample, 2)])
     faiss.copy_array_to_vector(halves.ravel(), quantiser.pq.centroids)
     quantiser.is_trained, quantiser.ntotal = True, 4**bits
     return quantiser
+
+
+def _fine_index(quantiser: Any, blocks: Iterable[Floats], extremes: Floats) -> Any:
+    index = faiss.IndexIVFScalarQuantizer(
+        quantiser, quantiser.d, quantiser.ntotal, faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_L2, False
+    )
+    index.sq.train(extremes)
+    index.is_trained = True
+    for block in blocks:
+        index.add(block)
+    return index
+
+
+def _coarse_index(quantiser: Any, blocks: Iterable[Floats], workers: int) -> Any:
+    """An IVFPQ that only holds the lists for `_fast_scan`, because Faiss can map its lists and not those.
+
+    It compares inner products: by distance, a vector whose code is short would be near to all others.
+    """
+    dims, count = quantiser.d, quantiser.ntotal
+    index = faiss.IndexIVFPQ(quantiser, dims, count, dims // 2, 4, faiss.METRIC_INNER_PRODUCT)
+    index.by_residual, index.is_trained = False, True
+    levels = _LEVELS / math.sqrt(dims)
+    pairs = np.column_stack([np.tile(levels, 4), levels.repeat(4)])
+    faiss.copy_array_to_vector(np.tile(pairs.ravel(), dims // 2), index.pq.centroids)
+
+    def encode(block: Floats) -> tuple[Ints, NDArray[np.uint8]]:
+        steps = sum((block > border).view(np.uint8) for border in (levels[1:] + levels[:-1]) / 2)
+        # A product gathers the two bits of each of four bytes in the highest one.
+        codes = (np.asarray(steps).view("<u4") * np.uint32(0x01041040) >> 24).astype(np.uint8)
+        with _one_thread():
+            return quantiser.assign(block, 1)[:, 0], codes
+
+    def add(lists: Ints, codes: NDArray[np.uint8], rows: Ints) -> None:
+        numbers = lists.astype("<u8")[:, None].view(np.uint8)[:, : index.coarse_code_size()]
+        index.add_sa_codes(np.hstack([numbers, codes]), rows)
+
+    sizes = np.zeros(count, np.int64)
+    for lists, codes in ordered_map(encode, blocks, workers=workers):
+        add(lists, codes, sizes.sum() + np.arange(len(lists)))
+        sizes += np.bincount(lists, minlength=count)
+    short = np.arange(count).repeat(-sizes % _SCAN_ROWS)
+    add(short, np.full((len(short), dims // 4), _FILLER, np.uint8), np.full(len(short), -1))
+    packed = faiss.IndexIVFPQFastScan(index, _SCAN_ROWS)
+    for number in np.flatnonzero(sizes).tolist():
+        size = index.invlists.list_size(number) * index.code_size
+        faiss.memcpy(index.invlists.get_codes(number), packed.invlists.get_codes(number), size)
+    index.ntotal = int(sizes.sum())
+    return index
+
+
+def _fast_scan(stored: Any) -> Any:
+    index = faiss.IndexIVFPQFastScan(
+        stored.quantizer, stored.d, stored.nlist, stored.pq.M, stored.pq.nbits, stored.metric_type, _SCAN_ROWS
+    )
+    index.pq, index.by_residual, index.is_trained, index.ntotal = stored.pq, False, True, stored.ntotal
+    index.replace_invlists(stored.invlists, False)
+    return index
 
 
 @contextmanager

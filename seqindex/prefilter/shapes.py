@@ -29,6 +29,7 @@ class Shapes:
     hop_frames: int | None = None
     reads: Role = "alignment"
     fitted: bool = True
+    coarse: bool = False
 
     def fit(self, sample: Sequence[Frames]) -> Model:
         frames = np.concatenate(sample, dtype=np.float64)

@@ -27,6 +27,7 @@ class ChunkEmbedding:
     name: ClassVar[str]
     reads: ClassVar[Role] = "timbre"
     fitted: ClassVar[bool] = True
+    coarse: ClassVar[bool] = False
 
     def embed(self, frames: Frames, model: Model) -> Floats:
         starts = range(0, len(frames), self.hop_frames)

@@ -6,9 +6,13 @@ import numpy as np
 
 from seqindex.arrays import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
+from seqindex.jit import kernel
+from seqindex.matrices import add_product, squared_length, widened, zeros
+from seqindex.simd import LANES, load, splat, store
 
 SPAN_FRAMES = 24
 HOP_FRAMES = 6
+_GROUP = 16  # Windows that are pooled at once: few enough to stay in the first cache.
 
 
 class Windows:
@@ -17,9 +21,10 @@ class Windows:
     hop_frames = HOP_FRAMES
     span_frames = SPAN_FRAMES
     fitted = False
+    coarse = True
 
     def __init__(self, weights: Model) -> None:
-        self._projection = np.asarray(weights["windows"], np.float32)
+        self._projection = widened(weights["windows"])
 
     def fit(self, sample: Sequence[Frames]) -> Model:
         return {}
@@ -28,12 +33,27 @@ class Windows:
         return self.at(frames, np.arange(0, len(frames), HOP_FRAMES))
 
     def at(self, frames: Frames, start_frames: Ints) -> Floats:
-        """Unit vectors of the windows that start there, which may hang over either end by a span."""
-        padded = np.zeros((len(frames) + 2 * SPAN_FRAMES, frames.shape[1]), np.float32)
-        padded[SPAN_FRAMES:-SPAN_FRAMES] = frames
-        pairs = padded[:-1] + padded[1:]
-        windows = pairs.take(start_frames[:, None] + np.arange(SPAN_FRAMES, 2 * SPAN_FRAMES, 2), axis=0)
-        vectors: Floats = windows.reshape(-1, len(self._projection)) @ self._projection
-        vectors[:, 0] += 1e-4  # Silence gets a direction too: at the origin it would be near to everything.
-        vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None]
-        return vectors
+        """Unit vectors of the windows that start there, with silence beyond the ends of the frames."""
+        return _embed(frames, start_frames, self._projection)
+
+
+@kernel
+def _embed(frames: Frames, start_frames: Ints, projection: Floats) -> Floats:
+    dims, width = frames.shape[1], projection.shape[1]
+    vectors, pooled = zeros(len(start_frames), width), zeros(_GROUP, len(projection))
+    for first in range(0, len(vectors), _GROUP):
+        for window, start in enumerate(start_frames[first : first + _GROUP]):
+            for pair in range(SPAN_FRAMES // 2):
+                for dim in range(0, dims, LANES):
+                    total = splat(0)
+                    for frame in range(start + 2 * pair, start + 2 * pair + 2):
+                        if 0 <= frame < len(frames):
+                            total = total + load(frames, frame * dims + dim)
+                    store(pooled, window * len(projection) + pair * dims + dim, total)
+        add_product(pooled, projection, vectors[first : first + _GROUP])
+    for window in range(len(vectors)):
+        vectors[window, 0] += 1e-4  # Silence gets a direction too.
+        scale = splat(1 / np.sqrt(squared_length(vectors, window)))
+        for at in range(window * width, (window + 1) * width, LANES):
+            store(vectors, at, load(vectors, at) * scale)
+    return vectors

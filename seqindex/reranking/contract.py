@@ -84,25 +84,6 @@ class Locator(Scorer):
         return best
 
 
-class Fragment(NamedTuple):
-    """A stretch of the query that aligns with a stretch of one candidate."""
-
-    candidate: int
-    query_frame: int
-    path: Ints
-    """The candidate's frame for each query frame, from `query_frame` on."""
-    evidence: Floats
-    """For each step of the path, how much it speaks for the two being the same sound."""
-
-
-class Aligner(Scorer):
-    """A scorer that can also match parts of the query, which `find` turns into a confidence."""
-
-    @abstractmethod
-    def fragments(self, candidates: Sequence[Candidate], least: float) -> list[Fragment]:
-        """The local alignments whose evidence adds up to `least` or more."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Reranker(ABC):
     """Subclass this as a frozen dataclass: its fields are the options."""
@@ -135,3 +116,23 @@ class Reranker(ABC):
     @property
     def fits_chunks(self) -> bool:
         return type(self).fit_chunk is not Reranker.fit_chunk
+
+
+class Alignment(NamedTuple):
+    """The stretches of a query that align with one candidate."""
+
+    candidate: int
+    parts: Ints
+    """A row for each stretch, in order: its half-open range of query frames."""
+    path: Floats
+    """The candidate's frame for each query frame, and NaN outside the parts."""
+    evidence: Floats
+    """For each query frame, how much it speaks for the two being the same sound, and 0 outside the parts."""
+
+
+class Aligner(Reranker):
+    """A reranker that can also match parts of a query, which on the default features gives a confidence."""
+
+    @abstractmethod
+    def align(self, query: Frames, frames: Frames, borders: Ints, least: float) -> list[Alignment]:
+        """The parts with `least` evidence or more. Candidate `i` is `frames[borders[i] : borders[i + 1]]`."""

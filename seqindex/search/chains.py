@@ -45,6 +45,12 @@ class Run:
     def query_end(self) -> int:
         return self.query_start + len(self.path)
 
+    @property
+    def offset(self) -> float:
+        """How far the source's frame is ahead of the query's, in the middle."""
+        middle = len(self.path) // 2
+        return float(self.path.item(middle) - middle - self.query_start)
+
 
 class Chain:
     """Runs in order, which continue one another."""

@@ -1,10 +1,14 @@
 """Straight lines through an alignment path, and what the frames say along them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from seqindex.arrays import Floats, Frames, Ints
 from seqindex.features.evidence import DOUBT
-from seqindex.jit import kernel
+from seqindex.jit import helper, kernel
+from seqindex.matrices import squared_length
+from seqindex.simd import LANES, load, splat, total
 
 COLUMN, DOT, PROMISE, EVIDENCE = range(4)
 """The rows of the table. For each query frame `u`, and the source frame `v` on the line: where that is,
@@ -18,15 +22,55 @@ _END_EVIDENCE = -0.5
 _FADED_SHARE = 0.45
 
 
+class Lines(NamedTuple):
+    """The sums are over the frames from the first part to the last."""
+
+    start: int
+    end: int
+    """The query frames of the match, whose ends have been settled."""
+    evidence: Floats
+    """Of each query frame."""
+    number: int
+    pace: float
+    """The slope of the longest."""
+    dot: float
+    promise: float
+    lengths: float
+    """`|u| |v|`."""
+    inside: float
+    outside: float
+    """The evidence where the lines go on beyond the parts."""
+    crooked: float
+    """The evidence along the path."""
+
+
 @kernel
-def straighten(
+def draw_lines(
     query: Frames, frames: Frames, source: tuple[int, int], parts: Ints, path: Floats, weights: Floats
-) -> tuple[Floats, int, float]:
-    """Lay lines over the `parts` of a path, and draw the outer two on to the ends of the query.
+) -> Lines:
+    """Lay lines over the `parts` of a path, and draw the path onto them, in place.
 
     `source` is the range of columns that the source has, which can reach beyond `frames`.
-    Returns the table, the number of lines, and the slope of the longest.
     """
+    table, count, pace = _straighten(query, frames, source, parts, path, weights)
+    first, end = parts[0, 0], parts[-1, 1]
+    dot = promise = lengths = inside = outside = crooked = 0.0
+    for row in range(len(query)):
+        if first <= row < end:
+            dot, promise = dot + table[DOT, row], promise + table[PROMISE, row]
+            lengths += np.sqrt(table[PROMISE, row])
+            inside, crooked = inside + table[EVIDENCE, row], crooked + weights[row]
+        else:
+            outside += table[EVIDENCE, row]
+    start, stop = _settle_path(table, source, path, first, end)
+    return Lines(start, stop, table[EVIDENCE], count, pace, dot, promise, lengths, inside, outside, crooked)
+
+
+@helper
+def _straighten(
+    query: Frames, frames: Frames, source: tuple[int, int], parts: Ints, path: Floats, weights: Floats
+) -> tuple[Floats, int, float]:
+    """The table, the number of lines, and the slope of the longest. The outer two are drawn to the ends."""
     table = np.zeros((4, len(query)), np.float32)
     lines, longest, pace = 0, 0, 1.0
     spans = [(parts[part, 0], parts[part, 1]) for part in range(len(parts))]
@@ -60,16 +104,16 @@ def straighten(
     return table, lines, pace
 
 
-@kernel
+@helper
 def _fit(path: Floats, weights: Floats, top: int, bottom: int) -> tuple[float, float]:
     """The slope and origin of a line, by least squares over the frames that have evidence."""
-    total = mean_row = mean_column = 0.0
+    mass = mean_row = mean_column = 0.0
     for row in range(top, bottom):
         weight = max(weights[row], 0) + 0.01
-        total += weight
+        mass += weight
         mean_row += weight * row
         mean_column += weight * path[row]
-    mean_row, mean_column = mean_row / total, mean_column / total
+    mean_row, mean_column = mean_row / mass, mean_column / mass
     rise = run = 5.0  # Draws the slope of a short line towards 1.
     for row in range(top, bottom):
         weight = (max(weights[row], 0) + 0.01) * (row - mean_row)
@@ -78,7 +122,7 @@ def _fit(path: Floats, weights: Floats, top: int, bottom: int) -> tuple[float, f
     return rise / run, mean_column - rise / run * mean_row
 
 
-@kernel
+@helper
 def _walk(
     query: Frames,
     frames: Frames,
@@ -90,19 +134,18 @@ def _walk(
     table: Floats,
 ) -> float:
     """Fill some rows of the table, and return their evidence. Between frames, the two are blended."""
-    evidence = 0.0
+    evidence, dims = 0.0, query.shape[1]
     for row in range(top, bottom):
         column = origin + slope * row
         left = min(max(int(column), 0), len(frames) - 1)
         share = np.float32(min(max(column - left, 0), 1))
-        asked, one, other = query[row], frames[left], frames[min(left + 1, len(frames) - 1)]
-        product = blend = own = squares = np.float32(0)
-        for dim in range(len(asked)):
-            value = one[dim] + share * (other[dim] - one[dim])
-            product += asked[dim] * value
-            blend += value**2
-            own += asked[dim] ** 2
-            squares += one[dim] ** 2 + share * (other[dim] ** 2 - one[dim] ** 2)
+        right, products, blends = min(left + 1, len(frames) - 1), splat(0), splat(0)
+        for dim in range(0, dims, LANES):
+            one, other = load(frames, left * dims + dim), load(frames, right * dims + dim)
+            value = one + splat(share) * (other - one)
+            products, blends = products + load(query, row * dims + dim) * value, blends + value * value
+        product, blend, own = total(products), total(blends), squared_length(query, row)
+        squares = (1 - share) * squared_length(frames, left) + share * squared_length(frames, right)
         if -0.5 <= column < len(frames) - 0.5:
             dot, promise = product * np.sqrt(squares / (blend + 1e-12)), float(own * squares)
         else:  # What was not fetched must not look better than what was, and failed to match.
@@ -113,8 +156,8 @@ def _walk(
     return evidence
 
 
-@kernel
-def settle_path(
+@helper
+def _settle_path(
     table: Floats, source: tuple[int, int], path: Floats, first: int, end: int
 ) -> tuple[int, int]:
     """Draw the path onto its lines and across its gaps, and return the rows where it starts and ends."""
@@ -130,7 +173,7 @@ def settle_path(
     return _end(table, source, first, -1, mean, most), _end(table, source, end - 1, 1, mean, most) + 1
 
 
-@kernel
+@helper
 def _end(table: Floats, source: tuple[int, int], row: int, outwards: int, mean: float, most: int) -> int:
     """An end moves out to a near end of the query or source, or else in past where the match has faded."""
     edge, beyond = row, 0.0

@@ -14,12 +14,11 @@ from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
 from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Airing
-from seqindex.reranking.registry import resolve
 from seqindex.search.chains import Chain, Tracker, distinct
 from seqindex.search.occurrences import match_of, played_share
 from seqindex.search.proposals import ByWindows, Piece, pieces
 from seqindex.search.questions import Ask
-from seqindex.search.runs import Seeker
+from seqindex.search.runs import Seeker, default_aligner
 from seqindex.search.verdict import logit_of, stream_cost
 from seqindex.threads import serial_blas
 
@@ -76,11 +75,12 @@ class _Step:
     def __call__(self, part: str, archive: Archive) -> _Heard:
         tracker, reported = self.heard[part][:2] if part in self.heard else (Tracker(), [])
         batch, cost = self.batch, stream_cost(archive.total_frames)
-        seeker = Seeker(archive, resolve("dtw"), _BY_WINDOWS, self.least_logit + cost)
+        seeker = Seeker(archive, default_aligner(), self.least_logit + cost)
         tracker.close(lambda chain: chain.source not in archive.ids)
         ended = []
         for piece in batch if len(archive.ids) else []:
-            ended += tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+            runs = seeker.runs(piece, _BY_WINDOWS, tracker.following(piece.start_frame))
+            ended += tracker.add(runs, piece.start_frame)
         ended += tracker.close(lambda chain: not batch or self._is_over(archive, chain, batch[-1]))
 
         ended, going = (

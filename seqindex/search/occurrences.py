@@ -1,5 +1,6 @@
 """`find` with a confidence: every place where the query, or a part of it, occurs."""
 
+from collections.abc import Iterator
 from operator import attrgetter
 
 import numpy as np
@@ -10,7 +11,7 @@ from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
 from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Match
-from seqindex.reranking.contract import Reranker
+from seqindex.reranking.contract import Aligner
 from seqindex.results import Matches
 from seqindex.search import proposals
 from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
@@ -19,9 +20,9 @@ from seqindex.search.runs import Seeker
 from seqindex.search.verdict import confidence_of, logit_of, search_cost
 
 PIECE_FRAMES = 150
-BY_WINDOWS = proposals.ByWindows(hops=(2, 7, 7), depths=(14, 2, 2))
+BY_WINDOWS = proposals.ByWindows(hops=(3, 11, 11), depths=(3, 0, 0))
 
-_HARDER = proposals.ByWindows(hops=(2,), depths=(40,), effort=6)
+_HARDER = proposals.ByWindows(hops=(3,), depths=(10,), effort=4)
 _LARGE_FRAMES = 30 * 3600 * FRAME_RATE
 """Past this, Faiss scans so small a share that a search looks harder before it says that there is nothing."""
 _HOP_FRAMES = 125
@@ -29,39 +30,47 @@ _VAGUE_FRAMES = 5
 
 
 def occurrences(
-    archive: Archive, query: Query, reranker: Reranker, *, min_confidence: float, prefilter: str | None
+    archive: Archive, query: Query, aligner: Aligner, *, min_confidence: float, prefilter: str | None
 ) -> Matches:
     """Most confident first. With no `prefilter`, everything is scanned."""
     assert isinstance(archive.features, DefaultFeatures)
     seconds = len(query.samples) / SAMPLE_RATE
     cost = search_cost(archive.total_frames, seconds * FRAME_RATE / PIECE_FRAMES)
     blocks = [block["alignment"] for block in analyse_stream(Pitched(archive.features), [query.samples])]
-    seeker = Seeker(archive, reranker, _proposer(query, prefilter), logit_of(min_confidence) + cost)
-    found = _search(seeker, blocks)
-    if not found and prefilter is not None and archive.lengths.sum() >= _LARGE_FRAMES:
-        seeker.propose = _HARDER
-        found = _search(seeker, blocks)
+    seeker = Seeker(archive, aligner, logit_of(min_confidence) + cost)
+    for propose in _looks(archive, query, prefilter):
+        if found := _search(seeker, propose, blocks):
+            break
     return Matches((match_of(archive, chain, cost, seconds) for chain in found), seeker.effort)
 
 
-def _search(seeker: Seeker, blocks: list[Frames]) -> list[Chain]:
+def _looks(archive: Archive, query: Query, prefilter: str | None) -> Iterator[proposals.Propose | None]:
+    """How to propose places: at first, and then harder before saying that there is nothing."""
+    if prefilter is None:
+        yield None
+    elif prefilter == "histograms":
+        yield proposals.ByHistograms(query.probe("timbre"))
+    else:
+        both = prefilter == "both"
+        yield (
+            proposals.by_all(BY_WINDOWS, proposals.ByHistograms(query.probe("timbre")))
+            if both
+            else BY_WINDOWS
+        )
+        yield _HARDER
+
+
+def _search(seeker: Seeker, propose: proposals.Propose | None, blocks: list[Frames]) -> list[Chain]:
     tracker, chains = Tracker(), list[Chain]()
     for piece in proposals.pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
-        chains += tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+        following = tracker.following(piece.start_frame)
+        runs = seeker.runs(piece, propose, following) if propose else seeker.scan(piece)
+        chains += tracker.add(runs, piece.start_frame)
     confident = (chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit)
     return sorted(
         distinct(confident, attrgetter("source_span")),
         key=lambda chain: (-chain.logit, chain.source, chain.source_span),
     )
-
-
-def _proposer(query: Query, prefilter: str | None) -> proposals.Propose:
-    if prefilter is None:
-        return proposals.everywhere
-    if prefilter == "embeddings":
-        return BY_WINDOWS
-    by_histograms = proposals.ByHistograms(query.probe("timbre"))
-    return by_histograms if prefilter == "histograms" else proposals.by_all(BY_WINDOWS, by_histograms)
 
 
 def match_of(archive: Archive, chain: Chain, cost: float, query_seconds: float) -> Match:

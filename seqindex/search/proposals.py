@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from seqindex.archive import Archive
 from seqindex.arrays import Frames
+from seqindex.blocks import cut
 from seqindex.search import candidates
 
 _HISTOGRAM_CHUNKS = 64
+_PROMISING = 0.35
+"""About five places of a piece get this much support, and nine in ten of those that match do."""
+
+Place: TypeAlias = tuple[int, int]
+"""A source, and its frame on which a piece starts."""
 
 
 class Piece(NamedTuple):
@@ -36,29 +43,33 @@ def slack_frames(frames: int) -> int:
 
 def pieces(blocks: Iterable[Frames], piece_frames: int, hop_frames: int) -> Iterator[Piece]:
     """Cut blocks of `(frames, pitches, dims)` into pieces as they come. The last piece ends at the end."""
-    held: list[Frames] = []
-    held_from = start = given_to = 0
-    for block in blocks:
-        held = [np.concatenate([*held, block.swapaxes(0, 1)], axis=1)]
-        while start + piece_frames <= held_from + held[0].shape[1]:
-            held, held_from, given_to = [held[0][:, start - held_from :]], start, start + piece_frames
-            yield Piece(start, held[0][:, :piece_frames].copy())
-            start += hop_frames
-    if held and (end := held_from + held[0].shape[1]) > given_to:
-        yield Piece(max(end - piece_frames, 0), held[0][:, -piece_frames:].copy())
+    spans = ((start, start + piece_frames) for start in count(0, hop_frames))
+    before = None
+    for start, frames in zip(count(0, hop_frames), cut(blocks, spans)):
+        if (missing := piece_frames - len(frames)) and before is not None:
+            if missing < hop_frames:
+                frames = np.concatenate([before[hop_frames - missing : hop_frames], frames])
+                yield Piece(start - missing, frames.swapaxes(0, 1).copy())
+        elif len(frames):
+            yield Piece(start, frames.swapaxes(0, 1).copy())
+        if missing:
+            return
+        before = frames
 
 
 class Shortlist(NamedTuple):
     """Places to align one pitch of a piece at, most likely first."""
 
     pitch: int
-    places: Iterable[tuple[int, int]]
-    depth: int | None
-    """How many to try before giving up. None when these are all the places that there are."""
+    places: Iterable[Place]
+    depth: int
+    """How many to try in any case."""
+    promising: int = 0
+    """How many have so many votes that they are worth trying, for as long as some of them match."""
 
 
-Propose: TypeAlias = Callable[[Archive, Piece, int], Sequence[Shortlist]]
-"""The number is the breadth: 1, and then more for as long as the search widens."""
+Propose: TypeAlias = Callable[[Archive, Piece, Sequence[int], int], Sequence[Shortlist]]
+"""It is given the pitches that are wanted, and the breadth: 1, and then more as the search widens."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,11 +80,18 @@ class ByWindows:
     depths: tuple[int, ...]
     effort: float = 1
 
-    def __call__(self, archive: Archive, piece: Piece, breadth: int) -> Sequence[Shortlist]:
-        found = candidates.by_windows(
-            archive, list(piece.versions[: len(self.hops)]), self.hops, breadth, self.effort
-        )
-        return [Shortlist(pitch, places.pairs(), self.depths[pitch]) for pitch, places in enumerate(found)]
+    def __call__(
+        self, archive: Archive, piece: Piece, pitches: Sequence[int], breadth: int
+    ) -> list[Shortlist]:
+        pitches = [pitch for pitch in pitches if pitch < len(self.hops)]
+        versions = [(piece.versions[pitch], self.hops[pitch]) for pitch in pitches]
+        found = candidates.by_windows(archive, versions, breadth, self.effort)
+        return [
+            Shortlist(
+                pitch, places.pairs(), self.depths[pitch], int(np.count_nonzero(places.support >= _PROMISING))
+            )
+            for pitch, places in zip(pitches, found, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -81,25 +99,22 @@ class ByHistograms:
     timbre: Frames
     """Of the whole query."""
 
-    def __call__(self, archive: Archive, piece: Piece, breadth: int) -> Sequence[Shortlist]:
+    def __call__(
+        self, archive: Archive, piece: Piece, pitches: Sequence[int], breadth: int
+    ) -> list[Shortlist]:
         timbre = self.timbre[piece.start_frame : piece.end_frame]
         places = candidates.by_histograms(
             archive, timbre, _HISTOGRAM_CHUNKS * breadth, slack_frames(piece.frames)
         )
-        return [Shortlist(pitch, places.pairs(), len(places.sources)) for pitch in range(len(piece.versions))]
+        return [Shortlist(pitch, places.pairs(), len(places.sources)) for pitch in pitches]
 
 
 def by_all(*proposers: Propose) -> Propose:
     return lambda *arguments: [shortlist for propose in proposers for shortlist in propose(*arguments)]
 
 
-def everywhere(archive: Archive, piece: Piece, breadth: int) -> Sequence[Shortlist]:
-    """A full scan: every offset at which the piece overlaps a source."""
-
-    def places() -> Iterator[tuple[int, int]]:
-        for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
-            stride = slack_frames(min(piece.frames, length))
-            for offset in range(stride - piece.frames, length, stride):
-                yield source, offset
-
-    return [Shortlist(pitch, places(), None) for pitch in range(len(piece.versions))]
+def everywhere(archive: Archive, piece: Piece) -> Iterator[Place]:
+    for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
+        stride = slack_frames(min(piece.frames, length))
+        for offset in range(stride - piece.frames, length, stride):
+            yield source, offset

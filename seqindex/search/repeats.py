@@ -19,12 +19,11 @@ from seqindex.features.default import FRAME_RATE
 from seqindex.features.evidence import audible, evidence_of
 from seqindex.limits import SHORTEST_SECONDS
 from seqindex.records import Occurrence, Repeat
-from seqindex.reranking.registry import resolve
 from seqindex.search.chains import Chain, Tracker, distinct, overlap
 from seqindex.search.groups import Link, Span, groups_of, merged
 from seqindex.search.occurrences import played_share
-from seqindex.search.proposals import ByWindows, Piece, Shortlist, pieces
-from seqindex.search.runs import Seeker
+from seqindex.search.proposals import ByWindows, Piece, Propose, Shortlist, pieces
+from seqindex.search.runs import Seeker, default_aligner
 from seqindex.search.verdict import search_cost, stream_cost
 
 _BY_WINDOWS = ByWindows(hops=(5,), depths=(4,))
@@ -75,11 +74,11 @@ def _scan(
     def elsewhere(piece: Piece, other: int, offset: int) -> bool:
         return other != source or abs(offset - piece.start_frame) > least_frames
 
-    seeker, tracker = _seeker(archive, elsewhere, stream_cost(archive.total_frames)), Tracker()
+    seeker, tracker = Seeker(archive, default_aligner(), stream_cost(archive.total_frames)), Tracker()
     chains, searched_to = list[Chain](), 0
     for piece in _pieces(archive, source):
         piece.versions[0, counts(source)[piece.start_frame : piece.end_frame] >= _SEARCHES] = 0
-        found = map(Chain, seeker.runs(piece, tracker.following(piece.start_frame)))
+        found = map(Chain, seeker.runs(piece, _only(elsewhere), tracker.following(piece.start_frame)))
         apart = (
             each for each in found if each.source != source or not overlap(each.query_span, each.source_span)
         )
@@ -139,9 +138,10 @@ def _twins(archive: Archive, source: int) -> set[int]:
             and max(abs(archive.length(other) - length), abs(offset - piece.start_frame)) <= spare
         )
 
-    seeker, tracker, heard = _seeker(archive, alike, search_cost(archive.total_frames, 1)), Tracker(np.inf), 0
+    seeker = Seeker(archive, default_aligner(), search_cost(archive.total_frames, 1))
+    tracker, heard = Tracker(np.inf), 0
     for piece in _pieces(archive, source):
-        tracker.add(seeker.runs(piece, tracker.following(piece.start_frame)), piece.start_frame)
+        tracker.add(seeker.runs(piece, _only(alike), tracker.following(piece.start_frame)), piece.start_frame)
         heard += int(audible(piece.versions[0, :_HOP_FRAMES]).sum())
         if heard > spare and not any(chain.is_plausible for chain in tracker.open):
             break  # Too much has gone by for any source to be a twin.
@@ -149,12 +149,12 @@ def _twins(archive: Archive, source: int) -> set[int]:
     return {chain.source for chain in confident if played_share(archive, chain) >= _WHOLE_SHARE}
 
 
-def _seeker(archive: Archive, admit: Admit, least_logit: float) -> Seeker:
-    def propose(archive: Archive, piece: Piece, breadth: int) -> Sequence[Shortlist]:
-        [shortlist] = _BY_WINDOWS(archive, piece, breadth)
+def _only(admit: Admit) -> Propose:
+    def propose(archive: Archive, piece: Piece, pitches: Sequence[int], breadth: int) -> list[Shortlist]:
+        [shortlist] = _BY_WINDOWS(archive, piece, pitches, breadth)
         return [shortlist._replace(places=(place for place in shortlist.places if admit(piece, *place)))]
 
-    return Seeker(archive, resolve("dtw"), propose, least_logit)
+    return propose
 
 
 def _pieces(archive: Archive, source: int) -> Iterator[Piece]:

@@ -6,17 +6,13 @@ A logistic model, shipped with the weights, turns those measures into log-odds.
 """
 
 import math
-from collections.abc import Sequence
-from numbers import Real
 from typing import NamedTuple
 
-import numpy as np
-
 from seqindex.arrays import Floats, Frames
-from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
-from seqindex.reranking.contract import Fragment
-from seqindex.search.lines import EVIDENCE, PROMISE, settle_path, straighten
+from seqindex.reranking.contract import Alignment
+from seqindex.search.lines import draw_lines
+from seqindex.search.tones import variety_of
 
 _CALIBRATED_FRAMES = 8 * 3600 * FRAME_RATE
 """About the size of the archive that the model was fitted on."""
@@ -27,8 +23,6 @@ _FITTED_LOGIT = 6.0
 """No false match in the model's training went past these, so it cannot rank what does. There, the closer
 and the fuller match is the surer.
 """
-_LEAST_VARIETY, _LEAST_MOMENTS = 2.5, 4.0
-"""Tones that start, stop or beat match one another closely, but in few directions and at few moments."""
 
 
 class Measures(NamedTuple):
@@ -63,47 +57,28 @@ class Measured(NamedTuple):
 
 
 def measure(
-    query: Frames, frames: Frames, source: tuple[int, int], parts: Sequence[Fragment], pitched: bool
+    query: Frames, frames: Frames, source: tuple[int, int], alignment: Alignment, pitched: bool
 ) -> Measured:
-    """Join one candidate's fragments into a path, and measure it. For `source`, see `straighten`."""
-    path, weights = np.full(len(query), np.nan, np.float32), np.zeros(len(query), np.float32)
-    spans = [(part.query_frame, part.query_frame + len(part.path)) for part in parts]
-    for (first, end), part in zip(spans, parts, strict=True):
-        path[first:end], weights[first:end] = part.path, part.evidence
-    first, end = spans[0][0], spans[-1][1]
-    table, lines, pace = straighten(query, frames, source, np.array(spans), path, weights)
-    _, dot, promise, evidence = table[:, first:end].sum(1).tolist()
-    outside = float(table[EVIDENCE].sum()) - evidence
-    cosine = dot / (float(np.sqrt(table[PROMISE, first:end]).sum()) + 1e-9)
-    start, stop = settle_path(table, source, path, first, end)
-    asked, found = query[first:end], frames.take((path[first:end] + 0.5).astype(np.intp), 0, mode="clip")
-    # The trace of this matrix is the match, and its norm tells over how many directions that is spread.
-    agreement = asked.T @ found
-    variety = float(agreement.trace() ** 2 / (np.vdot(agreement, agreement) + 1e-9))
+    """Join the parts of an alignment into one path, and measure it. For `source`, see `draw_lines`."""
+    _, parts, path, weights = alignment
+    lines = draw_lines(query, frames, source, parts, path, weights)
+    first, end = parts.item(0), parts.item(-1)
+    variety, is_tone = variety_of(query[first:end], frames, path[first:end])
     measures = Measures(
         constant=1.0,
-        evidence=math.asinh(evidence / 2),
-        straightness=min(max(evidence / float(weights.sum()), 0), 1),
-        promise=math.log(promise + 1),
-        promise_kept=min(dot / (promise + 1), 2),
-        contradiction=math.asinh(max(-outside, 0) / 2),
-        change_of_pace=min(abs(math.log(max(pace, 0.1))), 0.3),
-        edits=lines - 1,
+        evidence=math.asinh(lines.inside / 2),
+        straightness=min(max(lines.inside / lines.crooked, 0), 1),
+        promise=math.log(lines.promise + 1),
+        promise_kept=min(lines.dot / (lines.promise + 1), 2),
+        contradiction=math.asinh(max(-lines.outside, 0) / 2),
+        change_of_pace=min(abs(math.log(max(lines.pace, 0.1))), 0.3),
+        edits=lines.number - 1,
         pitched=pitched,
         variety=math.log(variety + 1e-9),
         length=math.log(end - first),
     )
-    is_tone = variety < _LEAST_VARIETY and _moments(asked, found) < _LEAST_MOMENTS
-    return Measured(start, path[start:stop], table[EVIDENCE, start:stop], cosine, measures, is_tone)
-
-
-def _moments(asked: Frames, found: Frames) -> float:
-    """The frames in which the two change alike, over the lags at which they would do so as well."""
-    asked, found = asked[2:] - asked[:-2], found[2:] - found[:-2]
-    dots, size = np.vecdot(asked, found), 2 * len(asked) + 4
-    spectrum = np.vecdot(np.fft.rfft(asked, size, axis=0), np.fft.rfft(found, size, axis=0))
-    lagged = np.fft.irfft(spectrum)
-    return float(dots.sum() ** 4 / (np.vdot(dots, dots) * np.vdot(lagged, lagged) + 1e-9))
+    matched, cosine = slice(lines.start, lines.end), lines.dot / (lines.lengths + 1e-9)
+    return Measured(lines.start, path[matched], lines.evidence[matched], cosine, measures, is_tone)
 
 
 def search_cost(total_frames: int, pieces: float) -> float:
@@ -117,14 +92,6 @@ def search_cost(total_frames: int, pieces: float) -> float:
 def stream_cost(total_frames: int) -> float:
     """`search_cost` for a stream with no end, which aims at a false alarm in 30 hours."""
     return search_cost(total_frames, _STREAM_PIECES * min(total_frames / _CALIBRATED_FRAMES, 1))
-
-
-def checked_confidence(min_confidence: float | None) -> float:
-    if min_confidence is None:
-        return 0.5
-    if not (isinstance(min_confidence, Real) and 0 <= float(min_confidence) <= 1):
-        raise UsageError(f"min_confidence is {min_confidence!r}; expected a number from 0 to 1")
-    return min_confidence
 
 
 def confidence_of(logit: float) -> float:

@@ -11,6 +11,7 @@ from seqindex.jit import kernel
 
 _SOURCE_BITS = 36
 _AHEAD = 1 << 24  # Keeps offsets positive: a query may start before its source does.
+_NEAR = 0.9  # Unrelated windows are seldom closer, so a list that ends before this is crowded with matches.
 _TIE = 0.02  # What the furthest neighbour is worth, so that a list of equal ones still votes.
 
 
@@ -20,12 +21,14 @@ class Places(NamedTuple):
     sources: Ints
     offsets: Ints
     """The source's frame on which the query's first frame falls."""
+    support: Floats
+    """The weight of the votes for each, where there were any."""
 
     def part(self, first: int, end: int) -> "Places":
-        return Places(self.sources[first:end], self.offsets[first:end])
+        return Places(self.sources[first:end], self.offsets[first:end], self.support[first:end])
 
     def pairs(self) -> Iterator[tuple[int, int]]:
-        return zip(self.sources.tolist(), self.offsets.tolist(), strict=True)
+        return zip(map(int, self.sources), map(int, self.offsets), strict=True)  # Few of them are read.
 
 
 def interleaved(rankings: Sequence[Places]) -> Places:
@@ -35,39 +38,45 @@ def interleaved(rankings: Sequence[Places]) -> Places:
 
 
 def tally(neighbours: Neighbours, start_frames: Ints, radius_frames: int) -> Places:
-    """Each neighbour votes for an offset, by how much nearer it is than the last of its list.
+    """Each neighbour votes for an offset, by how much nearer it is than the last of its list, or `_NEAR`.
 
     Votes within the radius support each other, which allows for a change of tempo.
     """
-    found = neighbours.sources >= 0
-    distances = np.where(found, neighbours.distances, 0)
-    weights = (distances.max(1, keepdims=True) + _TIE - distances)[found]
-    keys = (
-        (neighbours.sources << _SOURCE_BITS) + neighbours.start_frames + (_AHEAD - start_frames)[:, None]
-    )[found]
-    order = keys.argsort()
-    keys = keys[order]
-    support = _peaks(keys, weights[order].astype(np.float32), radius_frames)
-    peaks = np.flatnonzero(support)
-    keys = keys[peaks[(-support[peaks]).argsort(kind="stable")]]
-    return Places(keys >> _SOURCE_BITS, (keys & (1 << _SOURCE_BITS) - 1) - _AHEAD)
+    keys = (neighbours.sources << _SOURCE_BITS) + neighbours.start_frames + (_AHEAD - start_frames)[:, None]
+    sources, offsets, support = _peaks(keys.ravel(), keys.argsort(None), neighbours.distances, radius_frames)
+    order = (-support).argsort()
+    return Places(sources[order], offsets[order], support[order])
 
 
 @kernel
-def _peaks(keys: Ints, weights: Floats, radius: int) -> Floats:
-    """The support of each sorted key, or 0 where one within the radius has more."""
-    support = weights.copy()
-    for vote in range(len(keys)):
-        for other in range(vote + 1, len(keys)):
-            closeness = 1 - (keys[other] - keys[vote]) / radius
-            if closeness <= 0:
+def _peaks(keys: Ints, order: Ints, distances: Floats, radius: int) -> tuple[Ints, Ints, Floats]:
+    """The source, offset and support of each key that has the most support within the radius."""
+    windows, k = distances.shape
+    weights, support = np.zeros(len(keys)), np.zeros(len(keys))
+    for window in range(windows):
+        furthest = -np.inf
+        for rank in range(k - 1, -1, -1):
+            if keys[window * k + rank] >= 0:
+                furthest = max(furthest, distances[window, rank], _NEAR)
+                weights[window * k + rank] = furthest + _TIE - distances[window, rank]
+    for place, vote in enumerate(order):
+        support[vote] += weights[vote]
+        for other in order[place + 1 :]:
+            if keys[vote] < 0 or keys[other] - keys[vote] >= radius:
                 break
+            closeness = 1 - (keys[other] - keys[vote]) / radius
             support[vote] += closeness * weights[other]
             support[other] += closeness * weights[vote]
-    peaks = support.copy()
-    for vote in range(len(keys)):
-        for other in range(vote + 1, len(keys)):
-            if keys[other] - keys[vote] >= radius:
+    sources, offsets, peaks, count = np.empty_like(keys), np.empty_like(keys), np.empty_like(support), 0
+    for place, vote in enumerate(order):
+        for other in order[place + 1 :]:
+            if keys[vote] < 0 or keys[other] - keys[vote] >= radius:
                 break
-            peaks[vote if support[other] > support[vote] else other] = 0
-    return peaks
+            weights[vote if support[other] > support[vote] else other] = 0
+        if weights[vote]:
+            sources[count], offsets[count] = (
+                keys[vote] >> _SOURCE_BITS,
+                keys[vote] % (1 << _SOURCE_BITS) - _AHEAD,
+            )
+            peaks[count], count = support[vote], count + 1
+    return sources[:count], offsets[:count], peaks[:count]

@@ -13,7 +13,7 @@ FORMAT = 1
 
 HEADER = b"header"
 WEIGHTS = b"weights"
-STATE = b"version"
+STATE = b"state"
 FIT = b"fit"
 
 # The other keys are one of these bytes, and then big-endian 32-bit numbers.

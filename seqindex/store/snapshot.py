@@ -1,11 +1,11 @@
 """One consistent state of an index, for as long as its transaction lasts."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from zlib import crc32
 
 import numpy as np
@@ -19,6 +19,9 @@ from seqindex.store.database import Reading
 from seqindex.store.folder import segment_path
 from seqindex.store.memo import Memo
 from seqindex.store.schema import Entry, Fit, SegmentFile, State
+
+Span: TypeAlias = tuple[int, int, int]
+"""The id of a source, and a half-open range of its frames."""
 
 _CHECKSUM_BLOCK = 1 << 24
 
@@ -117,20 +120,23 @@ class Snapshot:
             return None
         return self.revision.fit_memo.get("fit", lambda: Fit(*self.record(layout.FIT)))
 
-    def stored(self, track: Track, id: int, start: int, end: int) -> NDArray[Any]:
-        """Frames as they are stored, read-only. The range lies inside the source."""
-        size, number = self.features.chunk_frames, self.track_numbers[track.name]
-        first, get, chunks = start // size, self.reading.get, []
+    def stored(self, track: Track, spans: Iterable[Span]) -> NDArray[Any]:
+        """The frames of spans as they are stored, end to end and read-only. Each lies inside its source."""
+        size, number, get = self.features.chunk_frames, self.track_numbers[track.name], self.reading.get
+        frame_bytes = self.revision.state.dims[track.name] * np.dtype(track.dtype).itemsize
+        parts = []
         try:
-            for chunk in range(first, -(-end // size)):
-                key = layout.key(layout.CHUNK, id, number, chunk)
-                chunks.append(layout.unpack(key, get(key)))
+            for id, start, end in spans:
+                for first in range(start // size * size, end, size):
+                    key = layout.key(layout.CHUNK, id, number, first // size)
+                    values = layout.unpack(key, get(key))
+                    parts.append(values[max(start - first, 0) * frame_bytes : (end - first) * frame_bytes])
         except DamagedIndexError:
             raise DamagedIndexError(
                 f"the stored frames of {self.revision.catalogue.entries[id].name} are damaged: "
                 "run `seqindex check`, then remove it or add it again with --replace"
             ) from None
-        return self._shaped(track, b"".join(chunks))[start - first * size : end - first * size]
+        return self._shaped(track, b"".join(parts))
 
     def sampled(self, track: Track, fit: Fit) -> Iterator[NDArray[Any]]:
         """The chunks of the fit's sample, as they were when it was made."""
@@ -140,7 +146,7 @@ class Snapshot:
             if record := self.reading.get(kept):
                 yield self._shaped(track, layout.unpack(kept, record))
             elif lengths[id]:
-                yield self.stored(track, id, chunk * size, (chunk + 1) * size)
+                yield self.stored(track, [(id, chunk * size, (chunk + 1) * size)])
 
     def is_intact(self, entry: Entry) -> bool:
         chunks = range(-(-entry.frames // self.features.chunk_frames))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from seqindex.archive import Archive, Neighbours
+from seqindex.archive import Archive, Neighbours, Span
 from seqindex.archive.corpus import choose_chunks, scaling_of
 from seqindex.archive.neighbours import nearest_of
 from seqindex.arrays import Floats, Frames, Ints, Model
@@ -21,9 +21,6 @@ from seqindex.search.questions import Answer
 from seqindex.store import layout
 from seqindex.store.memo import Memo, Value
 from seqindex.union.part import Common, Tally
-
-Span = tuple[int, int, int]
-"""The id of a source, and a half-open range of its frames."""
 
 
 class Look(Protocol):
@@ -82,6 +79,9 @@ class Whole(Archive):
 
     def frames(self, role: Role, id: int, start: int = 0, end: int | None = None) -> Frames:
         return self.spans(role, [(id, start, self.length(id) if end is None else end)])[0]
+
+    def joined(self, role: Role, spans: Iterable[Span]) -> Frames:
+        return np.concatenate(self.spans(role, spans))
 
     def spans(self, role: Role, spans: Iterable[Span]) -> list[Frames]:
         return self._fetch(role, spans, self._scaling)

@@ -18,7 +18,7 @@ from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index, Matches, audio
 from seqindex.arrays import SAMPLE_RATE, Samples
-from seqindex.search.candidates import PREFILTERS
+from seqindex.search.options import PREFILTERS
 from seqindex_tools.evaluation import scoring
 from seqindex_tools.evaluation.classes import Clip, Judge
 

@@ -128,7 +128,7 @@ class _Search:
         """Sources, and the frames in them on which the query may start, best first."""
         archive = self.archive
         if archive.features.name == "default" or self.prefilter == "histograms":
-            return candidate_offsets(archive, self.query, count, self.prefilter)[:2]
+            return candidate_offsets(archive, self.query, count, checked_prefilter(self.prefilter))[:2]
         if archive.features.name == "raw" and archive.total_frames * self.frames.shape[1] <= MOST_VALUES:
             return by_outline(archive, self.frames, count)
         sources, offsets = like_places(archive, self.frames, count)

@@ -69,7 +69,8 @@ def _initial() -> Weights:
 
 def frames_of(weights: Weights, log_power: Floats) -> Tensor:
     """What `seqindex.features.network.Network` computes, with gradients."""
-    change, mean = map(torch.from_numpy, contrast(np.exp(torch.from_numpy(log_power).float().numpy())))
+    power = np.exp(torch.from_numpy(log_power).float().numpy())
+    change, mean = (torch.from_numpy(np.array(each)) for each in zip(*map(contrast, power), strict=True))
 
     def convolve(layer: str, frames: Tensor) -> Tensor:
         spacing, count = SPACINGS[layer], frames.shape[1]

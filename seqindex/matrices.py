@@ -1,0 +1,69 @@
+"""Products of small float32 matrices inside kernels, where BLAS would cost more to call than to run."""
+
+import numpy as np
+
+from seqindex.arrays import Floats
+from seqindex.jit import helper
+from seqindex.simd import LANES, aligned, load, splat, store, total
+
+COLUMNS = 2 * LANES
+"""The width of a product is a multiple of this."""
+
+
+def widened(weights: Floats) -> Floats:
+    """As the right side of a product: with columns of zeros up to that width, and on a cache line."""
+    width = weights.shape[-1]
+    shape = (*weights.shape[:-1], width + -width % COLUMNS)
+    result = aligned(int(np.prod(shape))).reshape(shape)
+    result[..., :width] = weights
+    return result
+
+
+@helper
+def zeros(rows: int, columns: int) -> Floats:
+    return aligned(rows * columns).reshape(rows, columns)
+
+
+@helper
+def add_product(left: Floats, right: Floats, result: Floats) -> None:
+    """`result += left @ right`, four rows at a time. Past the last row, that one is made again."""
+    last, width = len(result) - 1, result.shape[1]
+    for row in range(0, len(result), 4):
+        w, x, y, z = row, min(row + 1, last), min(row + 2, last), min(row + 3, last)
+        ws, xs, ys, zs = left[w], left[x], left[y], left[z]
+        for column in range(0, width, COLUMNS):
+            w0, w1 = _pair(result, w * width + column)
+            x0, x1 = _pair(result, x * width + column)
+            y0, y1 = _pair(result, y * width + column)
+            z0, z1 = _pair(result, z * width + column)
+            for inner in range(len(right)):
+                one, other = _pair(right, inner * width + column)
+                w0, w1 = w0 + splat(ws[inner]) * one, w1 + splat(ws[inner]) * other
+                x0, x1 = x0 + splat(xs[inner]) * one, x1 + splat(xs[inner]) * other
+                y0, y1 = y0 + splat(ys[inner]) * one, y1 + splat(ys[inner]) * other
+                z0, z1 = z0 + splat(zs[inner]) * one, z1 + splat(zs[inner]) * other
+            _store_pair(result, w * width + column, w0, w1)
+            _store_pair(result, x * width + column, x0, x1)
+            _store_pair(result, y * width + column, y0, y1)
+            _store_pair(result, z * width + column, z0, z1)
+
+
+@helper
+def _pair(matrix: Floats, index: int) -> tuple[Floats, Floats]:
+    return load(matrix, index), load(matrix, index + LANES)
+
+
+@helper
+def _store_pair(matrix: Floats, index: int, one: Floats, other: Floats) -> None:
+    store(matrix, index, one)
+    store(matrix, index + LANES, other)
+
+
+@helper
+def squared_length(matrix: Floats, row: int) -> float:
+    """Of a row whose width is a multiple of `LANES`."""
+    squares, width = splat(0), matrix.shape[1]
+    for index in range(row * width, (row + 1) * width, LANES):
+        squares = squares + load(matrix, index) * load(matrix, index)
+    length: float = total(squares)
+    return length

@@ -1,0 +1,56 @@
+"""Tones that start, stop or beat match one another closely, but in few directions and at few moments."""
+
+from seqindex.arrays import Floats, Frames
+from seqindex.jit import helper, kernel
+from seqindex.matrices import zeros
+from seqindex.simd import LANES, load, splat, store, total
+
+_LEAST_VARIETY, _LEAST_MOMENTS = 2.5, 4.0
+
+
+@kernel
+def variety_of(asked: Frames, frames: Frames, path: Floats) -> tuple[float, bool]:
+    """Over how many directions the match along a path is spread, and whether it is only one of tones."""
+    dims = asked.shape[1]
+    found, agreement = zeros(len(asked), dims), zeros(dims, dims)
+    for row in range(len(asked)):
+        column = min(max(int(path[row] + 0.5), 0), len(frames) - 1)
+        for first in range(0, dims, LANES):
+            values = load(frames, column * dims + first)
+            store(found, row * dims + first, values)
+            for dim in range(dims):
+                at = dim * dims + first
+                store(agreement, at, load(agreement, at) + splat(asked[row, dim]) * values)
+    trace = 0.0
+    for dim in range(dims):
+        trace += agreement[dim, dim]
+    variety = trace**2 / (_dot(agreement, agreement) + 1e-9)
+    return variety, variety < _LEAST_VARIETY and _moments(_changes(asked), _changes(found)) < _LEAST_MOMENTS
+
+
+@helper
+def _moments(asked: Frames, found: Frames) -> float:
+    """The frames in which the two change alike, over the lags at which they would do so as well."""
+    match = by_frame = by_lag = 0.0
+    for row in range(len(asked)):
+        dot = _dot(asked[row : row + 1], found[row : row + 1])
+        match, by_frame = match + dot, by_frame + dot**2
+        by_lag += _dot(asked[row:], found) ** 2 + (_dot(found[row:], asked) ** 2 if row else 0)
+    return match**4 / (by_frame * by_lag + 1e-9)
+
+
+@helper
+def _changes(frames: Frames) -> Frames:
+    """Of each frame since the one before last."""
+    changes = zeros(max(len(frames) - 2, 0), frames.shape[1])
+    for at in range(0, changes.size, LANES):
+        store(changes, at, load(frames, at + 2 * frames.shape[1]) - load(frames, at))
+    return changes
+
+
+@helper
+def _dot(shorter: Floats, longer: Floats) -> float:
+    products = splat(0)
+    for at in range(0, shorter.size, LANES):
+        products = products + load(shorter, at) * load(longer, at)
+    return float(total(products))
