@@ -197,6 +197,9 @@ def test_a_folder_with_bad_and_oddly_named_files(run, tmp_path):
 def test_looking_after_an_index(run):
     assert run("merge all.idx day.idx clips.idx").err.startswith("2 added")
     assert run("info all.idx --json").rows[0]["sources"] == 2
+    jingle = run("list clips.idx --json").rows[0]["source"]
+    assert run("add all.idx --meta kind=jingle", jingle).err.startswith("1 unchanged.\nThe metadata was")
+    assert [row["source"] for row in run("list all.idx --where kind=jingle --json").rows] == [jingle]
     assert run("remove all.idx", run("list all.idx --where year=2020 --json").rows[0]["source"]).status == 0
     assert run("compact all.idx").err.startswith("Freed")
     assert run("fit all.idx svr:kernel=linear,c=1").err.endswith("Stored 2 new models.\n")

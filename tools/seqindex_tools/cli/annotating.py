@@ -87,7 +87,7 @@ def repeats(
         for number, group in enumerate(groups, 1):
             delivery.send(repeat_findings(number, group), partial(_group_table, number, group))
         if not groups:
-            say("Nothing occurs more than once.")
+            say("No duplicates." if whole else "No repeats.")
         delivery.finish(index, f"Repeats in {path.name}", settings.get("where"))
 
 

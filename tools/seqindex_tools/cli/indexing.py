@@ -44,7 +44,8 @@ def add(
             raise UsageError("--rate is for .npy files: an audio file states its own")
     with seqindex.create(path, features=features, exist_ok=True, cluster=cluster) as index:
         _run_adding(
-            lambda draw: index.add(files, metadata=metadata, replace=replace, rate=rate, progress=draw)
+            lambda draw: index.add(files, metadata=metadata, replace=replace, rate=rate, progress=draw),
+            has_metadata=bool(metadata),
         )
 
 
@@ -120,7 +121,9 @@ def _require_a_file(paths: list[str], *, arrays: bool) -> None:
     raise InputError(f"{paths[0]}: this folder holds no {wanted}")
 
 
-def _run_adding(work: Callable[[Callable[[Progress], None] | None], AddReport]) -> None:
+def _run_adding(
+    work: Callable[[Callable[[Progress], None] | None], AddReport], *, has_metadata: bool = False
+) -> None:
     try:
         with explain_compiling(), progress_bar() as draw:
             report = work(draw)
@@ -134,5 +137,7 @@ def _run_adding(work: Callable[[Callable[[Progress], None] | None], AddReport]) 
     counts = [f"{len(names):,} {outcome}" for outcome in outcomes if (names := getattr(report, outcome))]
     analysed = f" ({clock(report.seconds)} of audio)" if report.seconds else ""
     say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
+    if has_metadata and report.unchanged:
+        say("The metadata was also set on those that are otherwise unchanged.")
     if report.failed:
         raise Exit(1)

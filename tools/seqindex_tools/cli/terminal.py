@@ -54,7 +54,7 @@ def explain_compiling() -> Iterator[None]:
         def on_start(self, _: object) -> None:
             if not self.has_spoken:
                 self.has_spoken = True
-                say("Compiling for this machine. It takes some seconds, and only the first time.")
+                say("Compiling what this command needs. It takes some seconds, and later runs reuse it.")
 
         def on_end(self, _: object) -> None:
             pass
