@@ -1,10 +1,12 @@
 """Products of small float32 matrices inside kernels, where BLAS would cost more to call than to run."""
 
+import math
+
 import numpy as np
 
 from seqindex.arrays import Floats
 from seqindex.jit import helper
-from seqindex.simd import LANES, aligned, load, splat, store, total
+from seqindex.simd import LANES, load, splat, store, total
 
 COLUMNS = 2 * LANES
 """The width of a product is a multiple of this."""
@@ -14,14 +16,10 @@ def widened(weights: Floats) -> Floats:
     """As the right side of a product: with columns of zeros up to that width, and on a cache line."""
     width = weights.shape[-1]
     shape = (*weights.shape[:-1], width + -width % COLUMNS)
-    result = aligned(int(np.prod(shape))).reshape(shape)
+    room = np.zeros(math.prod(shape) + LANES, np.float32)
+    result = room[-room.ctypes.data // 4 % LANES :][: math.prod(shape)].reshape(shape)
     result[..., :width] = weights
     return result
-
-
-@helper
-def zeros(rows: int, columns: int) -> Floats:
-    return aligned(rows * columns).reshape(rows, columns)
 
 
 @helper

@@ -5,12 +5,12 @@
 
 import math
 import operator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
-import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import get_or_insert_function, memset
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from seqindex.arrays import Floats
@@ -31,7 +31,7 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+    data = context.data_model_manager[kind].get(builder, array, "data")
     return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
 
 
@@ -185,12 +185,29 @@ def _exp2(_: Any, vector: Any) -> Any:
     return _lanes(_lanes), build
 
 
+def _zeros(_: Any, rows: Any, columns: Any) -> Any:
+    """`zeros(rows, columns)`: on a cache line, as a vector that straddles two is slow to load."""
+    kind = types.float32[:, ::1]
+
+    def build(context: Any, builder: Any, _: Any, shape: Any) -> Any:
+        item = shape[1].type(4)
+        row_bytes = builder.mul(shape[1], item)
+        size = builder.mul(shape[0], row_bytes)
+        memory = context.nrt.meminfo_alloc_aligned(builder, size, 4 * LANES)
+        data, array = context.nrt.meminfo_data(builder, memory), context.make_array(kind)(context, builder)
+        memset(builder, data, size, 0)
+        data, strides = builder.bitcast(data, array.data.type), [row_bytes, item]
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=item, meminfo=memory)
+        return array._getvalue()
+
+    return kind(types.intp, types.intp), build
+
+
 @helper
 def aligned(size: int) -> Floats:
-    """Zeros that start on a cache line: a vector that straddles two takes twice as long to load."""
-    room = np.zeros(size + LANES, np.float32)
-    start = -np.int64(room.ctypes.data) // 4 % LANES
-    return room[start : start + size]
+    """One row of `zeros`."""
+    row: Floats = zeros(1, size)[0]
+    return row
 
 
 def _define(function: Any, instruction: str) -> None:
@@ -204,6 +221,7 @@ _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
+zeros = cast(Callable[[int, int], Floats], intrinsic(_zeros))
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 transpose: Any = intrinsic(_transpose)

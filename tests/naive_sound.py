@@ -5,6 +5,35 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 
+def timbre_frames(power, edges_hz, cosines):
+    centres, widths = edges_hz[1:-1], (edges_hz[2:] - edges_hz[:-2]) / 2
+    power = power[::2].astype(float) + power[1::2]
+    total = power.sum(1, keepdims=True) + 1e-11
+    density = power / widths + 1e-4 * total / widths.sum()
+    broad = np.digitize(
+        centres, [80, 160, 260, 380, 530, 720, 950, 1230, 1580, 2000, 2500, 3100, 3900, 4900, 6100]
+    )
+    shares = np.column_stack([(density * widths)[:, broad == each].sum(1) for each in range(16)]) / total
+    logs, regions = np.log(density), np.digitize(centres, [350, 1000, 2400])
+
+    def means(values, bands=slice(None)):
+        return np.column_stack([values[:, bands][:, regions[bands] == each].mean(1) for each in range(4)])
+
+    ripple = logs - sum(np.roll(logs, shift, 1) for shift in range(-2, 3)) / 5
+    earlier = np.pad(ripple, [(2, 0), (0, 0)])[:-2]
+    energy, energy_before = (means(each**2, slice(4, -4)) + 0.005 for each in (ripple, earlier))
+    return np.hstack(
+        [
+            20 * np.log10(total / 1e-11) - 127,
+            (10 * np.log10(shares) + 30) @ cosines,
+            20 * np.log(energy) + 20,
+            40 * np.log(np.log(means(density)) - means(logs) + 0.07),
+            100 * means(ripple * np.roll(ripple, 2, 1), slice(4, -4)) / energy,
+            100 * means(ripple * earlier, slice(4, -4)) / np.sqrt(energy * energy_before),
+        ]
+    )
+
+
 def running_mean(values, width):
     held = np.pad(values, 32, "edge")
     return np.array([held[32 + t - width // 2 :][:width].mean() for t in range(len(values))])

@@ -50,7 +50,7 @@ def nearest_wholes(store, frames, where=None):
     with store_archive(store, where) as archive:
         if not len(archive.ids):
             return []
-        vector = archive.embeddings["whole"].embed(frames, archive.embedding_model("whole"))
+        vector = archive.embeddings["whole"].embed([frames], archive.embedding_model("whole"))
         ids = archive.neighbours("whole", vector, 1000, effort=np.inf).sources[0]
         return [archive.source(id).name for id in ids[ids >= 0].tolist()]
 

@@ -256,9 +256,11 @@ def test_a_bad_query_says_what_is_wrong(radio, query, options, error, message):
         radio.find(query, **{"rate": RATE} | options)
 
 
-def test_a_search_looks_again_only_when_nothing_was_found(radio):
-    present, absent = (radio.find(query, rate=RATE) for query in (JINGLE, music(100, 5)))
-    assert present and not absent and absent.effort.fetched >= 10 + 3 > present.effort.fetched
+def test_a_search_looks_again_only_when_nothing_was_found(radio, monkeypatch):
+    looks = []
+    monkeypatch.setattr("seqindex.search.occurrences._HARDER", lambda *asked: looks.append(asked) or [])
+    assert radio.find(JINGLE, rate=RATE) and not looks
+    assert not radio.find(music(100, 5), rate=RATE) and len(looks) == 1
 
 
 def test_an_empty_index_has_no_matches(index_of):

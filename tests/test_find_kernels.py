@@ -160,10 +160,11 @@ def test_pruned_local_alignment_finds_the_best_path(seed):
     least = random.uniform(0.05, 1)
     found = [
         (candidate, first, path[first:end].astype(int), evidence[first:end])
-        for candidate, parts, path, evidence in align(
+        for candidate, ends, path, evidence in align(
             query, np.concatenate(candidates), np.cumsum([0, *map(len, candidates)]), least
         )
-        for first, end in parts
+        for first, end in enumerate(ends)
+        if end
     ]
     for number, frames in enumerate(candidates):
         gains, totals, reached = evidence_table(query, frames), [], (0, 0)
@@ -239,7 +240,9 @@ def test_a_straight_path_is_measured_on_its_diagonal():
     query[70:] = unit_frames(random, 30)
     gains = evidence_table(query, frames[10:110]).diagonal()
     path, evidence = np.where(np.arange(100) < 70, [np.arange(10, 110), gains], [[np.nan], [0]]).astype("f4")
-    measured = measure(query, frames, (0, 120), Alignment(0, np.array([[0, 70]]), path, evidence), False)
+    measured = measure(
+        query, frames, (0, 120), Alignment(0, np.array([70] + [0] * 99), path, evidence), False
+    )
     lengths = np.linalg.norm(query[:70], axis=1) * np.linalg.norm(frames[10:80], axis=1)
     assert measured.path == approx(np.arange(10, 80), abs=1e-3)
     assert measured.evidence == approx(gains[:70], abs=1e-3)

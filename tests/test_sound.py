@@ -4,7 +4,7 @@ import pytest
 import naive_sound
 from seqindex.features import timbre
 from seqindex.features.helen import COLUMNS, HelenFeatures
-from seqindex.features.spectrum import band_power
+from seqindex.features.spectrum import EDGES_HZ, band_power
 from seqindex.features.stream import analyse_stream
 from seqindex.sound import texture
 from seqindex.sound.codebook import histograms, train_codebook
@@ -19,6 +19,13 @@ def stored(samples):
 
 def sine(hertz, seconds=1):
     return (0.5 * np.sin(2 * np.pi * hertz * np.arange(seconds * RATE) / RATE)).astype(np.float32)
+
+
+@pytest.mark.parametrize("length", [1, 16 * 640, 33_333])
+def test_the_timbre_kernel_equals_its_twin(length):
+    power = band_power(take("barks", 0)[:length])
+    expected = naive_sound.timbre_frames(power, EDGES_HZ, timbre.COSINES)
+    assert timbre.timbre_frames(power) == pytest.approx(expected, abs=0.01)
 
 
 def test_gain_moves_only_the_level():

@@ -159,8 +159,8 @@ def test_vectors_do_not_depend_on_the_blocks_they_are_made_in(store, monkeypatch
     monkeypatch.setattr(corpus, "_BLOCK_VALUES", 99)
     with store.snapshot() as snapshot, store_archive(store) as archive:
         for name, embedding in archive.embeddings.items():
-            blocks = list(corpus.Corpus(snapshot, snapshot.fit()).vectors(embedding, 1, 5000))
-            whole = embedding.embed(array, archive.embedding_model(name))
+            blocks = list(corpus.Corpus(snapshot, snapshot.fit()).vectors(embedding, np.array([1])))
+            whole = embedding.embed([array], archive.embedding_model(name))
             np.testing.assert_allclose(np.concatenate(blocks), whole, atol=1e-5)
 
 
@@ -170,8 +170,8 @@ def test_a_filter_loses_no_neighbour(store, tmp_path, kept):
     add_files(store, list(arrays)[-kept:], metadata={"kept": True})
     with store_archive(store, {"kept": True}) as archive:
         embedding, model = archive.embeddings["shapes-16"], archive.embedding_model("shapes-16")
-        own = archive.neighbours("shapes-16", embedding.embed(walk(199, 400), model), 1)
-        foreign = archive.neighbours("shapes-16", embedding.embed(walk(0, 400), model), 10)
+        own = archive.neighbours("shapes-16", embedding.embed([walk(199, 400)], model), 1)
+        foreign = archive.neighbours("shapes-16", embedding.embed([walk(0, 400)], model), 10)
     assert own.sources[:, 0].tolist() == [200] * 100
     assert own.start_frames[:90, 0].tolist() == list(range(0, 360, 4))
     assert (foreign.sources > 200 - kept).all()

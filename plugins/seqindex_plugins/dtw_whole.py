@@ -8,7 +8,7 @@ import numpy as np
 from seqindex import UsageError
 from seqindex.jit import kernel
 from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
-from seqindex.simd import LANES, aligned, least, load, minimum, splat, store
+from seqindex.simd import LANES, least, load, minimum, splat, store, zeros
 from seqindex_plugins.centring import PATH_CELLS, Centred, packed
 
 _CACHED_VALUES = 1 << 15
@@ -119,9 +119,9 @@ def _align(
     band = min(band, rows + lengths[-1])
     # Paths stay within `behind` and `ahead` of the diagonal. The fence closes cells to the narrower lanes.
     behind, ahead = min(band + max(0, rows - lengths[0]), rows), band + max(0, lengths[-1] - rows)
-    fence = aligned(rows * LANES).reshape(rows, LANES)
-    frame = aligned(dims * LANES).reshape(dims, LANES)
-    table = aligned(rows * LANES).reshape(rows, LANES)
+    fence = zeros(rows, LANES)
+    frame = zeros(dims, LANES)
+    table = zeros(rows, LANES)
     frame[:] = table[:] = np.inf
     totals = np.full(len(starts), np.inf)
     for column in range(lengths[-1]):

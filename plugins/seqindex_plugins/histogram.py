@@ -43,9 +43,7 @@ class Histogram(Reranker):
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
         scaling = fit_scaling(sample, context.features, context.labels)
-        chunks = [
-            scaled(chunk, context.features, scaling) for chunk in informative(sample, context.features)[0]
-        ]
+        chunks = scaled(informative(sample, context.features)[0], context.features, scaling)
         codebook = train_codebook(np.concatenate(chunks), self.levels)
         shares = histograms(chunks, codebook)
         random = np.random.default_rng(0)
@@ -74,9 +72,7 @@ class _Scorer(Scorer):
 
 
 def _histograms(spans: Sequence[Frames], context: Context) -> Floats:
-    return histograms(
-        [scaled(span, context.features, context.model) for span in spans], context.model["codebook"]
-    )
+    return histograms(scaled(spans, context.features, context.model), context.model["codebook"])
 
 
 def _distances(ones: Floats, others: Floats, measure: Measure) -> Floats:

@@ -51,13 +51,13 @@ class Hmm(Reranker):
         sample, _ = informative(sample, context.features)
         random, stretches = np.random.default_rng(0), []
         for pick in random.permutation(len(sample))[:_BACKGROUND_CHUNKS]:
-            frames = scaled(sample[pick], context.features, scaling)
+            [frames] = scaled([sample[pick]], context.features, scaling)
             start = random.integers(max(len(frames) - _BACKGROUND_FRAMES, 0) + 1)
             stretches.append(frames[start : start + _BACKGROUND_FRAMES])
         return {**scaling, **self._train(stretches)}
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
-        example = scaled(query, context.features, context.model)
+        [example] = scaled([query], context.features, context.model)
         noises = np.random.default_rng(0).normal(0, self.noise, (self.copies, *example.shape))
         return _Scorer(self._train([example, *(example + noises)]), context)
 
@@ -74,7 +74,7 @@ class _Scorer(Scorer):
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
         background = self.context.model
-        spans = [scaled(candidate.frames, self.context.features, background) for candidate in candidates]
+        spans = scaled([candidate.frames for candidate in candidates], self.context.features, background)
         ratios = log_likelihoods(background, spans) - log_likelihoods(self.example, spans)
         distances: Floats = ratios / [len(span) for span in spans]
         return distances

@@ -5,17 +5,14 @@ leaves the diagonal. What is left of the query before and after the best path is
 way, so a copy with a cut or an insertion comes back as several parts, in order.
 """
 
-from itertools import groupby
-from operator import itemgetter
-
 import numpy as np
 
 from seqindex.arrays import Floats, Frames, Ints
 from seqindex.features.evidence import DOUBT
 from seqindex.jit import helper, kernel
-from seqindex.matrices import COLUMNS, add_product, squared_length, zeros
+from seqindex.matrices import COLUMNS, add_product, squared_length
 from seqindex.reranking.contract import Alignment
-from seqindex.simd import LANES, aligned, least, load, maximum, splat, store, transpose
+from seqindex.simd import LANES, aligned, least, load, maximum, splat, store, transpose, zeros
 
 WARP_PENALTY = 0.15
 _PAD = 2
@@ -24,17 +21,19 @@ _PAD = 2
 
 def align(query: Frames, frames: Frames, borders: Ints, least: float) -> list[Alignment]:
     """The local alignments with at least this much evidence, net of penalties."""
-    spans, paths, evidence = _align(query, frames, borders, least)
+    ends = np.zeros((len(borders) - 1, len(query)), np.int64)
+    paths, evidence = np.full(ends.shape, np.nan, np.float32), np.zeros(ends.shape, np.float32)
+    _align(query, frames, borders, least, ends, paths, evidence)
     return [
-        Alignment(candidate, np.array([span[1:] for span in own]), paths[candidate], evidence[candidate])
-        for candidate, own in groupby(sorted(spans), itemgetter(0))
+        Alignment(each, ends[each], paths[each], evidence[each])
+        for each in np.flatnonzero(ends.any(1)).tolist()
     ]
 
 
 @kernel
 def _align(
-    query: Frames, frames: Frames, borders: Ints, floor: float
-) -> tuple[list[tuple[int, int, int]], Floats, Floats]:
+    query: Frames, frames: Frames, borders: Ints, floor: float, ends: Ints, paths: Floats, evidence: Floats
+) -> None:
     rows, count, widest = len(query), len(borders) - 1, 0
     for candidate in range(count):
         widest = max(widest, borders[candidate + 1] - borders[candidate])
@@ -43,22 +42,22 @@ def _align(
     for row in range(rows):
         doubts[row] = -DOUBT * squared_length(query, row)
     gains, totals = zeros(rows + 1, stride), zeros(rows + _PAD, LANES + stride)
-    paths, evidence = zeros(count, rows), zeros(count, rows)
-    paths.fill(np.nan)
-    spans = [(0, 0, 0) for _ in range(0)]
     for candidate in range(count):
-        found = frames[borders[candidate] : borders[candidate + 1]]
+        found, path, top = frames[borders[candidate] : borders[candidate + 1]], paths[candidate], 0
         _fill_gains(query, doubts, found, gains[:rows], ceilings)
-        boxes = [(0, rows, 0, len(found))]
-        while boxes:
-            top, bottom, first, end = boxes.pop()
+        while top < rows:  # Each box between parts is searched until it gives no more.
+            bottom = top
+            while bottom < rows and not ends[candidate, bottom]:
+                bottom += 1
+            first = int(path[top - 1]) + 1 if top else 0
+            end = int(path[bottom]) if bottom < rows else len(found)
             row, column = _best_end(gains, ceilings, top, bottom, first, end, floor, totals)
             if row >= 0:
-                start = _trace(gains, totals, top, first, row, column, paths[candidate], evidence[candidate])
-                spans.append((candidate, start, row + 1))
-                boxes.append((top, start, first, int(paths[candidate, start])))
-                boxes.append((row + 1, bottom, column + 1, end))
-    return spans, paths, evidence
+                ends[candidate, _trace(gains, totals, top, first, row, column, path, evidence[candidate])] = (
+                    row + 1
+                )
+            else:
+                top = ends[candidate, bottom] if bottom < rows else rows
 
 
 @helper
@@ -97,8 +96,9 @@ def _best_end(
 ) -> tuple[int, int]:
     """Where the best path inside a box ends, or (-1, -1) if none reaches `floor`."""
     stride, wide, penalty = gains.shape[1], totals.shape[1], splat(WARP_PENALTY)
-    inside = np.zeros(stride, np.float32)
-    inside[max(end - first, 0) :] = -np.inf
+    inside = aligned(stride)
+    for column in range(max(end - first, 0), stride):
+        inside[column] = -np.inf
     best, best_row, highest, margin = np.float32(floor), -1, np.float32(0), np.float32(1e-3)
     for row in range(top, bottom):
         if max(highest, 0) + ceilings[row] - ceilings[bottom] + margin < best:

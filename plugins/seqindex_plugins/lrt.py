@@ -94,7 +94,7 @@ class _Scorer(Scorer):
 
 
 def _frames(frames: Frames, context: Context) -> Frames:
-    return thinned(scaled(frames, context.features, context.model), _MOST_FRAMES)
+    return thinned(scaled([frames], context.features, context.model)[0], _MOST_FRAMES)
 
 
 def _cost(mixture: Mixture, frames: int) -> float:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -38,18 +39,28 @@ class Corpus:
             return frames
         return np.asarray((frames - scaling[0]) / scaling[1])
 
-    def vectors(self, embedding: Embedding, id: int, length: int) -> Iterator[Floats]:
-        """A source's vectors, from blocks that overlap so that their borders change nothing."""
-        hop, model = embedding.hop_frames, self.fit.models[embedding.name]
-        if hop is None:
-            yield embedding.embed(self.frames(embedding.reads, [(id, 0, length)]), model)
-            return
-        dims = self.snapshot.revision.state.dims[self.snapshot.features.tracks[embedding.reads].name]
-        overlap = max(0, (embedding.span_frames or length) - hop)
-        rows = max(_BLOCK_VALUES // dims, 4 * overlap, hop) // hop
-        for start in range(0, length, rows * hop):
-            frames = self.frames(embedding.reads, [(id, start, min(length, start + rows * hop + overlap))])
-            yield embedding.embed(frames, model)[:rows]
+    def block_frames(self, embedding: Embedding) -> int:
+        """How many to embed at once."""
+        track = self.snapshot.features.tracks[embedding.reads]
+        return _BLOCK_VALUES // self.snapshot.revision.state.dims[track.name]
+
+    def vectors(self, embedding: Embedding, ids: Ints) -> Iterator[Floats]:
+        """Short sources go together. A long one goes in blocks that overlap, so borders change nothing."""
+        role, model, hop = embedding.reads, self.fit.models[embedding.name], embedding.hop_frames
+        most, lengths = self.block_frames(embedding), self.snapshot.revision.catalogue.lengths
+        spans = [(id, 0, int(lengths[id])) for id in ids.tolist()]
+        for is_long, run in groupby(spans, lambda span: span[2] > most):
+            if not is_long or hop is None:
+                own = list(run)
+                borders = np.cumsum([length for _, _, length in own[:-1]], dtype=np.int64)
+                yield embedding.embed(np.split(self.frames(role, own), borders), model)
+                continue
+            overlap = max(0, (embedding.span_frames or 0) - hop)
+            rows = max(most, 4 * overlap, hop) // hop
+            for id, _, length in run:
+                for start in range(0, length, rows * hop):
+                    frames = self.frames(role, [(id, start, min(length, start + rows * hop + overlap))])
+                    yield embedding.embed([frames], model)[:rows]
 
     def _decoded(self, track: Track, stored: NDArray[Any]) -> Frames:
         # Stored bytes are read-only, and numba would compile every kernel again for those.

@@ -16,7 +16,6 @@ from seqindex.store import layout
 from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.threads import ordered_map
 
-_BLOCK_ROWS = 1 << 14
 _HELD_ROWS = 300_000
 """A segment takes its vectors twice. More than this are made twice, and not kept in memory."""
 
@@ -90,11 +89,11 @@ def build_shelf(
     coverage = Coverage(embedding, all_ids, lengths[all_ids])
 
     def embed(group: Ints) -> Iterable[Floats]:
-        blocks = chain.from_iterable(corpus.vectors(embedding, id, int(lengths[id])) for id in group.tolist())
-        return blocks if counts[group].sum() > _HELD_ROWS else [np.concatenate(list(blocks))]
+        blocks = corpus.vectors(embedding, group)
+        return blocks if counts[group].sum() > _HELD_ROWS else list(blocks)
 
     def fresh() -> Iterator[Floats]:
-        groups = grouped(ids, counts[ids], _BLOCK_ROWS)
+        groups = grouped(ids, lengths[ids], corpus.block_frames(embedding))
         return chain.from_iterable(ordered_map(embed, groups, workers=workers))
 
     counts = count_rows(embedding, lengths)

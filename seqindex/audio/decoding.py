@@ -20,7 +20,8 @@ AudioSource: TypeAlias = str | os.PathLike[str] | BinaryIO
 
 BLOCK_SECONDS = 1
 """Small enough to stay in the processor's cache between the decoder and the resampler."""
-WAV_BLOCK_SECONDS = 5
+WAV_BLOCK_FRAMES = 1 << 20
+"""Large, because threads wait for one another at every call."""
 LIVE_BLOCK_SECONDS = 0.2
 
 
@@ -86,5 +87,5 @@ def _plain_wav(file: BinaryIO, size: int) -> wave.Wave_read | None:
 
 def _wav_blocks(reader: wave.Wave_read) -> Iterator[Block]:
     rate, count = checked_rate(reader.getframerate()), reader.getnchannels()
-    while frames := len(data := reader.readframes(WAV_BLOCK_SECONDS * rate)) // (2 * count):
+    while frames := len(data := reader.readframes(WAV_BLOCK_FRAMES)) // (2 * count):
         yield Block(mix_down(np.frombuffer(data, np.int16, frames * count).reshape(-1, count).T), rate)

@@ -1,6 +1,7 @@
 """From samples of any type, rate and number of channels to mono floats at `SAMPLE_RATE`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import groupby
 from numbers import Real
 from typing import Any, NamedTuple
@@ -51,11 +52,8 @@ def mix_down(channels: Sequence[NDArray[Any]] | NDArray[Any]) -> NDArray[np.floa
     dtype = channels[0].dtype
     full_scale = 1 if dtype.kind == "f" else 2 ** (8 * dtype.itemsize - 1)
     with np.errstate(over="ignore", invalid="ignore"):
-        mono = channels[0].astype(np.float32)
-        for channel in channels[1:]:
-            mono += channel
-        if full_scale * len(channels) != 1:
-            mono *= np.float32(1 / (full_scale * len(channels)))
+        total = reduce(partial(np.add, dtype=np.float32), channels)
+        mono: Samples = np.multiply(total, 1 / (full_scale * len(channels)), dtype=np.float32)
     if dtype.kind == "u":
         mono -= 1
     return mono

@@ -12,8 +12,8 @@ import numpy as np
 from seqindex.arrays import Floats, Frames, Model
 from seqindex.features.spectrum import ALIGNMENT_BANDS
 from seqindex.jit import helper, kernel
-from seqindex.matrices import add_product, squared_length, widened, zeros
-from seqindex.simd import LANES, load, log, maximum, splat, store
+from seqindex.matrices import add_product, squared_length, widened
+from seqindex.simd import LANES, load, log, maximum, splat, store, zeros
 
 BANDS = 96
 DIMS = 32

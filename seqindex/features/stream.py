@@ -10,7 +10,7 @@ from seqindex.blocks import cut
 from seqindex.features.base import AudioFeatures
 from seqindex.threads import ordered_map
 
-_BLOCK_CHUNKS = 8
+_BLOCK_CHUNKS = 16
 
 # Once it has freed something this large, glibc keeps as much at hand. Until then it hands each block's
 # memory back and faults it in again, which takes a third of the time. These pages are never touched.

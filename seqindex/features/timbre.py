@@ -5,13 +5,13 @@ the ripple on it, in four regions of frequency: partials make deep ripple that s
 makes shallow ripple that is new in every frame.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
-from seqindex.arrays import Floats, Frames
+from seqindex.arrays import Floats, Frames, Ints
 from seqindex.features.base import Track
 from seqindex.features.spectrum import BANDS, EDGES_HZ
+from seqindex.jit import helper, kernel
+from seqindex.simd import LANES, aligned, load, log, maximum, splat, sqrt, store, transpose, zeros
 
 TIMBRE = Track(name="timbre", dtype="int8")
 MARGIN_FRAMES = 2
@@ -31,61 +31,115 @@ SILENT_LEVEL = -127
 
 _SILENT_POWER = 1e-11
 _FLOOR = 1e-4  # Detail 40 dB under a frame's own power is masked, or is a codec's invention.
-_RIPPLE_TAPS = np.array([-1, -1, 4, -1, -1], np.float32) / 5  # A band less the mean of those around it.
-_REACH = len(_RIPPLE_TAPS) // 2
-_DECIBELS = np.float32(10 / np.log(10))
+_REACH = 2  # Ripple is a band less the mean of those this near.
+_FLAT = 0.005  # The least energy of ripple.
+_DECIBELS = 10 / np.log(10)
 
 
-def _members(edges_hz: list[int]) -> Floats:
-    """A `(BANDS, groups)` matrix that is 1 where the band's centre is in the group."""
-    centres = EDGES_HZ[1:-1]
-    return np.array([(low <= centres) & (centres < high) for low, high in pairwise(edges_hz)], np.float32).T
+def _borders(edges_hz: list[int]) -> Ints:
+    """Groups of bands, by their centres."""
+    return EDGES_HZ[1:-1].searchsorted(edges_hz)
 
 
-def _means(members: Floats) -> Floats:
-    return np.ascontiguousarray(members / members.sum(0))
-
-
-_WIDTHS_HZ = ((EDGES_HZ[2:] - EDGES_HZ[:-2]) / 2).astype(np.float32)
-_BROAD_HZ = [0, 80, 160, 260, 380, 530, 720, 950, 1230, 1580, 2000, 2500, 3100, 3900, 4900, 6100, 8000]
-_BROAD = np.ascontiguousarray(_members(_BROAD_HZ) * _WIDTHS_HZ[:, None])
-_REGIONS = _means(_members([0, 350, 1000, 2400, 8000]))
-_INNER = _means(_REGIONS * (abs(np.arange(BANDS) - (BANDS - 1) / 2) < BANDS / 2 - 2 * _REACH)[:, None])
+_WIDTHS_HZ = (EDGES_HZ[2:] - EDGES_HZ[:-2]) / 2
+_SPREAD_FLOOR = _FLOOR / _WIDTHS_HZ.sum()
+_BROAD = _borders([0, 80, 160, 260, 380, 530, 720, 950, 1230, 1580, 2000, 2500, 3100, 3900, 4900, 6100, 8000])
+_REGIONS = _borders([0, 350, 1000, 2400, 8000])
+_INNER = _REGIONS.clip(2 * _REACH, BANDS - 2 * _REACH)
+_CEPSTRA, _DEPTH, _PEAKINESS, _GRAIN, _PERSISTENCE = (
+    dims.start for dims in (CEPSTRA, DEPTH, PEAKINESS, GRAIN, PERSISTENCE)
+)
 
 COSINES = np.cos(np.outer(np.arange(16) + 0.5, np.arange(15)) * np.pi / 16).astype(np.float32)
 """From the 16 broad bands, in dB under the frame's level, to the cepstra. Its transpose leads back."""
 COSINES /= np.linalg.norm(COSINES, axis=0)
 
 
+@kernel
 def timbre_frames(power: Floats) -> Frames:
-    """`(2n, BANDS)` of band power as `(n, DIMS)`, each dimension scaled to fill a signed byte."""
-    density = power[::2] + power[1::2]
-    total = density @ np.ones((BANDS, 1), np.float32) + np.float32(_SILENT_POWER)
-    density /= _WIDTHS_HZ
-    density += total * np.float32(_FLOOR / _WIDTHS_HZ.sum())
+    """`(2n, BANDS)` of band power as `(n, DIMS)`, each dimension scaled to fill a signed byte.
 
-    frames = np.empty((len(density), DIMS), np.float32)
-    frames[:, LEVEL] = _DECIBELS / LEVEL_STEP_DB * np.log(total[:, 0] / _SILENT_POWER) + SILENT_LEVEL
-    frames[:, CEPSTRA] = (_DECIBELS * np.log(density @ _BROAD / total) + 30) @ COSINES
-    log_means = np.log(density @ _REGIONS)
-    logs = np.log(density, out=density)  # Large arrays are reused: fresh pages cost more than the sums.
-    frames[:, PEAKINESS] = 40 * np.log(log_means - logs @ _REGIONS + 0.07)
-
-    # The rows are taken end to end, which is faster. `_INNER` leaves out the bands where they mix.
-    ripple = np.convolve(logs.ravel(), _RIPPLE_TAPS, "same")
-    energy = _correlation(ripple, 0, logs) + 0.005
-    earlier = energy[np.maximum(np.arange(len(energy)) - MARGIN_FRAMES, 0)]
-    frames[:, DEPTH] = 20 * np.log(energy) + 20
-    frames[:, GRAIN] = 100 * _correlation(ripple, _REACH, logs) / energy
-    frames[:, PERSISTENCE] = (
-        100 * _correlation(ripple, MARGIN_FRAMES * BANDS, logs) / np.sqrt(energy * earlier)
-    )
-    return frames
+    Frames go through `LANES` at a time, with a row for each band or dimension.
+    """
+    count = len(power) // 2
+    frames, pairs = zeros(count + -count % LANES, DIMS), zeros(LANES, BANDS)
+    density, logs, dims = aligned(BANDS * LANES), aligned(BANDS * LANES), aligned(DIMS * LANES)
+    ripple, energies = zeros(BANDS, 2 * LANES), zeros(len(_REGIONS), 2 * LANES)
+    for first in range(0, count, LANES):
+        for lane in range(min(LANES, count - first)):
+            for band in range(0, BANDS, LANES):
+                at = 2 * (first + lane) * BANDS + band
+                store(pairs, lane * BANDS + band, load(power, at) + load(power, at + BANDS))
+        for band in range(0, BANDS, LANES):
+            transpose(pairs, band, BANDS, density, band * LANES, LANES)
+        _shape(density, logs, dims)
+        _ripple(logs, ripple, energies, dims)
+        for dim in range(0, DIMS, LANES):
+            transpose(dims, dim * LANES, LANES, frames, first * DIMS + dim, DIMS)
+    return frames[:count]
 
 
-def _correlation(ripple: Floats, lag: int, scratch: Floats) -> Floats:
-    """For each frame and region, the mean product of the ripple with itself `lag` values earlier."""
-    products = scratch.reshape(-1)
-    products[:lag] = 0
-    np.multiply(ripple[lag:], ripple[: max(len(ripple) - lag, 0)], out=products[lag:])
-    return scratch @ _INNER
+@helper
+def _shape(density: Floats, logs: Floats, dims: Floats) -> None:
+    """Turn power into `density` and its `logs`, and fill in the level, the cepstra and the peakiness."""
+    total = _sum(density, 0, BANDS) + splat(_SILENT_POWER)
+    level = splat(_DECIBELS / LEVEL_STEP_DB) * log(total / splat(_SILENT_POWER)) + splat(SILENT_LEVEL)
+    for dim in range(DIMS):
+        store(dims, dim * LANES, level if dim == LEVEL else splat(0))
+    for broad in range(len(_BROAD) - 1):
+        share = splat(0)
+        for band in range(_BROAD[broad], _BROAD[broad + 1]):
+            value = load(density, band * LANES) * splat(1 / _WIDTHS_HZ[band]) + total * splat(_SPREAD_FLOOR)
+            store(density, band * LANES, value)
+            store(logs, band * LANES, log(value))
+            share = share + value * splat(_WIDTHS_HZ[band])
+        decibels = splat(_DECIBELS) * log(share / total) + splat(30)
+        for cepstrum in range(COSINES.shape[1]):
+            at = (_CEPSTRA + cepstrum) * LANES
+            store(dims, at, load(dims, at) + decibels * splat(COSINES[broad, cepstrum]))
+    for region in range(len(_REGIONS) - 1):
+        first, end = _REGIONS[region], _REGIONS[region + 1]
+        bands = splat(end - first)
+        peakiness = log(_sum(density, first, end) / bands) - _sum(logs, first, end) / bands
+        store(dims, (_PEAKINESS + region) * LANES, splat(40) * log(peakiness + splat(0.07)))
+
+
+@helper
+def _ripple(logs: Floats, ripple: Floats, energies: Floats, dims: Floats) -> None:
+    """Fill in the depth, grain and persistence. `ripple` and `energies` keep the frames before these too."""
+    for band in range(_REACH, BANDS - _REACH):
+        around = _sum(logs, band - _REACH, band + _REACH + 1) * splat(1 / (2 * _REACH + 1))
+        _push(ripple, band, load(logs, band * LANES) - around)
+    for region in range(len(_INNER) - 1):
+        energy = grain = persistence = splat(0)
+        for band in range(_INNER[region], _INNER[region + 1]):
+            now = _back(ripple, band, 0)
+            energy, grain = energy + now * now, grain + now * _back(ripple, band - _REACH, 0)
+            persistence = persistence + now * _back(ripple, band, MARGIN_FRAMES)
+        bands = splat(_INNER[region + 1] - _INNER[region])
+        energy = energy / bands + splat(_FLAT)
+        _push(energies, region, energy)
+        both = sqrt(energy * maximum(_back(energies, region, MARGIN_FRAMES), splat(_FLAT)))
+        store(dims, (_DEPTH + region) * LANES, splat(20) * log(energy) + splat(20))
+        store(dims, (_GRAIN + region) * LANES, splat(100) * grain / bands / energy)
+        store(dims, (_PERSISTENCE + region) * LANES, splat(100) * persistence / bands / both)
+
+
+@helper
+def _sum(rows: Floats, first: int, end: int) -> Floats:
+    total: Floats = splat(0)
+    for row in range(first, end):
+        total = total + load(rows, row * LANES)
+    return total
+
+
+@helper
+def _push(history: Floats, row: int, values: Floats) -> None:
+    store(history, 2 * row * LANES, _back(history, row, 0))
+    store(history, (2 * row + 1) * LANES, values)
+
+
+@helper
+def _back(history: Floats, row: int, frames: int) -> Floats:
+    values: Floats = load(history, (2 * row + 1) * LANES - frames)
+    return values

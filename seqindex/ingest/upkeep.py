@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -79,8 +79,11 @@ def _settle_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: boo
             embedding = embeddings.get(file.embedding)
             if not embedding or embedding.fitted or snapshot.features.tracks[embedding.reads].standardised:
                 writer.drop_segment(file)
+    corpus = Corpus(snapshot, fit)
     for embedding in embeddings.values():
-        _seal(writer, Corpus(snapshot, fit), embedding, workers, thorough)
+        for ids, absorbed in _to_build(writer, snapshot, embedding, thorough):
+            shelf = build_shelf(corpus, embedding, ids, absorbed, workers=workers)
+            writer.add_segment(embedding.name, shelf.coverage.ids, shelf.coverage.lengths, shelf.segment.save)
 
 
 def _refit_is_due(writer: Writer, snapshot: Snapshot, fitted_frames: int, thorough: bool) -> bool:
@@ -94,8 +97,11 @@ def _refit_is_due(writer: Writer, snapshot: Snapshot, fitted_frames: int, thorou
     return turnover >= fitted_frames and bool(chunks < _MATURE_CHUNKS or 2 * writer.frames >= lengths.sum())
 
 
-def _seal(writer: Writer, corpus: Corpus, embedding: Embedding, workers: int, thorough: bool) -> None:
-    snapshot, lengths = corpus.snapshot, corpus.snapshot.revision.catalogue.lengths
+def _to_build(
+    writer: Writer, snapshot: Snapshot, embedding: Embedding, thorough: bool
+) -> Iterator[tuple[Ints, list[Shelf]]]:
+    """For each new segment, the sources to embed and the shelves to absorb. What it replaces is dropped."""
+    lengths = snapshot.revision.catalogue.lengths
     sealed, coverages = [], []
     for mapped in snapshot.revision.segments:
         if mapped.file.embedding == embedding.name and mapped.file in writer.state.segments:
@@ -110,8 +116,7 @@ def _seal(writer: Writer, corpus: Corpus, embedding: Embedding, workers: int, th
     if sealed and not thorough and (-(-rest[ids] // snapshot.features.chunk_frames)).sum() < LOOSE_CHUNKS:
         return
     *full, ids = grouped(ids, count_rows(embedding, rest[ids]), _MOST_ROWS) or [ids]
-    for group in full:
-        _save(writer, build_shelf(corpus, embedding, group, workers=workers))
+    yield from ((group, []) for group in full)
     fresh = int(count_rows(embedding, rest[ids]).sum())
     absorbed = []
     for each in _to_merge(sealed, fresh, thorough):
@@ -123,7 +128,7 @@ def _seal(writer: Writer, corpus: Corpus, embedding: Embedding, workers: int, th
             coverage = stored_coverage(snapshot, embedding, each.mapped)
             ids = np.union1d(ids, coverage.ids[coverage.current(lengths)])
     if absorbed or len(ids):
-        _save(writer, build_shelf(corpus, embedding, ids, absorbed[::-1], workers=workers))
+        yield ids, absorbed[::-1]
 
 
 def _to_merge(sealed: Sequence[_Sealed], fresh: int, thorough: bool) -> list[_Sealed]:
@@ -141,8 +146,3 @@ def _to_merge(sealed: Sequence[_Sealed], fresh: int, thorough: bool) -> list[_Se
     if fresh or len(chosen) > 1:
         return chosen
     return [each for each in ordered if thorough and not each.whole][:1]
-
-
-def _save(writer: Writer, shelf: Shelf) -> None:
-    coverage = shelf.coverage
-    writer.add_segment(coverage.embedding.name, coverage.ids, coverage.lengths, shelf.segment.save)

@@ -35,5 +35,5 @@ class Embedding(Protocol):
     def fit(self, sample: Sequence[Frames]) -> Model:
         """Learn from a sample of the corpus, which may be as small as one short chunk."""
 
-    def embed(self, frames: Frames, model: Model) -> Floats:
-        """`ceil(len(frames) / hop_frames)` float32 vectors, or one where there is no hop."""
+    def embed(self, sequences: Sequence[Frames], model: Model) -> Floats:
+        """For each in turn, `ceil(len(frames) / hop_frames)` float32 vectors, or one if there is no hop."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.arrays import Floats, Ints
-from seqindex.prefilter.centroids import POINTS_A_CENTROID, centroids_of
+from seqindex.sound.cells import settled
 from seqindex.threads import ordered_map
 
 faiss: Any = typed_faiss  # Its stubs lack the readers and writers.
@@ -19,6 +19,8 @@ faiss: Any = typed_faiss  # Its stubs lack the readers and writers.
 _PRODUCT_ROWS = 600_000
 """From here on, pairs of centroids find as much in the same time as single ones, and are quicker to fill."""
 _ROWS_A_PAIR = 160
+_POINTS_A_CENTROID = 24
+_ROUNDS = 4
 _BLOCK_ROWS = 1 << 17
 _CACHE_LINE = 64
 
@@ -48,16 +50,19 @@ class Segment:
         A dimension gets 8 bits, or 2 for a `coarse` embedding.
         """
         lists = math.ceil(0.75 * math.sqrt(rows)) if rows > 256 else 1
-        sample, extremes = _survey(blocks(), rows, POINTS_A_CENTROID * lists)
+        extremes: list[Floats] = []
+        sample = _sample(
+            blocks() if coarse else _noting(blocks(), extremes), rows, _POINTS_A_CENTROID * lists
+        )
         with _one_thread():
             if rows >= _PRODUCT_ROWS and sample.shape[1] % 2 == 0:
                 quantiser = _product_quantiser(sample, round(math.log2(rows / _ROWS_A_PAIR) / 2))
             else:
                 quantiser = faiss.IndexFlatL2(sample.shape[1])
-                quantiser.add(centroids_of(sample, lists))
+                quantiser.add(_centroids(sample, lists))
             if coarse:
                 return cls(_coarse_index(quantiser, blocks(), workers))
-            return cls(_fine_index(quantiser, blocks(), extremes))
+            return cls(_fine_index(quantiser, blocks(), np.array(extremes)))
 
     @classmethod
     def load(cls, data: mmap) -> "Segment":
@@ -94,22 +99,33 @@ class Segment:
         return 2 - 2 * values if self._coarse else values, rows
 
 
-def _survey(blocks: Iterable[Floats], rows: int, count: int) -> tuple[Floats, Floats]:
-    """A seeded sample of the vectors, and two rows with the range of each dimension."""
+def _noting(blocks: Iterable[Floats], extremes: list[Floats]) -> Iterator[Floats]:
+    for block in blocks:
+        extremes += [block.min(0), block.max(0)]
+        yield block
+
+
+def _sample(blocks: Iterable[Floats], rows: int, count: int) -> Floats:
     chosen = np.sort(np.random.default_rng(0).choice(rows, min(rows, count), replace=False))
-    samples, extremes, start = [], [], 0
+    samples, start = [], 0
     for block in blocks:
         first, last = np.searchsorted(chosen, [start, start + len(block)])
         samples.append(block[chosen[first:last] - start])
-        extremes += [block.min(0), block.max(0)]
         start += len(block)
-    return np.concatenate(samples), np.array([np.min(extremes, 0), np.max(extremes, 0)])
+    return np.concatenate(samples)
+
+
+def _centroids(sample: Floats, count: int) -> Floats:
+    centre = sample.mean(0)
+    points = sample - centre
+    drawn = np.random.default_rng(0).choice(len(points), count, replace=False)
+    return np.asarray(settled(points, points[drawn], _ROUNDS) + centre, np.float32)
 
 
 def _product_quantiser(sample: Floats, bits: int) -> Any:
     """A list for each pair of centroids, one from each half of the dimensions."""
     quantiser = faiss.MultiIndexQuantizer(sample.shape[1], 2, bits)
-    halves = np.array([centroids_of(half, 2**bits) for half in np.hsplit(sample, 2)])
+    halves = np.array([_centroids(half, 2**bits) for half in np.hsplit(sample, 2)])
     faiss.copy_array_to_vector(halves.ravel(), quantiser.pq.centroids)
     quantiser.is_trained, quantiser.ntotal = True, 4**bits
     return quantiser

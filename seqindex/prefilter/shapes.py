@@ -42,8 +42,8 @@ class Shapes:
         )
         return {**model, "kept": np.argsort(-np.mean(spread**2, axis=0), kind="stable")[:_DIMS]}
 
-    def embed(self, frames: Frames, model: Model) -> Floats:
-        return self.embed_at(frames, self._starts(frames), model)
+    def embed(self, sequences: Sequence[Frames], model: Model) -> Floats:
+        return np.concatenate([self.embed_at(frames, self._starts(frames), model) for frames in sequences])
 
     def embed_at(self, frames: Frames, starts: Ints, model: Model) -> Floats:
         """The vectors of the windows that start at these frames."""

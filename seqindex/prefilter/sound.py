@@ -29,9 +29,10 @@ class ChunkEmbedding:
     fitted: ClassVar[bool] = True
     coarse: ClassVar[bool] = False
 
-    def embed(self, frames: Frames, model: Model) -> Floats:
-        starts = range(0, len(frames), self.hop_frames)
-        return self.embed_spans([frames[start : start + self.span_frames] for start in starts], model)
+    def embed(self, sequences: Sequence[Frames], model: Model) -> Floats:
+        hop, span = self.hop_frames, self.span_frames
+        chunks = [each[start : start + span] for each in sequences for start in range(0, len(each), hop)]
+        return self.embed_spans(chunks, model)
 
     def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
         """One vector for each span, of whatever length."""
@@ -57,11 +58,11 @@ class Histograms(ChunkEmbedding):
 
     def fit(self, sample: Sequence[Frames]) -> Model:
         scaling = fit_scaling(sample, self.features)
-        frames = np.concatenate([scaled(chunk, self.features, scaling) for chunk in sample])
+        frames = np.concatenate(scaled(sample, self.features, scaling))
         return {**scaling, "codebook": train_codebook(frames, _CODEWORDS)}
 
     def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
-        shares = histograms([scaled(span, self.features, model) for span in spans], model["codebook"])
+        shares = histograms(scaled(spans, self.features, model), model["codebook"])
         return np.sqrt(shares).astype(np.float32)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from seqindex.arrays import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
 from seqindex.jit import kernel
-from seqindex.matrices import add_product, squared_length, widened, zeros
-from seqindex.simd import LANES, load, splat, store
+from seqindex.matrices import add_product, squared_length, widened
+from seqindex.simd import LANES, load, splat, store, zeros
 
 SPAN_FRAMES = 24
 HOP_FRAMES = 6
@@ -29,8 +29,8 @@ class Windows:
     def fit(self, sample: Sequence[Frames]) -> Model:
         return {}
 
-    def embed(self, frames: Frames, model: Model) -> Floats:
-        return self.at(frames, np.arange(0, len(frames), HOP_FRAMES))
+    def embed(self, sequences: Sequence[Frames], model: Model) -> Floats:
+        return np.concatenate([self.at(each, np.arange(0, len(each), HOP_FRAMES)) for each in sequences])
 
     def at(self, frames: Frames, start_frames: Ints) -> Floats:
         """Unit vectors of the windows that start there, with silence beyond the ends of the frames."""

@@ -119,11 +119,11 @@ class Reranker(ABC):
 
 
 class Alignment(NamedTuple):
-    """The stretches of a query that align with one candidate."""
+    """The parts of a query that align with one candidate."""
 
     candidate: int
-    parts: Ints
-    """A row for each stretch, in order: its half-open range of query frames."""
+    ends: Ints
+    """For each query frame on which a part starts, the frame after that part, and otherwise 0."""
     path: Floats
     """The candidate's frame for each query frame, and NaN outside the parts."""
     evidence: Floats

@@ -55,7 +55,7 @@ def by_histograms(archive: Archive, timbre: Frames, chunks: int, stride_frames: 
     """Histograms ignore order, so they only name chunks: every offset that is centred in one is a place."""
     embedding, size = archive.embeddings["histograms"], archive.features.chunk_frames
     vectors = embedding.embed(
-        timbre[: max(size, len(timbre) // size * size)], archive.embedding_model("histograms")
+        [timbre[: max(size, len(timbre) // size * size)]], archive.embedding_model("histograms")
     )
     found = archive.neighbours(embedding.name, vectors, max(1, chunks // len(vectors)))
     parts, ranks = np.nonzero(found.sources >= 0)

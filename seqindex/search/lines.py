@@ -8,7 +8,7 @@ from seqindex.arrays import Floats, Frames, Ints
 from seqindex.features.evidence import DOUBT
 from seqindex.jit import helper, kernel
 from seqindex.matrices import squared_length
-from seqindex.simd import LANES, load, splat, total
+from seqindex.simd import LANES, load, splat, total, zeros
 
 COLUMN, DOT, PROMISE, EVIDENCE = range(4)
 """The rows of the table. For each query frame `u`, and the source frame `v` on the line: where that is,
@@ -25,9 +25,11 @@ _FADED_SHARE = 0.45
 class Lines(NamedTuple):
     """The sums are over the frames from the first part to the last."""
 
-    start: int
+    first: int
     end: int
-    """The query frames of the match, whose ends have been settled."""
+    """Those query frames."""
+    settled: tuple[int, int]
+    """The query frames of the match, once its ends have been moved to where it starts and stops."""
     evidence: Floats
     """Of each query frame."""
     number: int
@@ -46,14 +48,32 @@ class Lines(NamedTuple):
 
 @kernel
 def draw_lines(
-    query: Frames, frames: Frames, source: tuple[int, int], parts: Ints, path: Floats, weights: Floats
+    query: Frames, frames: Frames, source: tuple[int, int], ends: Ints, path: Floats, weights: Floats
 ) -> Lines:
-    """Lay lines over the `parts` of a path, and draw the path onto them, in place.
+    """Lay lines over the parts of an `Alignment`, and draw its path onto them, in place.
 
     `source` is the range of columns that the source has, which can reach beyond `frames`.
     """
-    table, count, pace = _straighten(query, frames, source, parts, path, weights)
-    first, end = parts[0, 0], parts[-1, 1]
+    first = end = 0
+    for row in range(len(ends)):
+        if ends[row]:
+            first, end = first if end else row, ends[row]
+    table, count, longest, pace = zeros(4, len(query)), 0, 0, 1.0
+    for top in range(first, end):
+        if ends[top]:
+            while True:
+                kink = _kink(query, frames, source, path, weights, top, ends[top], table)
+                if not kink:
+                    break
+                ends[top], ends[kink] = kink, ends[top]
+            bottom = ends[top]
+            slope, origin = _fit(path, weights, top, bottom)
+            # The outer two lines go on to the ends of the query.
+            low, high = 0 if top == first else top, len(query) if bottom == end else bottom
+            _walk(query, frames, source, slope, origin, low, high, table)
+            count += 1
+            if bottom - top > longest:
+                longest, pace = bottom - top, slope
     dot = promise = lengths = inside = outside = crooked = 0.0
     for row in range(len(query)):
         if first <= row < end:
@@ -62,46 +82,41 @@ def draw_lines(
             inside, crooked = inside + table[EVIDENCE, row], crooked + weights[row]
         else:
             outside += table[EVIDENCE, row]
-    start, stop = _settle_path(table, source, path, first, end)
-    return Lines(start, stop, table[EVIDENCE], count, pace, dot, promise, lengths, inside, outside, crooked)
+    settled = _settle_path(table, source, path, first, end)
+    return Lines(
+        first, end, settled, table[EVIDENCE], count, pace, dot, promise, lengths, inside, outside, crooked
+    )
 
 
 @helper
-def _straighten(
-    query: Frames, frames: Frames, source: tuple[int, int], parts: Ints, path: Floats, weights: Floats
-) -> tuple[Floats, int, float]:
-    """The table, the number of lines, and the slope of the longest. The outer two are drawn to the ends."""
-    table = np.zeros((4, len(query)), np.float32)
-    lines, longest, pace = 0, 0, 1.0
-    spans = [(parts[part, 0], parts[part, 1]) for part in range(len(parts))]
-    while spans:
-        top, bottom = spans.pop()
-        low, high = 0 if top == parts[0, 0] else top, len(query) if bottom == parts[-1, 1] else bottom
-        slope, origin = _fit(path, weights, top, bottom)
-        straight = _walk(query, frames, source, slope, origin, top, bottom, table)
-        kink, furthest, crooked = 0, _ON_THE_LINE_FRAMES, 0.0
-        for row in range(top, bottom):
-            crooked += weights[row]
-            away = abs(path[row] - table[COLUMN, row])
-            if away > furthest and top + _SHORTEST_LINE_FRAMES <= row < bottom - _SHORTEST_LINE_FRAMES:
-                kink, furthest = row, away
-        if kink and crooked > straight + _KINK_EVIDENCE:
-            halves = 0.0
-            for first, end in ((top, kink), (kink, bottom)):
-                half_slope, half_origin = _fit(path, weights, first, end)
-                halves += _walk(query, frames, source, half_slope, half_origin, first, end, table)
-            # With several kinks one split may gain nothing yet, but then the path far outdoes the line.
-            if halves > straight + _KINK_EVIDENCE or crooked > straight + 4 * _KINK_EVIDENCE:
-                spans.append((top, kink))
-                spans.append((kink, bottom))
-                continue
-            _walk(query, frames, source, slope, origin, top, bottom, table)
-        _walk(query, frames, source, slope, origin, low, top, table)
-        _walk(query, frames, source, slope, origin, bottom, high, table)
-        lines += 1
-        if bottom - top > longest:
-            longest, pace = bottom - top, slope
-    return table, lines, pace
+def _kink(
+    query: Frames,
+    frames: Frames,
+    source: tuple[int, int],
+    path: Floats,
+    weights: Floats,
+    top: int,
+    bottom: int,
+    table: Floats,
+) -> int:
+    """The row at which two lines would do much better than one, or 0. Those rows of the table are spoilt."""
+    slope, origin = _fit(path, weights, top, bottom)
+    kink, furthest, crooked = 0, _ON_THE_LINE_FRAMES, 0.0
+    for row in range(top, bottom):
+        crooked += weights[row]
+        away = abs(path[row] - origin - slope * row)
+        if away > furthest and top + _SHORTEST_LINE_FRAMES <= row < bottom - _SHORTEST_LINE_FRAMES:
+            kink, furthest = row, away
+    if not kink:
+        return 0
+    straight, halves = _walk(query, frames, source, slope, origin, top, bottom, table), 0.0
+    if crooked <= straight + _KINK_EVIDENCE:
+        return 0
+    for first, end in ((top, kink), (kink, bottom)):
+        slope, origin = _fit(path, weights, first, end)
+        halves += _walk(query, frames, source, slope, origin, first, end, table)
+    # With several kinks one split may gain nothing yet, but then the path far outdoes the line.
+    return kink if halves > straight + _KINK_EVIDENCE or crooked > straight + 4 * _KINK_EVIDENCE else 0
 
 
 @helper

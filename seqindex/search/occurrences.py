@@ -23,8 +23,6 @@ PIECE_FRAMES = 150
 BY_WINDOWS = proposals.ByWindows(hops=(3, 11, 11), depths=(3, 0, 0))
 
 _HARDER = proposals.ByWindows(hops=(3,), depths=(10,), effort=4)
-_LARGE_FRAMES = 30 * 3600 * FRAME_RATE
-"""Past this, Faiss scans so small a share that a search looks harder before it says that there is nothing."""
 _HOP_FRAMES = 125
 _VAGUE_FRAMES = 5
 

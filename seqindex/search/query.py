@@ -115,9 +115,15 @@ def _sample_rate(rate: float | None) -> float:
     return rate
 
 
+def _lists_paths(query: object) -> bool:
+    return isinstance(query, list | tuple) and any(isinstance(each, str | os.PathLike) for each in query[:1])
+
+
 def _samples(query: QueryLike, name: str, rate: float | None) -> Samples:
     if isinstance(query, str | os.PathLike):
         samples = audio.load(query, end=limits.QUERY_SECONDS + 1)
+    elif query is None or hasattr(query, "read") or _lists_paths(query):
+        raise UsageError(f"the query is {query!r:.60}; expected one path, or samples with their rate")
     else:
         samples = audio.resample(query, _sample_rate(rate))
     if len(samples) > limits.QUERY_SECONDS * SAMPLE_RATE:

@@ -2,8 +2,7 @@
 
 from seqindex.arrays import Floats, Frames
 from seqindex.jit import helper, kernel
-from seqindex.matrices import zeros
-from seqindex.simd import LANES, load, splat, store, total
+from seqindex.simd import LANES, load, splat, store, total, zeros
 
 _LEAST_VARIETY, _LEAST_MOMENTS = 2.5, 4.0
 

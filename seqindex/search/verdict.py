@@ -60,9 +60,9 @@ def measure(
     query: Frames, frames: Frames, source: tuple[int, int], alignment: Alignment, pitched: bool
 ) -> Measured:
     """Join the parts of an alignment into one path, and measure it. For `source`, see `draw_lines`."""
-    _, parts, path, weights = alignment
-    lines = draw_lines(query, frames, source, parts, path, weights)
-    first, end = parts.item(0), parts.item(-1)
+    _, ends, path, weights = alignment
+    lines = draw_lines(query, frames, source, ends, path, weights)
+    first, end = lines.first, lines.end
     variety, is_tone = variety_of(query[first:end], frames, path[first:end])
     measures = Measures(
         constant=1.0,
@@ -77,8 +77,8 @@ def measure(
         variety=math.log(variety + 1e-9),
         length=math.log(end - first),
     )
-    matched, cosine = slice(lines.start, lines.end), lines.dot / (lines.lengths + 1e-9)
-    return Measured(lines.start, path[matched], lines.evidence[matched], cosine, measures, is_tone)
+    matched, cosine = slice(*lines.settled), lines.dot / (lines.lengths + 1e-9)
+    return Measured(matched.start, path[matched], lines.evidence[matched], cosine, measures, is_tone)
 
 
 def search_cost(total_frames: int, pieces: float) -> float:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from seqindex.arrays import Frames
+import numpy as np
+
+from seqindex.arrays import Frames, Ints
 from seqindex.features.timbre import LEVEL, LEVEL_STEP_DB, SILENT_LEVEL
 
 RANGE_DB = 50
@@ -35,15 +37,19 @@ def informative(
     return [sample[place] for place in kept], labels and [labels[place] for place in kept]
 
 
-def audible(frames: Frames, features: str) -> Frames:
-    """Timbre frames without silence, and with their level counted from the loudest. Others as they are."""
+def audible(spans: Sequence[Frames], features: str) -> tuple[Frames, Ints]:
+    """The frames of spans end to end, and the borders between them.
+
+    Timbre frames lose their silence, and have their level counted from the loudest of their span.
+    """
+    frames, borders = np.concatenate(spans), np.cumsum([0, *map(len, spans)])
     if not has_timbre(features):
-        return frames
-    levels = frames[:, LEVEL] - frames[:, LEVEL].max()
-    heard = levels > -RANGE_DB / LEVEL_STEP_DB
-    kept: Frames = frames[heard]
-    kept[:, LEVEL] = levels[heard]
-    return kept
+        return frames, borders
+    levels = frames[:, LEVEL].copy()
+    levels -= np.maximum.reduceat(levels, borders[:-1]).repeat(np.diff(borders))
+    frames[:, LEVEL] = levels
+    heard = np.flatnonzero(levels > -RANGE_DB / LEVEL_STEP_DB)
+    return frames if len(heard) == len(frames) else frames.take(heard, 0), heard.searchsorted(borders)
 
 
 def audible_span(frames: Frames, features: str) -> tuple[int, int]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.arrays import Floats, Frames
+from seqindex.sound.cells import cell_sums, cells_of, settled
 
 _TRAINING_FRAMES = 8192
 _ROUNDS = 8
@@ -15,39 +16,24 @@ def train_codebook(frames: Frames, levels: int) -> Floats:
     frames = thinned(frames, _TRAINING_FRAMES)
     codebook: Floats = frames.mean(0, keepdims=True)
     while len(codebook) < levels:
-        cells = quantise(frames, codebook)
-        errors = _sums(cells, (frames - codebook[cells]) ** 2, len(codebook))
+        cells = cells_of(frames, codebook)
+        errors = cell_sums(cells, (frames - codebook[cells]) ** 2, len(codebook))
         worst = np.argsort(-errors.sum(1), kind="stable")[: levels - len(codebook)]
-        nudges = 0.01 * np.sqrt(errors[worst] / len(frames))
+        nudges = 0.01 * np.sqrt(errors[worst] / len(frames), dtype=codebook.dtype)
         codebook = np.concatenate([codebook, codebook[worst] + nudges])
         codebook[worst] -= nudges
-        for _ in range(_ROUNDS):
-            cells = quantise(frames, codebook)
-            counts = np.bincount(cells, minlength=len(codebook))[:, None]
-            np.divide(_sums(cells, frames, len(codebook)), counts, out=codebook, where=counts > 0)
+        codebook = settled(frames, codebook, _ROUNDS)
     return codebook
-
-
-def quantise(frames: Frames, codebook: Floats) -> Ints:
-    """The nearest codeword of each frame."""
-    nearness = frames @ codebook.T
-    nearness -= (codebook**2).sum(1) / 2
-    cells: Ints = nearness.argmax(1)
-    return cells
 
 
 def histograms(spans: Sequence[Frames], codebook: Floats) -> Floats:
     """For each span, the share of its frames that is nearest to each codeword."""
-    counts = [np.bincount(quantise(span, codebook), minlength=len(codebook)) for span in spans]
-    shares: Floats = np.divide(counts, [[len(span)] for span in spans])
+    lengths, levels = np.array([len(span) for span in spans]), len(codebook)
+    bins = cells_of(np.concatenate(spans), codebook) + levels * np.arange(len(spans)).repeat(lengths)
+    shares: Floats = np.bincount(bins, minlength=levels * len(spans)).reshape(-1, levels) / lengths[:, None]
     return shares
 
 
 def thinned(frames: Frames, most: int) -> Frames:
     """At most `most` frames, evenly spaced."""
     return np.ascontiguousarray(frames[:: -(-len(frames) // most)])
-
-
-def _sums(cells: Ints, values: Floats, levels: int) -> Floats:
-    sums: Floats = np.eye(levels, dtype=values.dtype)[cells].T @ values
-    return sums

@@ -1,10 +1,11 @@
 """Frames for the methods that model them one by one: audible, standardised, and perhaps projected."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from seqindex.arrays import Frames, Model
+from seqindex.arrays import Frames, Ints, Model
 from seqindex.sound.audible import audible, informative
 from seqindex.sound.codebook import thinned
 from seqindex.sound.discriminant import discriminants
@@ -20,13 +21,13 @@ def fit_scaling(
     With `labels`, keep the directions that tell the classes apart; else with `dims`, the principal ones.
     """
     sample, labels = informative(sample, features, labels)
-    heard = [audible(chunk, features) for chunk in sample]
-    frames = np.concatenate(heard, dtype=np.float64)
+    frames, borders = audible(sample, features)
+    frames = frames.astype(np.float64)
     centre, spread = frames.mean(0), frames.std(0)
     projection = np.diag(1 / np.where(spread > 1e-6 * abs(centre), spread, 1))
     if labels:
         dims = max(len(set(labels) - {None}) - 1, _LEAST_DISCRIMINANTS)
-        projection = projection @ discriminants([chunk @ projection for chunk in heard], labels)[:, :dims]
+        projection = projection @ discriminants(_split(frames @ projection, borders), labels)[:, :dims]
     elif dims:
         standard = (frames - centre) @ projection
         projection = projection @ np.linalg.eigh(standard.T @ standard)[1][:, -dims:]
@@ -34,8 +35,11 @@ def fit_scaling(
     return {"centre": centre.astype(np.float32), "projection": projection.astype(np.float32)}
 
 
-def scaled(frames: Frames, features: str, model: Model) -> Frames:
-    """Float32, and at least one frame."""
-    centred = np.asarray(audible(frames, features) - model["centre"], np.float32)
-    projected: Frames = centred @ model["projection"]
-    return projected
+def scaled(spans: Sequence[Frames], features: str, model: Model) -> list[Frames]:
+    """Float32, with at least one frame left of each span."""
+    frames, borders = audible(spans, features)
+    return _split(np.asarray(frames - model["centre"], np.float32) @ model["projection"], borders)
+
+
+def _split(frames: Frames, borders: Ints) -> list[Frames]:
+    return [frames[start:end] for start, end in pairwise(borders.tolist())]

@@ -9,7 +9,9 @@ import tempfile
 import time
 import wave
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ import seqindex
 from seqindex.arrays import SAMPLE_RATE, Samples
 from seqindex.reports import Progress
 
+_ROUNDS = 9
 _NOTES_A_SECOND = 8
 _TIME = np.arange(SAMPLE_RATE // _NOTES_A_SECOND) / SAMPLE_RATE
 _NOTES = (np.sin(2 * np.pi * np.geomspace(150, 3500, 400)[:, None] * _TIME) * np.exp(-12 * _TIME) / 4).astype(
@@ -83,13 +86,25 @@ def many_hours(index: seqindex.Index, folder: Path, hours: int) -> None:
 
 
 def two_cores(index: seqindex.Index, folder: Path, hours: int) -> None:
-    """By the wall clock, so it needs two idle cores."""
+    """By the wall clock, in turns. Two processes that share nothing show what the cores can give at most."""
     files = [_write(folder / f"{number}.wav", tune(number + 1, 300)) for number in range(12 * hours)]
-    for workers in (1, 2, 1, 2):
-        with tempfile.TemporaryDirectory(dir=folder) as scratch, seqindex.create(scratch) as fresh:
-            start = time.perf_counter()
-            fresh.add(files, workers=workers)
-            print(f"{workers} workers: {3600 * hours / (time.perf_counter() - start):,.0f}x real time")
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        ways: dict[str, Callable[[], float]] = {
+            "One worker": lambda: _rate(files, hours, 1),
+            "Two workers": lambda: _rate(files, hours, 2),
+            "Two processes": lambda: sum(pool.map(_rate, [files] * 2, [hours] * 2, [1, 1])),
+        }
+        rates = np.array([[way() for way in ways.values()] for _ in range(1 + _ROUNDS)])[1:]
+    for name, own in zip(ways, rates.T, strict=True):
+        low, ratio, high = np.quantile(own / rates[:, 0], [0.25, 0.5, 0.75])
+        print(f"{name}: {np.median(own):,.0f}x real time, {ratio:.2f}x (quartiles {low:.2f} and {high:.2f})")
+
+
+def _rate(files: list[Path], hours: int, workers: int) -> float:
+    with tempfile.TemporaryDirectory(dir=files[0].parent) as scratch, seqindex.create(scratch) as index:
+        start = time.perf_counter()
+        index.add(files, workers=workers)
+        return 3600 * hours / (time.perf_counter() - start)
 
 
 JOBS = {

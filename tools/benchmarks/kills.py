@@ -140,7 +140,7 @@ def _faults(folder: Path, before: Contents, after: Contents, committed: int) -> 
     with closing(Store.open(folder / "index")) as store, store_archive(store) as archive:
         for id in archive.ids.tolist():
             start = (archive.length(id) - SPAN_FRAMES) // HOP_FRAMES * HOP_FRAMES
-            vectors = archive.embeddings["windows"].embed(archive.frames("alignment", id, start), {})[:1]
+            vectors = archive.embeddings["windows"].embed([archive.frames("alignment", id, start)], {})[:1]
             nearest = archive.neighbours("windows", vectors, 1)
             if (nearest.sources.item(), nearest.start_frames.item()) != (id, start):
                 yield f"Faiss does not answer for {archive.source(id).name}"

@@ -145,4 +145,4 @@ def _embed(archive: Archive, name: str, spans: list[Frames]) -> Floats:
     embedding, model = archive.embeddings[name], archive.embedding_model(name)
     if isinstance(embedding, ChunkEmbedding):
         return embedding.embed_spans(spans, model)
-    return np.concatenate([embedding.embed(frames, model) for frames in spans])
+    return embedding.embed(spans, model)

@@ -16,7 +16,7 @@ SHORTEST_QUERY_FRAMES = 16
 
 def like_sources(archive: Archive, query: Frames, count: int) -> Ints:
     """Up to `count` sources whose whole shape is nearest, nearest first."""
-    vector = WHOLE.embed(query, archive.embedding_model(WHOLE.name))
+    vector = WHOLE.embed([query], archive.embedding_model(WHOLE.name))
     sources: Ints = archive.neighbours(WHOLE.name, vector, count, effort=_EFFORT).sources[0]
     return sources[sources >= 0]
 

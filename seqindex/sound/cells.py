@@ -1,0 +1,58 @@
+"""The two steps of k-means, for codebooks and for the lists of a segment."""
+
+import numpy as np
+
+from seqindex.arrays import Floats, Ints
+from seqindex.jit import kernel
+from seqindex.matrices import add_product, widened
+from seqindex.simd import LANES, if_less, least, load, minimum, splat, store, zeros
+
+_GROUP = 8
+_NUMBERS = np.arange(LANES, dtype=np.float32)
+
+
+def cells_of(points: Floats, centroids: Floats) -> Ints:
+    """The nearest centroid of each point, and the first of equals."""
+    columns = widened(-2 * centroids.T)
+    squares = np.full(columns.shape[1], np.inf, np.float32)
+    squares[: len(centroids)] = np.vecdot(centroids, centroids)
+    return _nearest(np.require(points, np.float32, "C"), columns, squares)
+
+
+def settled(points: Floats, centroids: Floats, rounds: int) -> Floats:
+    """Move each centroid to the mean of its cell, so many times. One with an empty cell stays."""
+    centroids = centroids.copy()
+    for _ in range(rounds):
+        cells = cells_of(points, centroids)
+        counts = np.bincount(cells, minlength=len(centroids))[:, None]
+        np.divide(cell_sums(cells, points, len(centroids)), counts, out=centroids, where=counts > 0)
+    return centroids
+
+
+@kernel
+def cell_sums(cells: Ints, values: Floats, count: int) -> Floats:
+    sums = np.zeros((count, values.shape[1]))
+    for row, cell in enumerate(cells):
+        for dim in range(values.shape[1]):
+            sums[cell, dim] += values[row, dim]
+    return sums
+
+
+@kernel
+def _nearest(points: Floats, columns: Floats, squares: Floats) -> Ints:
+    cells, width = np.empty(len(points), np.int64), len(squares)
+    distances = zeros(_GROUP, width)
+    for first in range(0, len(points), _GROUP):
+        rows = min(_GROUP, len(points) - first)
+        for row in range(rows):
+            for column in range(0, width, LANES):
+                store(distances, row * width + column, load(squares, column))
+        add_product(points[first:], columns, distances[:rows])
+        for row in range(rows):
+            best, numbers = splat(np.inf), splat(0)
+            for column in range(0, width, LANES):
+                distance = load(distances, row * width + column)
+                numbers = if_less(distance, best, load(_NUMBERS, 0) + splat(column), numbers)
+                best = minimum(distance, best)
+            cells[first + row] = least(if_less(splat(least(best)), best, splat(width), numbers))
+    return cells
