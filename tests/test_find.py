@@ -265,3 +265,10 @@ def test_a_search_looks_again_only_when_nothing_was_found(radio, monkeypatch):
 
 def test_an_empty_index_has_no_matches(index_of):
     assert index_of().find(JINGLE, rate=RATE) == []
+
+
+@pytest.mark.parametrize("tempo", [0.88, 1.08, 1.2])
+def test_a_full_scan_gives_a_match_whole_though_some_places_cut_it_short(radio, tempo):
+    query = on_the_telephone(music(1, 5, tempo))
+    usual, scanned = (radio.find(query, rate=RATE, exact=exact) for exact in (False, True))
+    assert spans(scanned) == approx(spans(usual), abs=0.15)

@@ -12,7 +12,7 @@ import numpy as np
 
 from seqindex.arrays import Samples
 from seqindex.audio.containers import open_live, open_seekable, sound_track
-from seqindex.audio.samples import Block, at_sample_rate, checked_rate, mix_down
+from seqindex.audio.samples import BLOCK_SAMPLES, Block, at_sample_rate, checked_rate, mix_down
 from seqindex.audio.timeline import read_blocks
 from seqindex.errors import InputError
 
@@ -20,8 +20,6 @@ AudioSource: TypeAlias = str | os.PathLike[str] | BinaryIO
 
 BLOCK_SECONDS = 1
 """Small enough to stay in the processor's cache between the decoder and the resampler."""
-WAV_BLOCK_FRAMES = 1 << 20
-"""Large, because threads wait for one another at every call."""
 LIVE_BLOCK_SECONDS = 0.2
 
 
@@ -87,5 +85,5 @@ def _plain_wav(file: BinaryIO, size: int) -> wave.Wave_read | None:
 
 def _wav_blocks(reader: wave.Wave_read) -> Iterator[Block]:
     rate, count = checked_rate(reader.getframerate()), reader.getnchannels()
-    while frames := len(data := reader.readframes(WAV_BLOCK_FRAMES)) // (2 * count):
+    while frames := len(data := reader.readframes(BLOCK_SAMPLES // count)) // (2 * count):
         yield Block(mix_down(np.frombuffer(data, np.int16, frames * count).reshape(-1, count).T), rate)

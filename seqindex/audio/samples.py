@@ -16,6 +16,8 @@ from seqindex.errors import InputError
 LOWEST_RATE = 1_000
 HIGHEST_RATE = 768_000
 MOST_CHANNELS = 64
+BLOCK_SAMPLES = 1 << 20
+"""For sound that is all there. It is large because threads wait for one another at every call."""
 LOUDEST = 2.0**32
 """Floats may hold unscaled integers. Anything larger is not sound, and would overflow a power spectrum."""
 
@@ -95,13 +97,14 @@ def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[Block]:
             raise InputError(
                 f"shape {array.shape} means {len(channels)} channels; expected at most {MOST_CHANNELS}"
             )
-        mono = mix_down(channels)
-        if len(bad := out_of_range(mono)):
-            raise InputError(
-                f"sample {count + bad[0]} is {mono[bad[0]]}; expected finite values near -1 to 1"
-            )
-        count += len(mono)
-        yield Block(mono, rate)
+        for start in range(0, channels.shape[1], BLOCK_SAMPLES):
+            mono = mix_down(channels[:, start : start + BLOCK_SAMPLES])
+            if len(bad := out_of_range(mono)):
+                raise InputError(
+                    f"sample {count + bad[0]} is {mono[bad[0]]}; expected finite values near -1 to 1"
+                )
+            count += len(mono)
+            yield Block(mono, rate)
 
 
 def _checked_array(block: ArrayLike) -> NDArray[Any]:

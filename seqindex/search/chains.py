@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -45,6 +46,11 @@ class Run:
     def query_end(self) -> int:
         return self.query_start + len(self.path)
 
+    @cached_property
+    def total(self) -> float:
+        """Of the evidence."""
+        return float(np.add.reduce(self.evidence))
+
     @property
     def offset(self) -> float:
         """How far the source's frame is ahead of the query's, in the middle."""
@@ -57,7 +63,7 @@ class Chain:
 
     def __init__(self, run: Run) -> None:
         self.source, self.runs, self.best = run.source, [run], run
-        self.evidence = float(run.evidence.sum())
+        self.evidence = run.total
         self.cosine = run.cosine
         """The mean of the runs', each weighted by the evidence that it added."""
 
@@ -77,7 +83,7 @@ class Chain:
         """That of the best run, raised by as much as the others add to its evidence."""
         if len(self.runs) == 1:
             return self.best.logit
-        return self.best.logit + math.log(max(1, self.evidence / max(float(self.best.evidence.sum()), 1)))
+        return self.best.logit + math.log(max(1, self.evidence / max(self.best.total, 1)))
 
     @property
     def is_plausible(self) -> bool:
@@ -162,7 +168,7 @@ def _extend(chains: Sequence[Chain], runs: Sequence[Run]) -> list[Chain]:
         for place in range(first, end):
             if (edits := _edits(ordered[place], run)) is not None:
                 # What a run adds counts most. Of two that add as much, the fuller is the better.
-                added = ordered[place].gain(run) + float(run.evidence.sum()) / 8
+                added = ordered[place].gain(run) + run.total / 8
                 worth = ordered[place].evidence + added - _EDIT_EVIDENCE * edits
                 links.append((-worth, place, number))
     linked_chains, linked_runs = set(), set()

@@ -1,6 +1,6 @@
 """Searching for one piece of a query: places from the prefilter, aligned by the reranker, then judged."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
@@ -19,7 +19,7 @@ from seqindex.search.candidates import NEIGHBOURS
 from seqindex.search.chains import PLAUSIBLE_LOGIT, Chain, Run, distinct
 from seqindex.search.proposals import Piece, Place, Propose, everywhere, slack_frames
 from seqindex.search.queues import SAME_FRAMES, Queue, Visited
-from seqindex.search.verdict import measure
+from seqindex.search.verdict import SURE_LOGIT, measure
 
 _LEAST_EVIDENCE = 2.5
 _BATCH = 256
@@ -53,8 +53,8 @@ class Seeker:
                     if found := [run for run in batch if run.logit >= least]:
                         visited.settle(matches := _matches(matches + found))
                     queue.report(len(places), len(found))
-            crowds = Counter(run.pitch for run in matches)
-            pitches = [each for each in pitches if _NEIGHBOURS_A_MATCH * crowds[each] >= NEIGHBOURS * breadth]
+            crowded = _NEIGHBOURS_A_MATCH * len(matches) >= NEIGHBOURS * breadth
+            pitches = sorted({run.pitch for run in matches}) if crowded else []
             breadth *= 4
         return _unique(runs)
 
@@ -105,8 +105,8 @@ def _matches(found: Iterable[Run]) -> list[Run]:
 
 
 def _unique(runs: Iterable[Run]) -> list[Run]:
-    """Neighbouring places, and other pitches, lead to the same alignment: keep the best of each."""
+    """Neighbouring places, and other pitches, lead to the same alignment: keep the surest, or the fullest."""
     best: dict[tuple[int, int], Run] = {}
-    for run in sorted(runs, key=attrgetter("logit"), reverse=True):
+    for run in sorted(runs, key=lambda run: (min(run.logit, SURE_LOGIT), run.total), reverse=True):
         best.setdefault((run.source, round(run.offset / SAME_FRAMES)), run)
     return list(best.values())

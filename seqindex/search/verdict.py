@@ -19,7 +19,7 @@ _CALIBRATED_FRAMES = 8 * 3600 * FRAME_RATE
 _COST_OF_SIZE = 0.2
 _STREAM_PIECES = 50  # Thirty hours are about 20,000 pieces, and one piece in 400 is fooled.
 SAME_COSINE = 0.7
-_FITTED_LOGIT = 6.0
+SURE_LOGIT = 6.0
 """No false match in the model's training went past these, so it cannot rank what does. There, the closer
 and the fuller match is the surer.
 """
@@ -52,7 +52,7 @@ class Measured(NamedTuple):
     def logit(self, model: Floats) -> float:
         if self.is_tone:
             return -math.inf
-        logit = min(float(model @ self.measures), _FITTED_LOGIT + float(self.evidence.sum()) / 20)
+        logit = min(float(model @ self.measures), SURE_LOGIT + float(self.evidence.sum()) / 20)
         return logit + max(logit, 0) * 4 * max(self.cosine - SAME_COSINE, 0)
 
 

@@ -60,12 +60,12 @@ def search(folder: Path, count: int, seed: int) -> Outcomes:
                 pair = frozenset([trial.recording, Path(archive.source(run.source).name)])
                 if len(pair) == 2:
                     rows.append((run.measures, False, number, pair))
-                    if run.cosine > SAME_COSINE and run.evidence.sum() > _SHARED_EVIDENCE:
+                    if run.cosine > SAME_COSINE and run.total > _SHARED_EVIDENCE:
                         sharing.add(pair)
                 elif (
                     abs(run.path[0] - trial.start * archive.features.rate - trial.speed * run.query_start) < 4
                 ):
-                    true.append((run.evidence.sum(), run.measures))
+                    true.append((run.total, run.measures))
             if true:
                 rows.append((max(true)[1], True, number, frozenset()))
     store.close()

@@ -1,0 +1,73 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from seqindex.jit import kernel
+from seqindex.matrices import add_product, widened
+from seqindex.simd import LANES, load, log, store, total, transpose, zeros
+from seqindex.sound.cells import cells_of, settled
+from sounds import music
+
+SEARCH_WITH_ALL = """
+import sys, numpy, seqindex
+samples = numpy.load(sys.argv[1] + "/music.npy")
+with seqindex.create(sys.argv[1] + "/index", exist_ok=True) as index:
+    index.add_array(len(index.sources()), samples, rate=16_000)
+    for info in seqindex.rerankers():
+        if info.name != "erp":
+            search = index.similar if seqindex.reranker(info.name).reads == "timbre" else index.find
+            assert search(samples[:48_000], rate=16_000, reranker=info.name)
+print(*sys.modules)
+"""
+
+
+def test_every_kernel_runs_from_its_cache_without_the_compiler(tmp_path):
+    np.save(tmp_path / "music.npy", music(1, 12))
+    command = [sys.executable, "-c", SEARCH_WITH_ALL, tmp_path]
+    # The first run may have to compile, and so may the next if other tests were writing the cache too.
+    loaded = (subprocess.check_output(command, text=True).split() for _ in range(3))
+    assert any("numba.np.random.generator_methods" not in modules for modules in loaded)
+
+
+@kernel
+def logs_transposed(values):
+    result = zeros(LANES, LANES)
+    transpose(values, 3, values.shape[1], result, 0, LANES)
+    for at in range(0, result.size, LANES):
+        store(result, at, log(load(result, at)))
+    return result, total(load(result, 0))
+
+
+def test_lanes_transpose_take_logarithms_and_add_up():
+    values = np.exp(np.random.default_rng(0).uniform(-60, 60, (LANES, 40))).astype(np.float32)
+    result, first_row = logs_transposed(values)
+    assert result == pytest.approx(np.log(values[:, 3 : 3 + LANES].T), abs=1e-5)
+    assert first_row == pytest.approx(result[0].sum(), abs=1e-3)
+    assert result.ctypes.data % 64 == 0
+
+
+@kernel
+def product_added(left, right, result):
+    add_product(left, right, result)
+
+
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(0, 3, 32), (1, 1, 1), (6, 33, 70), (13, 5, 64)])
+def test_a_product_is_added_once_to_each_row(rows, inner, columns):
+    random = np.random.default_rng(rows)
+    left, right = random.random((rows, inner), np.float32), widened(random.random((inner, columns)))
+    result = np.ones((rows, right.shape[1]), np.float32)
+    product_added(left, right, result)
+    assert result == pytest.approx(1 + left @ right, rel=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 16, 37])
+def test_a_round_of_k_means_is_the_mean_of_the_nearest(count):
+    random = np.random.default_rng(count)
+    points = random.standard_normal((301, 7), np.float32)
+    centroids = np.concatenate([points[:count], points[:1]])
+    nearest = np.linalg.norm(points[:, None] - centroids, axis=2).argmin(1)
+    assert cells_of(points, centroids).tolist() == nearest.tolist()
+    means = [points[nearest == cell].mean(0) for cell in range(count)]
+    assert settled(points, centroids, 1) == pytest.approx(np.array([*means, points[0]]), abs=1e-5)
