@@ -4,6 +4,7 @@ from pytest import approx
 from scipy import signal
 
 import seqindex
+from seqindex.archive import Archive
 from sounds import RATE, cut, in_a_room, join, music, noisy, on_the_telephone, resampled, silence
 
 JINGLE = music(1, 5)
@@ -257,10 +258,15 @@ def test_a_bad_query_says_what_is_wrong(radio, query, options, error, message):
 
 
 def test_a_search_looks_again_only_when_nothing_was_found(radio, monkeypatch):
-    looks = []
-    monkeypatch.setattr("seqindex.search.occurrences._HARDER", lambda *asked: looks.append(asked) or [])
-    assert radio.find(JINGLE, rate=RATE) and not looks
-    assert not radio.find(music(100, 5), rate=RATE) and len(looks) == 1
+    efforts, neighbours = [], Archive.neighbours
+
+    def noted(*arguments, effort):
+        efforts.append(effort)
+        return neighbours(*arguments, effort=effort)
+
+    monkeypatch.setattr(Archive, "neighbours", noted)
+    assert radio.find(JINGLE, rate=RATE) and efforts == [1]
+    assert not radio.find(music(100, 5), rate=RATE) and efforts == [1, 1, 3]
 
 
 def test_an_empty_index_has_no_matches(index_of):

@@ -13,16 +13,15 @@ from seqindex.features.stream import analyse_stream
 from seqindex.records import Match
 from seqindex.reranking.contract import Aligner
 from seqindex.results import Matches
-from seqindex.search import proposals
+from seqindex.search.proposals import ByHistograms, ByWindows, Propose, by_all, pieces
 from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
 from seqindex.search.query import Query
 from seqindex.search.runs import Seeker
 from seqindex.search.verdict import confidence_of, logit_of, search_cost
 
 PIECE_FRAMES = 150
-BY_WINDOWS = proposals.ByWindows(hops=(3, 11, 11), depths=(3, 0, 0))
 
-_HARDER = proposals.ByWindows(hops=(3,), depths=(10,), effort=4)
+_SMALL_FRAMES = 10 * 3600 * FRAME_RATE
 _HOP_FRAMES = 125
 _VAGUE_FRAMES = 5
 
@@ -36,31 +35,32 @@ def occurrences(
     cost = search_cost(archive.total_frames, seconds * FRAME_RATE / PIECE_FRAMES)
     blocks = [block["alignment"] for block in analyse_stream(Pitched(archive.features), [query.samples])]
     seeker = Seeker(archive, aligner, logit_of(min_confidence) + cost)
-    for propose in _looks(archive, query, prefilter):
+    for propose in _looks(archive, query, prefilter) if prefilter else [None]:
         if found := _search(seeker, propose, blocks):
             break
     return Matches((match_of(archive, chain, cost, seconds) for chain in found), seeker.effort)
 
 
-def _looks(archive: Archive, query: Query, prefilter: str | None) -> Iterator[proposals.Propose | None]:
-    """How to propose places: at first, and then harder before saying that there is nothing."""
-    if prefilter is None:
-        yield None
-    elif prefilter == "histograms":
-        yield proposals.ByHistograms(query.probe("timbre"))
+def _looks(archive: Archive, query: Query, prefilter: str) -> Iterator[Propose]:
+    """How to propose places: at first, and then harder before saying that there is nothing.
+
+    In a larger archive Faiss scans a smaller share, and a true place gets fewer votes.
+    """
+    size = max(int(archive.lengths.sum()) / _SMALL_FRAMES, 1) ** 0.25
+    by_windows = ByWindows(hops=(3, 11, 11), depths=(round(3 * size), round(size - 1), round(size - 1)))
+    if prefilter == "embeddings":
+        yield by_windows
     else:
-        both = prefilter == "both"
-        yield (
-            proposals.by_all(BY_WINDOWS, proposals.ByHistograms(query.probe("timbre")))
-            if both
-            else BY_WINDOWS
-        )
-        yield _HARDER
+        by_histograms = ByHistograms(query.probe("timbre"))
+        yield by_all(by_windows, by_histograms) if prefilter == "both" else by_histograms
+    if prefilter != "histograms":
+        yield ByWindows(hops=(2,), depths=(round(10 * size),), effort=3 * size)
 
 
-def _search(seeker: Seeker, propose: proposals.Propose | None, blocks: list[Frames]) -> list[Chain]:
+def _search(seeker: Seeker, propose: Propose | None, blocks: list[Frames]) -> list[Chain]:
+    """With nothing to `propose` places, all of them are tried."""
     tracker, chains = Tracker(), list[Chain]()
-    for piece in proposals.pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
+    for piece in pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
         following = tracker.following(piece.start_frame)
         runs = seeker.runs(piece, propose, following) if propose else seeker.scan(piece)
         chains += tracker.add(runs, piece.start_frame)
