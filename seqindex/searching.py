@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
@@ -28,11 +28,13 @@ from seqindex.search.find import find
 from seqindex.search.likeness.similar import similar
 from seqindex.search.monitor import monitor
 from seqindex.search.options import checked_confidence
-from seqindex.search.query import QueryLike, load_query, read_stream
+from seqindex.search.query import LoadedQuery, QueryLike, load_batches, load_query, read_stream
 from seqindex.search.questions import Answer, Question
 from seqindex.search.repeats import repeats
 from seqindex.store.metadata import Metadata
-from seqindex.threads import cores, ordered_map, serial_blas
+from seqindex.threads import ordered_map, shared_out
+
+_SHARE_QUERIES = 32
 
 
 class Searchable(ABC):
@@ -78,12 +80,40 @@ class Searchable(ABC):
         By default this gives every occurrence with a confidence of at least 0.5, and `k` only caps them.
         Other features and other rerankers have no confidence, and give the `k` best spans.
         """
-        clip, chosen = load_query(self._features, query, rate), resolve(reranker or "dtw")
+        return self.find_many(
+            [query],
+            rate=rate,
+            k=k,
+            where=where,
+            reranker=reranker,
+            min_confidence=min_confidence,
+            max_distance=max_distance,
+            exact=exact,
+            prefilter=prefilter,
+        )[0]
 
-        def search(_: str, archive: Archive) -> Matches:
+    def find_many(
+        self,
+        queries: Iterable[QueryLike],
+        *,
+        rate: float | None = None,
+        k: int | None = None,
+        where: Metadata | None = None,
+        reranker: str | Reranker | None = None,
+        min_confidence: float | None = None,
+        max_distance: MaxDistance = None,
+        exact: bool = False,
+        prefilter: str | None = None,
+    ) -> list[Matches]:
+        """`find` for each query, in batches, which threads share."""
+        if isinstance(queries, str | os.PathLike):
+            raise UsageError("find_many takes a list of queries: for one, use find")
+        chosen = resolve("dtw" if reranker is None else reranker)
+
+        def search(clips: list[LoadedQuery], _: str, archive: Archive) -> list[Matches]:
             return find(
                 archive,
-                clip.against(archive),
+                [clip.against(archive) for clip in clips],
                 chosen,
                 k=k,
                 min_confidence=min_confidence,
@@ -92,14 +122,15 @@ class Searchable(ABC):
                 prefilter=prefilter,
             )
 
-        return self._merged(self._ask(search, where, chosen), k, max_distance)
+        def answer(share: list[QueryLike]) -> list[Matches]:
+            batches = load_batches(self._features, share, rate)
+            asked = (self._ask(partial(search, clips), where, chosen).values() for clips in batches)
+            return [
+                self._merged(parts, k, max_distance) for each in asked for parts in zip(*each, strict=True)
+            ]
 
-    def find_many(self, queries: Iterable[QueryLike], **options: Any) -> list[Matches]:
-        """`find` for each query, with the same options, on all cores."""
-        if isinstance(queries, str | os.PathLike):
-            raise UsageError("find_many takes a list of queries: for one, use find")
-        with serial_blas():
-            return list(ordered_map(lambda query: self.find(query, **options), queries, workers=cores()))
+        shares, workers = shared_out(queries, _SHARE_QUERIES)
+        return list(chain.from_iterable(ordered_map(answer, shares, workers=workers)))
 
     def similar(
         self,
@@ -145,7 +176,7 @@ class Searchable(ABC):
                 labels=labels,
             )
 
-        return self._merged(self._ask(search, where, chosen, labels), k, max_distance)
+        return self._merged(list(self._ask(search, where, chosen, labels).values()), k, max_distance)
 
     def monitor(
         self,
@@ -177,17 +208,17 @@ class Searchable(ABC):
         """These break a tie as one index would, for the source added first. Then the first part wins."""
         return [0] * len(matches)
 
-    def _merged(self, answers: Mapping[str, Matches], k: int | None, max_distance: MaxDistance) -> Matches:
+    def _merged(self, answers: Sequence[Matches], k: int | None, max_distance: MaxDistance) -> Matches:
         if len(answers) == 1:
-            return next(iter(answers.values()))
+            return answers[0]
 
-        calibrated = any(found and found[0].confidence is not None for found in answers.values())
-        ranked = (zip(found, self._ranks(found), strict=True) for found in answers.values())
+        calibrated = any(found and found[0].confidence is not None for found in answers)
+        ranked = (zip(found, self._ranks(found), strict=True) for found in answers)
         ordered = heapq.merge(
             *ranked, key=lambda pair: (-(pair[0].confidence or 0), pair[0].distance, pair[1])
         )
         best = islice(_once(match for match, _ in ordered), k if calibrated else wanted(k, max_distance))
-        return Matches(best, sum((found.effort for found in answers.values()), Effort()))
+        return Matches(best, sum((found.effort for found in answers), Effort()))
 
     def _default_features(self, job: str) -> DefaultFeatures:
         if not isinstance(self._features, DefaultFeatures):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -18,6 +19,14 @@ Result = TypeVar("Result")
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def shared_out(items: Iterable[Item], most: int) -> tuple[Iterator[list[Item]], int]:
+    """Lists of up to `most` items, short enough to keep the cores busy, and how many workers they need."""
+    waiting = iter(items)
+    first = list(islice(waiting, 2 * most * cores()))
+    size, waiting = max(len(first) // (2 * cores()), 1), chain(first, waiting)
+    return iter(lambda: list(islice(waiting, size)), []), max(min(cores(), len(first)), 1)
 
 
 def ordered_map(

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -278,3 +280,20 @@ def test_a_full_scan_gives_a_match_whole_though_some_places_cut_it_short(radio, 
     query = on_the_telephone(music(1, 5, tempo))
     usual, scanned = (radio.find(query, rate=RATE, exact=exact) for exact in (False, True))
     assert spans(scanned) == approx(spans(usual), abs=0.15)
+
+
+@pytest.mark.parametrize("options", [{}, {"prefilter": "both"}, {"reranker": "dtw-whole", "k": 2}])
+def test_a_batch_gives_what_its_queries_give_alone(radio, options, monkeypatch):
+    monkeypatch.setattr("seqindex.search.query._BATCH_BYTES", 1 << 20)
+    queries = [JINGLE, music(100, 5), music(4, 20), cut(JINGLE, 1, 2), noisy(JINGLE, 0)] * 3
+    alone = [radio.find(query, rate=RATE, **options) for query in queries]
+    together = radio.find_many(iter(queries), rate=RATE, **options)
+    assert together == alone and any(alone)
+    assert [each.effort for each in together] == [each.effort for each in alone]
+    assert radio.find_many([]) == []
+
+
+@pytest.mark.parametrize("query", [None, ["a.mp3"], io.BytesIO(b"RIFF")])
+def test_what_is_no_query_is_named(radio, query):
+    with pytest.raises(seqindex.UsageError, match="expected one path, or samples"):
+        radio.find(query)

@@ -1,5 +1,7 @@
 """`find`: checks the options, and chooses between a calibrated search and a ranking by distance."""
 
+from collections.abc import Sequence
+
 from seqindex.archive import Archive
 from seqindex.errors import UsageError
 from seqindex.features.default import DefaultFeatures
@@ -14,7 +16,7 @@ from seqindex.search.query import Query
 
 def find(
     archive: Archive,
-    query: Query,
+    queries: Sequence[Query],
     reranker: Reranker,
     *,
     k: int | None,
@@ -22,22 +24,26 @@ def find(
     max_distance: MaxDistance,
     exact: bool,
     prefilter: str | None,
-) -> Matches:
+) -> list[Matches]:
     check_k(k)
     prefilter, least = checked_prefilter(prefilter), checked_confidence(min_confidence)
-    query.require_findable()
+    for query in queries:
+        query.require_findable()
     if not (isinstance(archive.features, DefaultFeatures) and isinstance(reranker, Aligner)):
         if min_confidence is not None:
             raise UsageError(
                 "min_confidence needs the default features and the dtw reranker: use k or max_distance"
             )
-        return best_spans(
-            archive, query, reranker, k=k, max_distance=max_distance, exact=exact, prefilter=prefilter
-        )
+        return [
+            best_spans(
+                archive, query, reranker, k=k, max_distance=max_distance, exact=exact, prefilter=prefilter
+            )
+            for query in queries
+        ]
     limit = distance_limit(None, max_distance)
     if not len(archive.ids):
-        return Matches()
+        return [Matches() for _ in queries]
     found = occurrences(
-        archive, query, reranker, min_confidence=least, prefilter=None if exact else prefilter
+        archive, queries, reranker, min_confidence=least, prefilter=None if exact else prefilter
     )
-    return Matches([match for match in found if match.distance <= limit][:k], found.effort)
+    return [Matches([match for match in each if match.distance <= limit][:k], each.effort) for each in found]

@@ -78,8 +78,9 @@ class _Step:
         seeker = Seeker(archive, default_aligner(), self.least_logit + cost)
         tracker.close(lambda chain: chain.source not in archive.ids)
         ended = []
-        for piece in batch if len(archive.ids) else []:
-            runs = seeker.runs(piece, _BY_WINDOWS, tracker.following(piece.start_frame))
+        proposed = [(piece, seeker.shortlists(piece, _BY_WINDOWS)) for piece in batch if len(archive.ids)]
+        for piece, shortlists in proposed:
+            runs = seeker.runs(piece, _BY_WINDOWS, tracker.following(piece.start_frame), shortlists)
             ended += tracker.add(runs, piece.start_frame)
         ended += tracker.close(lambda chain: not batch or self._is_over(archive, chain, batch[-1]))
 

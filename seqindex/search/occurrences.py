@@ -1,20 +1,21 @@
 """`find` with a confidence: every place where the query, or a part of it, occurs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from operator import attrgetter
 
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import SAMPLE_RATE, Frames
+from seqindex.arrays import SAMPLE_RATE
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
 from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Match
 from seqindex.reranking.contract import Aligner
 from seqindex.results import Matches
-from seqindex.search.proposals import ByHistograms, ByWindows, Propose, by_all, pieces
 from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
+from seqindex.search.proposals import ByHistograms, ByWindows, Piece, Propose, Shortlist, by_all, pieces
 from seqindex.search.query import Query
 from seqindex.search.runs import Seeker
 from seqindex.search.verdict import confidence_of, logit_of, search_cost
@@ -22,23 +23,77 @@ from seqindex.search.verdict import confidence_of, logit_of, search_cost
 PIECE_FRAMES = 150
 
 _SMALL_FRAMES = 10 * 3600 * FRAME_RATE
+_BATCH = 16
 _HOP_FRAMES = 125
 _VAGUE_FRAMES = 5
 
 
 def occurrences(
-    archive: Archive, query: Query, aligner: Aligner, *, min_confidence: float, prefilter: str | None
-) -> Matches:
-    """Most confident first. With no `prefilter`, everything is scanned."""
-    assert isinstance(archive.features, DefaultFeatures)
-    seconds = len(query.samples) / SAMPLE_RATE
-    cost = search_cost(archive.total_frames, seconds * FRAME_RATE / PIECE_FRAMES)
-    blocks = [block["alignment"] for block in analyse_stream(Pitched(archive.features), [query.samples])]
-    seeker = Seeker(archive, aligner, logit_of(min_confidence) + cost)
-    for propose in _looks(archive, query, prefilter) if prefilter else [None]:
-        if found := _search(seeker, propose, blocks):
-            break
-    return Matches((match_of(archive, chain, cost, seconds) for chain in found), seeker.effort)
+    archive: Archive,
+    queries: Sequence[Query],
+    aligner: Aligner,
+    *,
+    min_confidence: float,
+    prefilter: str | None,
+) -> list[Matches]:
+    """For each query, most confident first. With no `prefilter`, everything is scanned."""
+    searches = [_Search(archive, query, aligner, min_confidence, prefilter) for query in queries]
+    while going := [search for search in searches if search.look_again()]:
+        steps = ((search, piece) for search in going for piece in search.pieces())
+        # Faiss empties the processor's cache, so it is quicker to let it do many pieces in a row.
+        while batch := [(search, piece, search.shortlists(piece)) for search, piece in islice(steps, _BATCH)]:
+            for search, piece, shortlists in batch:
+                search.advance(piece, shortlists)
+    return [search.matches() for search in searches]
+
+
+class _Search:
+    """For one query."""
+
+    def __init__(
+        self, archive: Archive, query: Query, aligner: Aligner, min_confidence: float, prefilter: str | None
+    ) -> None:
+        assert isinstance(archive.features, DefaultFeatures)
+        self._seconds = len(query.samples) / SAMPLE_RATE
+        self._cost = search_cost(archive.total_frames, self._seconds * FRAME_RATE / PIECE_FRAMES)
+        self._seeker = Seeker(archive, aligner, logit_of(min_confidence) + self._cost)
+        self._blocks = [
+            each["alignment"] for each in analyse_stream(Pitched(archive.features), [query.samples])
+        ]
+        self._looks: list[Propose | None] = list(_looks(archive, query, prefilter)) if prefilter else [None]
+        self._propose: Propose | None = None
+        """None while all places are scanned."""
+        self._tracker, self._ended = Tracker(), list[Chain]()
+
+    def look_again(self) -> bool:
+        """Start the next look, if there is one and nothing has been found."""
+        if any(self._confident()) or not self._looks:
+            return False
+        self._propose, self._tracker, self._ended = self._looks.pop(0), Tracker(), []
+        return True
+
+    def pieces(self) -> Iterator[Piece]:
+        return pieces(self._blocks, PIECE_FRAMES, _HOP_FRAMES)
+
+    def shortlists(self, piece: Piece) -> Sequence[Shortlist]:
+        return self._seeker.shortlists(piece, self._propose) if self._propose else ()
+
+    def advance(self, piece: Piece, shortlists: Sequence[Shortlist]) -> None:
+        if self._propose:
+            following = self._tracker.following(piece.start_frame)
+            runs = self._seeker.runs(piece, self._propose, following, shortlists)
+        else:
+            runs = self._seeker.scan(piece)
+        self._ended += self._tracker.add(runs, piece.start_frame)
+
+    def matches(self) -> Matches:
+        chains = distinct(self._confident(), attrgetter("source_span"))
+        chains.sort(key=lambda chain: (-chain.logit, chain.source, chain.source_span))
+        found = (match_of(self._seeker.archive, chain, self._cost, self._seconds) for chain in chains)
+        return Matches(found, self._seeker.effort)
+
+    def _confident(self) -> Iterator[Chain]:
+        return (each for each in self._ended + self._tracker.open if each.logit >= self._seeker.least_logit)
 
 
 def _looks(archive: Archive, query: Query, prefilter: str) -> Iterator[Propose]:
@@ -55,20 +110,6 @@ def _looks(archive: Archive, query: Query, prefilter: str) -> Iterator[Propose]:
         yield by_all(by_windows, by_histograms) if prefilter == "both" else by_histograms
     if prefilter != "histograms":
         yield ByWindows(hops=(2,), depths=(round(10 * size),), effort=3 * size)
-
-
-def _search(seeker: Seeker, propose: Propose | None, blocks: list[Frames]) -> list[Chain]:
-    """With nothing to `propose` places, all of them are tried."""
-    tracker, chains = Tracker(), list[Chain]()
-    for piece in pieces(blocks, PIECE_FRAMES, _HOP_FRAMES):
-        following = tracker.following(piece.start_frame)
-        runs = seeker.runs(piece, propose, following) if propose else seeker.scan(piece)
-        chains += tracker.add(runs, piece.start_frame)
-    confident = (chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit)
-    return sorted(
-        distinct(confident, attrgetter("source_span")),
-        key=lambda chain: (-chain.logit, chain.source, chain.source_span),
-    )
 
 
 def match_of(archive: Archive, chain: Chain, cost: float, query_seconds: float) -> Match:

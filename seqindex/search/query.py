@@ -21,6 +21,7 @@ from seqindex.reranking.sequences import as_frames
 
 QueryLike: TypeAlias = str | os.PathLike[str] | ArrayLike
 
+_BATCH_BYTES = 5 << 20
 _SILENCE = 2.0**-14  # Two steps of a 16-bit sample, which covers dither.
 
 
@@ -90,6 +91,20 @@ def load_query(features: Features, query: QueryLike, rate: float | None = None) 
         limits.QUERY_FRAMES, len(frames), f"the number of frames of {name}", "use a part of it"
     )
     return LoadedQuery(name, checked_rate(rate), frames)
+
+
+def load_batches(
+    features: Features, queries: Iterable[QueryLike], rate: float | None
+) -> Iterator[list[LoadedQuery]]:
+    """As many at a time as take little memory."""
+    batch: list[LoadedQuery] = []
+    for query in queries:
+        batch.append(load_query(features, query, rate))
+        if sum(each.data.nbytes for each in batch) >= _BATCH_BYTES:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def read_query(archive: Archive, query: QueryLike, rate: float | None = None) -> Query:

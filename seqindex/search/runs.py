@@ -17,7 +17,7 @@ from seqindex.reranking.contract import Aligner
 from seqindex.reranking.registry import resolve
 from seqindex.search.candidates import NEIGHBOURS
 from seqindex.search.chains import PLAUSIBLE_LOGIT, Chain, Run, distinct
-from seqindex.search.proposals import Piece, Place, Propose, everywhere, slack_frames
+from seqindex.search.proposals import Piece, Place, Propose, Shortlist, everywhere, slack_frames
 from seqindex.search.queues import SAME_FRAMES, Queue, Visited
 from seqindex.search.verdict import SURE_LOGIT, measure
 
@@ -40,23 +40,35 @@ class Seeker:
     """What a run needs to count as found."""
     effort: Effort = field(default_factory=Effort)
 
-    def runs(self, piece: Piece, propose: Propose, following: Sequence[Chain] = ()) -> list[Run]:
-        """All runs, weak ones too. The search goes deeper, then wider, while matches keep turning up."""
+    def runs(
+        self,
+        piece: Piece,
+        propose: Propose,
+        following: Sequence[Chain] = (),
+        proposed: Sequence[Shortlist] = (),
+    ) -> list[Run]:
+        """All runs, weak ones too. The search goes deeper, then wider, while matches keep turning up.
+
+        `proposed` is the result of `shortlists`, for a caller that has it already.
+        """
         visited, runs, matches = Visited(piece), list[Run](), list[Run]()
         least, breadth = max(self.least_logit, PLAUSIBLE_LOGIT), 1
-        pitches = list(range(len(piece.versions)))
-        while pitches:
-            for shortlist in propose(self.archive, piece, pitches, breadth):
+        proposed = proposed or self.shortlists(piece, propose)
+        while True:
+            for shortlist in proposed:
                 queue = Queue(piece, shortlist, following, visited)
                 while places := queue.take():
                     runs += (batch := list(self._align(piece, queue.pitch, places)))
                     if found := [run for run in batch if run.logit >= least]:
                         visited.settle(matches := _matches(matches + found))
                     queue.report(len(places), len(found))
-            crowded = _NEIGHBOURS_A_MATCH * len(matches) >= NEIGHBOURS * breadth
-            pitches = sorted({run.pitch for run in matches}) if crowded else []
+            if _NEIGHBOURS_A_MATCH * len(matches) < NEIGHBOURS * breadth:
+                return _unique(runs)
             breadth *= 4
-        return _unique(runs)
+            proposed = propose(self.archive, piece, sorted({run.pitch for run in matches}), breadth)
+
+    def shortlists(self, piece: Piece, propose: Propose) -> Sequence[Shortlist]:
+        return propose(self.archive, piece, range(len(piece.versions)), 1)
 
     def scan(self, piece: Piece) -> list[Run]:
         """The runs at every offset at which the piece overlaps a source."""
