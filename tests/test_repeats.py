@@ -69,3 +69,12 @@ def test_one_song_in_three_formats_is_one_group_of_duplicates(index_of, tmp_path
         audio.save(file, song)
     index.add(files)
     assert groups(index, whole=True) == [group(55, *((str(file), 0) for file in files))]
+
+
+def test_episodes_that_only_open_and_close_alike_are_no_duplicates(index_of):
+    episodes = {
+        name: join(music(1, 8), music(seed, 40), music(2, 8)) for name, seed in {"a": 3, "b": 4}.items()
+    }
+    dead_air = join(music(1, 8), silence(40), music(2, 8))
+    [repeat] = index_of(dead_air=dead_air, **episodes, c=noisy(episodes["a"], 10)).repeats(whole=True)
+    assert [each.source for each in repeat.occurrences] == ["a", "c"]

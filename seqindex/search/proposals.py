@@ -111,10 +111,3 @@ class ByHistograms:
 
 def by_all(*proposers: Propose) -> Propose:
     return lambda *arguments: [shortlist for propose in proposers for shortlist in propose(*arguments)]
-
-
-def everywhere(archive: Archive, piece: Piece) -> Iterator[Place]:
-    for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
-        stride = slack_frames(min(piece.frames, length))
-        for offset in range(stride - piece.frames, length, stride):
-            yield source, offset

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.archive import Archive
-from seqindex.arrays import Floats, Frames
+from seqindex.arrays import Floats, Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
 from seqindex.features.evidence import audible, evidence_of
@@ -21,7 +21,6 @@ from seqindex.limits import SHORTEST_SECONDS
 from seqindex.records import Occurrence, Repeat
 from seqindex.search.chains import Chain, Tracker, distinct, overlap
 from seqindex.search.groups import Link, Span, groups_of, merged
-from seqindex.search.occurrences import played_share
 from seqindex.search.proposals import ByWindows, Piece, Propose, Shortlist, pieces
 from seqindex.search.runs import Seeker, default_aligner
 from seqindex.search.verdict import search_cost, stream_cost
@@ -139,14 +138,31 @@ def _twins(archive: Archive, source: int) -> set[int]:
         )
 
     seeker = Seeker(archive, default_aligner(), search_cost(archive.total_frames, 1))
-    tracker, heard = Tracker(np.inf), 0
+    tracker, heard, reached, missed = Tracker(np.inf), 0, 0, dict[Chain, int]()
     for piece in _pieces(archive, source):
         tracker.add(seeker.runs(piece, _only(alike), tracker.following(piece.start_frame)), piece.start_frame)
-        heard += int(audible(piece.versions[0, :_HOP_FRAMES]).sum())
-        if heard > spare and not any(chain.is_plausible for chain in tracker.open):
+        new = reached + np.flatnonzero(audible(piece.versions[0, reached - piece.start_frame :]))
+        missed = {chain: missed.get(chain, heard) + _unmatched(chain, new) for chain in tracker.open}
+        tracker.open = [chain for chain in tracker.open if missed[chain] <= spare]
+        heard, reached = heard + len(new), piece.end_frame
+        if heard > spare and not tracker.open:
             break  # Too much has gone by for any source to be a twin.
     confident = (chain for chain in tracker.open if chain.logit >= seeker.least_logit)
-    return {chain.source for chain in confident if played_share(archive, chain) >= _WHOLE_SHARE}
+    return {chain.source for chain in confident if _unplayed(archive, chain) <= spare}
+
+
+def _unmatched(chain: Chain, frames: Ints) -> int:
+    """How many of these latest query frames lie outside the chain's last run."""
+    last = chain.runs[-1]
+    return int(np.count_nonzero((frames < last.query_start) | (frames >= last.query_end)))
+
+
+def _unplayed(archive: Archive, chain: Chain) -> int:
+    """How many audible frames of the chain's source none of its runs covers."""
+    left = np.concatenate([audible(block) for block in _blocks(archive, chain.source)])
+    for run in chain.runs:
+        left[max(round(run.path[0]), 0) : round(run.path[-1]) + 1] = False
+    return int(np.count_nonzero(left))
 
 
 def _only(admit: Admit) -> Propose:
@@ -158,11 +174,12 @@ def _only(admit: Admit) -> Propose:
 
 
 def _pieces(archive: Archive, source: int) -> Iterator[Piece]:
-    blocks: Iterator[Frames] = (
-        archive.frames("alignment", source, start, start + _BLOCK_FRAMES)[:, None]
-        for start in range(0, archive.length(source), _BLOCK_FRAMES)
-    )
-    return pieces(blocks, _PIECE_FRAMES, _HOP_FRAMES)
+    return pieces((block[:, None] for block in _blocks(archive, source)), _PIECE_FRAMES, _HOP_FRAMES)
+
+
+def _blocks(archive: Archive, source: int) -> Iterator[Frames]:
+    for start in range(0, archive.length(source), _BLOCK_FRAMES):
+        yield archive.frames("alignment", source, start, start + _BLOCK_FRAMES)
 
 
 def _occurrence(archive: Archive, span: Span) -> Occurrence:

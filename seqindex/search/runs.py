@@ -17,7 +17,7 @@ from seqindex.reranking.contract import Aligner
 from seqindex.reranking.registry import resolve
 from seqindex.search.candidates import NEIGHBOURS
 from seqindex.search.chains import PLAUSIBLE_LOGIT, Chain, Run, distinct
-from seqindex.search.proposals import Piece, Place, Propose, Shortlist, everywhere, slack_frames
+from seqindex.search.proposals import Piece, Place, Propose, Shortlist, slack_frames
 from seqindex.search.queues import SAME_FRAMES, Queue, Visited
 from seqindex.search.verdict import SURE_LOGIT, measure
 
@@ -71,11 +71,24 @@ class Seeker:
         return propose(self.archive, piece, range(len(piece.versions)), 1)
 
     def scan(self, piece: Piece) -> list[Run]:
-        """The runs at every offset at which the piece overlaps a source."""
-        pitches = range(len(piece.versions))
-        return _unique(
-            run for each in pitches for run in self._align(piece, each, everywhere(self.archive, piece))
-        )
+        """The runs at every offset at which the piece overlaps a source.
+
+        A dozen places at a time are first aligned as one: if that gives nothing, nor can any of them.
+        """
+        runs: list[Run] = []
+        for source, length in zip(self.archive.ids.tolist(), self.archive.lengths.tolist(), strict=True):
+            slack = slack_frames(min(piece.frames, length))
+            for first in range(slack - piece.frames, length, 12 * slack):
+                offsets = range(first, min(first + 12 * slack, length), slack)
+                frames = self.archive.frames(
+                    "alignment", source, first - slack, offsets[-1] + piece.frames + slack
+                )
+                for pitch, query in enumerate(piece.versions):
+                    if self.aligner.align(query, frames, np.array([0, len(frames)]), _LEAST_EVIDENCE):
+                        runs += self._align(piece, pitch, ((source, offset) for offset in offsets))
+                    else:
+                        self.effort += Effort(len(offsets), len(offsets), 0)
+        return _unique(runs)
 
     def _align(self, piece: Piece, pitch: int, places: Iterable[Place]) -> Iterator[Run]:
         waiting, frames = iter(places), piece.frames
