@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -35,7 +35,7 @@ def ordered_map(
     *,
     workers: int,
     ended: threading.Event | None = None,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `map`, on threads, and reading only a few items ahead.
 
     `ended` is set once no more results are wanted, so that long work can stop early.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from seqindex.audio import save
+from seqindex.audio import children, save
 from seqindex.errors import InputError, UsageError
 from seqindex.ingest import add
 from seqindex.ingest.add import add_array, add_files
@@ -36,6 +36,46 @@ def forbid_decoding(monkeypatch):
         yield
 
     monkeypatch.setattr(add, "decode", decode)
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """The child processes that decode, which here start for the smallest file."""
+    processes, popen = [], children.subprocess.Popen
+    monkeypatch.setattr(children, "_WORTH_STARTING_BYTES", 0)
+    monkeypatch.setattr(
+        children.subprocess, "Popen", lambda *a, **k: processes.append(popen(*a, **k)) or processes[-1]
+    )
+    return processes
+
+
+def test_child_processes_give_the_same_frames_and_errors_and_are_ended(store, audio, tmp_path, started):
+    audio.mkdir()
+    for seed, name in enumerate(["a.flac", "b.mp3", os.fsdecode(b"c\xe9.mp3"), "e.opus", "f.flac"]):
+        save(audio / name, tune(seed, 4))
+    (audio / os.fsdecode(b"d\xe9.mp3")).write_text("no sound")
+    alone, reports = Store.create(tmp_path / "alone"), []
+    for target, workers in ((alone, 1), (store, 2)):
+        with pytest.raises(AddError, match="not audio") as raised:
+            add_files(target, [audio], workers=workers)
+        reports.append(raised.value.report)
+    assert reports[0] == reports[1] and len(reports[0].added) == 5
+    assert_holds(store, contents(alone))
+    assert 1 <= len(started) <= 2 and all(process.returncode is not None for process in started)
+
+
+def test_a_decoder_that_dies_or_is_left_costs_only_its_file(tmp_path, started):
+    save(path := str(tmp_path / "long.flac"), tune(0, 60))
+    decoders = children.Decoders()
+    killed, left = decoders.decode(path, 1), decoders.decode(path, 1)
+    next(killed), next(left)
+    started[0].kill()
+    with pytest.raises(InputError, match=r"long\.flac: its decoder ended with status -9"):
+        list(killed)
+    left.close()
+    assert started[1].returncode is not None
+    assert sum(map(len, decoders.decode(path, 1))) == 60 * RATE
+    decoders.close()
 
 
 def test_threads_change_neither_ids_nor_frames(store, audio, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from seqindex import limits
 from seqindex.audio import decode, resample_blocks
+from seqindex.audio.children import Decoders
 from seqindex.discovery import discover
 from seqindex.errors import UsageError
 from seqindex.features.base import AudioFeatures
@@ -45,18 +47,19 @@ def add_files(
     rate, threads = checked_rate(rate), _checked_workers(workers)
     check_metadata(metadata)
     files = list(map(str, discover(paths, arrays=not sound)))
-    cancelled = Event()
+    together, cancelled, decoders = threads > 1 and len(files) > 1, Event(), Decoders()
 
     def prepare(name: str) -> Incoming:
         old = intake.ledger.named(name)
         stamp = stamp_of(name, old and old.stamp)
         if isinstance(features, AudioFeatures):
             alone = len(files) < threads or (stamp and stamp.size >= _LONG_FILE_BYTES)
-            incoming: Incoming = IncomingSound(name, features, decode(name), stamp, threads if alone else 1)
+            samples = decoders.decode(name, stamp.size) if stamp and together else decode(name)
+            incoming: Incoming = IncomingSound(name, features, samples, stamp, threads if alone else 1)
         else:
             blocks = array_blocks(features, name, partial(load_array, Path(name)), None)
             incoming = Incoming(name, rate, blocks, stamp)
-        if threads > 1 and len(files) > 1 and not intake.may_know(name, stamp):
+        if together and not intake.may_know(name, stamp):
             incoming.read_ahead(_AHEAD_BYTES, cancelled)
         return incoming
 
@@ -65,10 +68,12 @@ def add_files(
             seconds = intake.seconds + (incoming.duration if sound and incoming else 0)
             progress(Progress(done, len(files), name, seconds))
 
-    with writing(store) as writer, serial_blas():
+    prepared = ordered_map(prepare, files, workers=threads, ended=cancelled)
+    with writing(store) as writer, serial_blas(), closing(decoders), closing(prepared):
         intake = Intake(writer, replace=replace, workers=threads)
-        for done, incoming in enumerate(ordered_map(prepare, files, workers=threads, ended=cancelled)):
+        for done, incoming in enumerate(prepared):
             intake.take(incoming, metadata, partial(tell, done, incoming.name, incoming))
+            incoming.close()
             tell(done + 1, incoming.name)
         while freed := intake.freed_names():
             for name in freed:

@@ -70,6 +70,10 @@ class Incoming:
         except InputError as error:
             self._error = error
 
+    def close(self) -> None:
+        """Let go of the decoder of a source that was not read to its end."""
+        self._blocks = iter(())
+
     @property
     def duration(self) -> float:
         return self.frames / (self.rate or 1)

@@ -34,6 +34,11 @@ def _encode(folder: Path) -> None:
         _ffmpeg(track, f"-t {SECONDS} {options}", folder / name)
 
 
+def encoded() -> Path:
+    """A folder with a file in each of the formats."""
+    return corpus.cached("formats", _encode)
+
+
 def _ours(file: Path) -> None:
     for _ in audio.decode(file):
         pass
@@ -46,7 +51,7 @@ def _frames_only(file: Path) -> None:
 
 
 def main() -> None:
-    folder = corpus.cached("formats", _encode)
+    folder = encoded()
     pin_to_one_core()
     rows = {}
     for title, (name, _) in FORMATS.items():

@@ -1,10 +1,11 @@
-"""Whether adding stays steady and small: `python -m benchmarks.ingest long|many|hours|cores [--size N]`.
+"""Whether adding is steady and small: `python -m benchmarks.ingest long|many|hours|cores|mp3 [--size N]`.
 
-The sound is synthetic, as only time and memory are measured. Times are CPU time on one worker.
+But for MP3 the sound is synthetic, as only time and memory are measured. Times are CPU time on one worker.
 """
 
 import argparse
 import resource
+import shutil
 import tempfile
 import time
 import wave
@@ -17,10 +18,11 @@ from pathlib import Path
 import numpy as np
 
 import seqindex
+from benchmarks import decoding
 from seqindex.arrays import SAMPLE_RATE, Samples
 from seqindex.reports import Progress
 
-_ROUNDS = 9
+_ROUNDS = 7
 _NOTES_A_SECOND = 8
 _TIME = np.arange(SAMPLE_RATE // _NOTES_A_SECOND) / SAMPLE_RATE
 _NOTES = (np.sin(2 * np.pi * np.geomspace(150, 3500, 400)[:, None] * _TIME) * np.exp(-12 * _TIME) / 4).astype(
@@ -86,8 +88,18 @@ def many_hours(index: seqindex.Index, folder: Path, hours: int) -> None:
 
 
 def two_cores(index: seqindex.Index, folder: Path, hours: int) -> None:
+    _compare_workers(
+        [_write(folder / f"{number}.wav", tune(number + 1, 300)) for number in range(12 * hours)], hours
+    )
+
+
+def two_cores_on_mp3(index: seqindex.Index, folder: Path, hours: int) -> None:
+    names = (folder / f"{number}.mp3" for number in range(3600 * hours // decoding.SECONDS))
+    _compare_workers([Path(shutil.copy(decoding.encoded() / "a.mp3", name)) for name in names], hours)
+
+
+def _compare_workers(files: list[Path], hours: int) -> None:
     """By the wall clock, in turns. Two processes that share nothing show what the cores can give at most."""
-    files = [_write(folder / f"{number}.wav", tune(number + 1, 300)) for number in range(12 * hours)]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         ways: dict[str, Callable[[], float]] = {
             "One worker": lambda: _rate(files, hours, 1),
@@ -112,6 +124,7 @@ JOBS = {
     "many": (many_files, 100_000),
     "hours": (many_hours, 100),
     "cores": (two_cores, 10),
+    "mp3": (two_cores_on_mp3, 2),
 }
 
 
