@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from media import encoded
 from seqindex import audio
 from seqindex_tools import synthesis
 from seqindex_tools.cli import COMMANDS, main
@@ -153,6 +154,23 @@ def test_monitor_answers_a_live_feed_before_it_ends(studio):
         row = json.loads(process.stdout.readline())
     assert (row["query"], process.returncode) == ("-", 0)
     assert (row["query_start"], row["share"]) == pytest.approx((12, 1), abs=0.2)
+
+
+def test_ctrl_c_in_the_middle_of_a_file_is_quiet(tmp_path):
+    (tmp_path / "long.wav").write_bytes(encoded(900, "wav", "pcm_s16le", rate=8000, layout="mono"))
+    script = """
+import signal, sys
+from seqindex_tools.cli import indexing, main
+from contextlib import nullcontext
+signal.signal(signal.SIGINT, signal.default_int_handler)
+indexing.progress_bar = lambda: nullcontext(lambda _: signal.raise_signal(signal.SIGINT))
+sys.exit(main())"""
+    command = [sys.executable, "-c", script, "add", tmp_path / "new.idx", tmp_path / "long.wav"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, [line for line in done.stderr.splitlines() if "Compiling" not in line]) == (
+        130,
+        [],
+    )
 
 
 def test_monitor_reads_files_and_names_a_bad_one(run):

@@ -4,8 +4,7 @@ import pytest
 import seqindex
 from seqindex.features.stream import analyse_stream
 from seqindex.features.tavenard import TavenardFeatures
-
-RATE = 16_000
+from sounds import RATE, join, music, noisy, silence
 
 
 def notes(seed, seconds):
@@ -32,3 +31,11 @@ def test_a_clip_across_two_chunks_is_one_match(tmp_path, name):
     assert (first.start, first.end) == pytest.approx((4, 7), abs=0.05)
     assert second.end <= first.start or second.start >= first.end
     assert second.distance > 1.3 * first.distance
+
+
+def test_silence_does_not_beat_a_copy_by_aligning_with_a_pause(index_of):
+    clip = join(music(1, 2), silence(1.5), music(2, 2))
+    index = index_of(copy=noisy(join(music(3, 4), clip), 30), quiet=silence(20))
+    matches = index.find(clip, rate=RATE, reranker="dtw-relaxed", exact=True)
+    assert (matches[0].source, matches[0].start) == ("copy", pytest.approx(4, abs=0.1))
+    assert "quiet" not in {match.source for match in matches}

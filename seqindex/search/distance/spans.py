@@ -9,6 +9,7 @@ import numpy as np
 from seqindex.archive import Archive
 from seqindex.arrays import Frames, Ints
 from seqindex.errors import UsageError
+from seqindex.features.evidence import audible
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
 from seqindex.reranking.hits import joined, taken
@@ -105,7 +106,7 @@ class _Search:
         count = max(_LEAST_SPANS, 2 * (k or 0)) if self.prefilter else None
         while True:
             located, _ = self.located(dtw, locator, count, math.inf)
-            spans = joined([located, self._short_sources(count)])
+            spans = self._audible(reranker, joined([located, self._short_sources(count)]))
             rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
             candidates = (archive.candidate(reranker, *row) for row in rows)
             ranking = nearest(scorer, candidates, k=k, max_distance=limit)
@@ -113,6 +114,14 @@ class _Search:
             if count is None or len(located.distances) < count or 2 * len(ranking.positions) <= count:
                 return taken(spans, ranking.positions)._replace(distances=ranking.distances), effort
             count *= 4
+
+    def _audible(self, reranker: Reranker, spans: Hits) -> Hits:
+        """Default alignment frames are zero in silence, which would match any pause of the query exactly."""
+        if self.archive.features.name != "default" or reranker.reads != "alignment":
+            return spans
+        rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
+        heard = [audible(self.archive.frames("alignment", *row)).any() for row in rows]
+        return taken(spans, np.flatnonzero(heard))
 
     def _short_sources(self, count: int | None) -> Hits:
         """Those under half the query's length: all of them, or if they are many those on a shortlist."""

@@ -1,6 +1,5 @@
 """The `seqindex` command. Commands import what is slow to load only when they run."""
 
-import atexit
 import gc
 import io
 import sys
@@ -34,8 +33,19 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 1 when some input failed, 2 for wrong usage."""
-    if arguments is None:
-        _own_the_process()
+    if arguments is not None:
+        return _run(arguments)
+    # Combing through numba's and NumPy's objects, on loading and at exit, took a quarter of a short run.
+    gc.set_threshold(10_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = _run(sys.argv[1:])
+    if not status:  # A traceback can hold a resampler in a cycle, which soxr would report as a leak.
+        gc.freeze()
+    return status
+
+
+def _run(arguments: Sequence[str]) -> int:
     # Plain help, because loading rich to draw it would double the time that it takes.
     app = typer.Typer(
         add_completion=False,
@@ -58,14 +68,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1
-
-
-def _own_the_process() -> None:
-    # Combing through numba's and NumPy's objects, on loading and at exit, took a quarter of a short run.
-    gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _start(
