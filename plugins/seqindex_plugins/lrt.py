@@ -55,7 +55,7 @@ class Lrt(Reranker):
         return fit_scaling(sample, context.features, context.labels, dims=DIMS)
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
-        example = _frames(query, context)
+        [example] = _frames([query], context)
         mixture = (
             shortest_description(example)
             if self.components == "mdl"
@@ -79,7 +79,8 @@ class _Scorer(Scorer):
     context: Context
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
-        return np.array([self._gain(_frames(candidate.frames, self.context)) for candidate in candidates])
+        spans = _frames([candidate.frames for candidate in candidates], self.context)
+        return np.array([self._gain(span) for span in spans])
 
     def threshold(self) -> float:
         frames = 2 * len(self.example)
@@ -93,8 +94,8 @@ class _Scorer(Scorer):
         return (theirs + ours) / 4
 
 
-def _frames(frames: Frames, context: Context) -> Frames:
-    return thinned(scaled([frames], context.features, context.model)[0], _MOST_FRAMES)
+def _frames(spans: Sequence[Frames], context: Context) -> list[Frames]:
+    return [thinned(span, _MOST_FRAMES) for span in scaled(spans, context.features, context.model)]
 
 
 def _cost(mixture: Mixture, frames: int) -> float:
