@@ -121,7 +121,7 @@ class Chain:
             frames = np.arange(max(first, run.query_start), end)
             rows.append(np.column_stack([frames, run.path[frames - run.query_start]]))
             first = max(first, end)
-        path = np.concatenate(rows)
+        path = np.concatenate(rows, dtype=np.float64)
         path[:, 1] = np.maximum.accumulate(path[:, 1])
         return path
 

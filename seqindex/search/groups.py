@@ -55,7 +55,7 @@ def groups_of(source: int, links: Iterable[Link], least_frames: float) -> Iterat
             likeness = _likeness(choices[:, None], choices)
             chosen = choices[(np.where(likeness >= _SAME_SHARE, likeness, 0) @ counts).argmax()]
             likeness = np.where(left, _likeness(spans, chosen), -1)
-            members = likeness >= min(_SAME_SHARE, likeness.max())
+            members = likeness >= min(_SAME_SHARE, float(likeness.max()))
             left &= ~members
             start, end = (
                 float(np.quantile(spans[members, 0], 0.25)),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import av
+import av.filter
 import numpy as np
 from scipy import signal
 

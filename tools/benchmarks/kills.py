@@ -43,7 +43,7 @@ class Outcome:
 def run(folder: Path, *, kills: int, seed: int, files: int) -> Outcome:
     rng, outcome = np.random.default_rng(seed), Outcome()
     for number in range(1, files):
-        _record(folder, number, rng.choice([2, 30, 400], p=[0.5, 0.4, 0.1]))
+        _record(folder, number, int(rng.choice([2, 30, 400], p=[0.5, 0.4, 0.1])))
     states, seconds = [Contents()], {}
     for step in STEPS:
         _prepare(folder, step)
