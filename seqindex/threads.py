@@ -23,10 +23,10 @@ def cores() -> int:
 
 def shared_out(items: Iterable[Item], most: int) -> tuple[Iterator[list[Item]], int]:
     """Lists of up to `most` items, short enough to keep the cores busy, and how many workers they need."""
-    waiting = iter(items)
-    first = list(islice(waiting, 2 * most * cores()))
-    size, waiting = max(len(first) // (2 * cores()), 1), chain(first, waiting)
-    return iter(lambda: list(islice(waiting, size)), []), max(min(cores(), len(first)), 1)
+    waiting, workers = iter(items), cores()
+    first = list(islice(waiting, 2 * most * workers))
+    size, waiting = max(len(first) // (2 * workers), 1), chain(first, waiting)
+    return iter(lambda: list(islice(waiting, size)), []), max(min(workers, len(first)), 1)
 
 
 def ordered_map(

@@ -14,8 +14,8 @@ from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
 from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Airing
-from seqindex.search.chains import Chain, Tracker, distinct
-from seqindex.search.occurrences import match_of, played_share
+from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
+from seqindex.search.occurrences import match_of
 from seqindex.search.proposals import ByWindows, Piece, pieces
 from seqindex.search.questions import Ask
 from seqindex.search.runs import Seeker, default_aligner
@@ -27,6 +27,7 @@ _BY_WINDOWS = ByWindows(hops=(5, 11, 11), depths=(3, 1, 1))
 # A live airing is reported within the hop, this patience and the margin of the features: 4.6 s.
 _LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES, _LIVE_PATIENCE_FRAMES = 100, 50, 35
 _PIECE_FRAMES, _HOP_FRAMES, _PIECES_A_LOOK = 150, 125, 16
+_VAGUE_FRAMES = 5
 
 
 def monitor(
@@ -92,7 +93,7 @@ class _Step:
         for chain in ended:
             if chain in rivals:
                 match = match_of(archive, chain, cost, self.seconds)
-                airings.append((chain, Airing(**vars(match), share=played_share(archive, chain))))
+                airings.append((chain, Airing(**vars(match), share=_played_share(archive, chain))))
         return _Heard(tracker, reported, rivals, airings)
 
     def _is_over(self, archive: Archive, chain: Chain, last: Piece) -> bool:
@@ -138,6 +139,19 @@ class _Watch:
         )
         self._held = [each for each in self._held if each.query_start > due]
         return airings
+
+
+def _played_share(archive: Archive, chain: Chain) -> float:
+    """How much of its source a chain covers. Silence at either end counts as played."""
+    first, end = (round(frame) for frame in chain.source_span)
+    length, unplayed = archive.length(chain.source), 0
+    for low, high in ((0, first), (end, length)):
+        if (
+            high - low > PATIENCE_FRAMES
+            or audible(archive.frames("alignment", chain.source, low, high)).sum() > _VAGUE_FRAMES
+        ):
+            unplayed += high - low
+    return 1 - unplayed / length
 
 
 def _explains(rival: Chain, chain: Chain, share: float) -> bool:

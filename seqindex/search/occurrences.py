@@ -9,12 +9,11 @@ import numpy as np
 from seqindex.archive import Archive
 from seqindex.arrays import SAMPLE_RATE
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
-from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Match
 from seqindex.reranking.contract import Aligner
 from seqindex.results import Matches
-from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
+from seqindex.search.chains import Chain, Tracker, distinct
 from seqindex.search.proposals import ByHistograms, ByWindows, Piece, Propose, Shortlist, by_all, pieces
 from seqindex.search.query import Query
 from seqindex.search.runs import Seeker
@@ -25,7 +24,6 @@ PIECE_FRAMES = 150
 _SMALL_FRAMES = 10 * 3600 * FRAME_RATE
 _BATCH = 16
 _HOP_FRAMES = 125
-_VAGUE_FRAMES = 5
 
 
 def occurrences(
@@ -126,16 +124,3 @@ def match_of(archive: Archive, chain: Chain, cost: float, query_seconds: float) 
         source.metadata,
         np.maximum(chain.path(), 0) / FRAME_RATE,
     )
-
-
-def played_share(archive: Archive, chain: Chain) -> float:
-    """How much of its source a chain covers. Silence at either end counts as played."""
-    first, end = (round(frame) for frame in chain.source_span)
-    length, unplayed = archive.length(chain.source), 0
-    for low, high in ((0, first), (end, length)):
-        if (
-            high - low > PATIENCE_FRAMES
-            or audible(archive.frames("alignment", chain.source, low, high)).sum() > _VAGUE_FRAMES
-        ):
-            unplayed += high - low
-    return 1 - unplayed / length

@@ -21,7 +21,6 @@ from seqindex.search.distance.matches import matches_of, prepared, wanted
 from seqindex.search.distance.outlines import MOST_VALUES, by_outline
 from seqindex.search.distance.shortlists import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
 from seqindex.search.distance.stretches import Stretches, locate
-from seqindex.search.options import checked_prefilter
 from seqindex.search.query import Query
 
 _LEAST_SPANS = 24
@@ -36,21 +35,20 @@ def best_spans(
     query: Query,
     reranker: Reranker,
     *,
-    k: int | None = None,
-    max_distance: MaxDistance = None,
-    exact: bool = False,
-    prefilter: str | None = None,
+    k: int | None,
+    max_distance: MaxDistance,
+    exact: bool,
+    prefilter: str,
 ) -> Matches:
     """The best spans that do not overlap. A reranker that locates none scores those that `dtw` finds."""
     k = wanted(k, max_distance)
-    prefilter = checked_prefilter(prefilter)
     if archive.features.name == "raw" and prefilter != "embeddings":
         raise UsageError(f"prefilter is {prefilter!r}; an index of arrays has only 'embeddings'")
     if not len(archive.ids):
         return Matches()
     scorer = prepared(archive, query, reranker)
     limit = distance_limit(scorer, max_distance)
-    search = _Search(archive, query, None if exact else prefilter)
+    search = _Search(archive, query, prefilter, exact)
     if isinstance(scorer, Locator):
         hits, effort = search.located(reranker, scorer, k, limit)
     else:
@@ -62,8 +60,8 @@ def best_spans(
 class _Search:
     archive: Archive
     query: Query
-    prefilter: str | None
-    """None for an exact search."""
+    prefilter: str
+    exact: bool
 
     @cached_property
     def frames(self) -> Frames:
@@ -80,7 +78,7 @@ class _Search:
         )
         # Each place takes about four lengths of the query, so a long shortlist costs as much as a scan.
         while (
-            self.prefilter and length >= SHORTEST_QUERY_FRAMES and 4 * count * length < archive.lengths.sum()
+            not self.exact and length >= SHORTEST_QUERY_FRAMES and 4 * count * length < archive.lengths.sum()
         ):
             sources, offsets = self._places(count)
             stretches = Stretches.around(archive, sources, offsets + length, radius)
@@ -103,7 +101,7 @@ class _Search:
         archive, dtw, effort = self.archive, resolve("dtw"), Effort()
         locator = prepared(archive, self.query, dtw)
         assert isinstance(locator, Locator)
-        count = max(_LEAST_SPANS, 2 * (k or 0)) if self.prefilter else None
+        count = None if self.exact else max(_LEAST_SPANS, 2 * (k or 0))
         while True:
             located, _ = self.located(dtw, locator, count, math.inf)
             spans = self._audible(reranker, joined([located, self._short_sources(count)]))
@@ -137,7 +135,7 @@ class _Search:
         """Sources, and the frames in them on which the query may start, best first."""
         archive = self.archive
         if archive.features.name == "default" or self.prefilter == "histograms":
-            return candidate_offsets(archive, self.query, count, checked_prefilter(self.prefilter))[:2]
+            return candidate_offsets(archive, self.query, count, self.prefilter)[:2]
         if archive.features.name == "raw" and archive.total_frames * self.frames.shape[1] <= MOST_VALUES:
             return by_outline(archive, self.frames, count)
         sources, offsets = like_places(archive, self.frames, count)
