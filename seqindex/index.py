@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from seqindex.archive import Archive, store_archive
-from seqindex.arrays import Floats
+from seqindex.base.threads import serial_blas
+from seqindex.base.types import Floats
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.merge import merge
@@ -24,7 +25,6 @@ from seqindex.search.questions import Answer, Question
 from seqindex.searching import Local
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
-from seqindex.threads import serial_blas
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

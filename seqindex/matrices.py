@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seqindex.arrays import Floats
+from seqindex.base.types import Floats
 from seqindex.jit import helper
 from seqindex.simd import LANES, load, splat, store, total
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
+from seqindex.base.extras import import_extra
+from seqindex.base.text import printable
 from seqindex.errors import UsageError
-from seqindex.extras import import_extra
-from seqindex.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from seqindex.arrays import Floats
+    from seqindex.base.types import Floats
 
 
 def plot_alignment(alignment: Floats | None, source: object, axes: Axes | None) -> Axes:

@@ -1,6 +1,6 @@
 """All that the author of a reranker needs. `seqindex.testing` checks what they make of it."""
 
-from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
 from seqindex.reranking.contract import Candidate, Chunk, Context, Hits, Locator, Reranker, Scorer
 

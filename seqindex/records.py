@@ -11,7 +11,7 @@ from seqindex.plotting import plot_alignment
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from seqindex.arrays import Floats
+    from seqindex.base.types import Floats
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import html
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from seqindex.extras import import_extra
+from seqindex.base.extras import import_extra
+from seqindex.base.text import printable
 from seqindex.records import Effort, Match
-from seqindex.text import printable
 
 if TYPE_CHECKING:
     import pandas

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from seqindex import audio
 from seqindex.archive import Archive
+from seqindex.base.threads import ordered_map, shared_out
+from seqindex.base.validation import check_confidence
 from seqindex.errors import UsageError
 from seqindex.features.base import Features
 from seqindex.features.default import DefaultFeatures
@@ -27,12 +29,10 @@ from seqindex.search.distance.sequences import nearest_sequences
 from seqindex.search.find import find
 from seqindex.search.likeness.similar import similar
 from seqindex.search.monitor import monitor
-from seqindex.search.options import checked_confidence
 from seqindex.search.query import LoadedQuery, QueryLike, load_batches, load_query, read_stream
 from seqindex.search.questions import Answer, Question
 from seqindex.search.repeats import repeats
 from seqindex.store.metadata import Metadata
-from seqindex.threads import ordered_map, shared_out
 
 _SHARE_QUERIES = 32
 
@@ -190,7 +190,7 @@ class Searchable(ABC):
 
         `stream` is a path, a binary stream, samples, or an iterable of blocks of samples at `rate`.
         """
-        features, least = self._default_features("monitor"), checked_confidence(min_confidence)
+        features, least = self._default_features("monitor"), check_confidence(min_confidence)
         blocks, live = read_stream(stream, rate)
         return monitor(features, partial(self._ask, where=where), blocks, live=live, min_confidence=least)
 

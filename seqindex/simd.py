@@ -13,7 +13,7 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function, memset
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from seqindex.arrays import Floats
+from seqindex.base.types import Floats
 from seqindex.jit import helper
 
 LANES = 16

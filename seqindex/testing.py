@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames
+from seqindex.base.types import Floats, Frames
 from seqindex.reranking.contract import Candidate, Context, Locator, Reranker, Scorer
 from seqindex.reranking.in_memory import candidates_of, context_of
 from seqindex.reranking.registry import resolve

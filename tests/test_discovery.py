@@ -1,6 +1,6 @@
 import os
 
-from seqindex.discovery import discover
+from seqindex.base.discovery import discover
 
 
 def touch(folder, *names):

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from seqindex.archive import Neighbours
-from seqindex.blocks import cut
+from seqindex.base.streams import cut
 from seqindex.features import network, spectrum
 from seqindex.features.evidence import DOUBT
 from seqindex.features.sets import load_features, shipped_weights

@@ -6,10 +6,10 @@ import pytest
 from matplotlib.figure import Figure
 
 from seqindex import rerank
+from seqindex.base.text import printable
 from seqindex.errors import UsageError
 from seqindex.records import Match
 from seqindex.results import Matches
-from seqindex.text import printable
 
 FIELDS = ["source", "start", "end", "query_start", "query_end", "distance", "confidence"]
 LATIN_1 = os.fsdecode(b"caf\xe9.wav")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from seqindex import limits
 from seqindex.archive import corpus, shelves, store_archive
+from seqindex.base import limits
 from seqindex.errors import InputError, UsageError
 from seqindex.ingest import upkeep
 from seqindex.ingest.add import add_array, add_files

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.base.types import Floats, Frames, Ints
 from seqindex.jit import kernel
 from seqindex.reranking.contract import Aligner, Alignment, Candidate, Context, Hits, Locator, Scorer
 from seqindex.simd import LANES, aligned, if_less, least, load, minimum, splat, sqrt, store

@@ -7,7 +7,7 @@ way, so a copy with a cut or an insertion comes back as several parts, in order.
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.evidence import DOUBT
 from seqindex.jit import helper, kernel
 from seqindex.matrices import COLUMNS, add_product, squared_length

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from seqindex.archive.corpus import Corpus
 from seqindex.archive.shelves import Shelf, build_shelf, count_rows, stored_shelf, uncovered
-from seqindex.arrays import Floats, Ints
+from seqindex.base.types import Floats, Ints
 from seqindex.errors import DamagedIndexError
 from seqindex.prefilter.base import Embedding
 
@@ -100,12 +100,12 @@ def _all_shelves(corpus: Corpus, embedding: Embedding) -> list[Shelf]:
             )
         return stored + _loose_shelves(corpus, embedding, rest)
 
-    return revision.memo.get(("shelves", embedding.name), gather)
+    return revision.cache.get(("shelves", embedding.name), gather)
 
 
 def _loose_shelves(corpus: Corpus, embedding: Embedding, lengths: Ints) -> list[Shelf]:
     """Shelves in memory for unsealed sources. Large ones outlive a commit, as an `add` makes many."""
-    held: list[Shelf] = corpus.snapshot.revision.fit_memo.get(("loose", embedding.name), list)
+    held: list[Shelf] = corpus.snapshot.revision.fit_cache.get(("loose", embedding.name), list)
     large = _NARROW_CHUNKS // 8 * corpus.snapshot.features.chunk_frames
     shelves: list[Shelf] = []
     for shelf in held[:_LOOSE_SHELVES]:

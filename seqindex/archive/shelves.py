@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.archive.corpus import Corpus
-from seqindex.arrays import Floats, Ints
+from seqindex.base.threads import ordered_map
+from seqindex.base.types import Floats, Ints
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.segments import Segment
 from seqindex.store import layout
 from seqindex.store.snapshot import MappedSegment, Snapshot
-from seqindex.threads import ordered_map
 
 _HELD_ROWS = 300_000
 """A segment takes its vectors twice. More than this are made twice, and not kept in memory."""
@@ -60,7 +60,7 @@ class Shelf:
 
 def stored_coverage(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Coverage:
     key = layout.key(layout.SEGMENT, mapped.file.number)
-    return mapped.memo.get("coverage", lambda: Coverage(embedding, *snapshot.record(key)))
+    return mapped.cache.get("coverage", lambda: Coverage(embedding, *snapshot.record(key)))
 
 
 def stored_shelf(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Shelf | None:
@@ -68,7 +68,7 @@ def stored_shelf(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment
     if (data := mapped.data) is None or not mapped.intact:
         return None
     coverage = stored_coverage(snapshot, embedding, mapped)
-    return mapped.memo.get("shelf", lambda: Shelf(coverage, Segment.load(data)))
+    return mapped.cache.get("shelf", lambda: Shelf(coverage, Segment.load(data)))
 
 
 def uncovered(lengths: Ints, coverages: Sequence[Coverage]) -> Ints:

@@ -10,14 +10,14 @@ import numpy as np
 
 from seqindex.archive.corpus import Corpus, make_fit
 from seqindex.archive.neighbours import Neighbours, Searcher
-from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.base.lru import LruCache, Value
+from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.embeddings import embeddings_of
 from seqindex.records import Source
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.store import layout
-from seqindex.store.memo import Memo, Value
 from seqindex.store.metadata import Metadata, parse_filter
 from seqindex.store.snapshot import Snapshot, Span
 from seqindex.store.store import Store
@@ -37,21 +37,21 @@ class _Scope(NamedTuple):
     ids: Ints
     lengths: Ints
     total_frames: int
-    searchers: Memo
+    searchers: LruCache
 
 
 class Archive:
     def __init__(self, snapshot: Snapshot, where: Metadata | None = None) -> None:
         self._snapshot, self._entries = snapshot, snapshot.entries()
-        self._fit_memo = snapshot.revision.fit_memo
+        self._fit_cache = snapshot.revision.fit_cache
         wanted, catalogue = parse_filter(where), snapshot.revision.catalogue
 
         def select() -> _Scope:
             lengths = catalogue.select(wanted)
             ids = np.flatnonzero(lengths)
-            return _Scope(lengths, ids, lengths[ids], int(catalogue.lengths.sum()), Memo(32))
+            return _Scope(lengths, ids, lengths[ids], int(catalogue.lengths.sum()), LruCache(32))
 
-        self._scope = snapshot.revision.memo.get(wanted, select)
+        self._scope = snapshot.revision.cache.get(wanted, select)
         self.features = snapshot.features
         self.ids, self.lengths = self._scope.ids, self._scope.lengths
         """The sources in scope by ascending id, and their frames."""
@@ -65,7 +65,7 @@ class Archive:
 
     def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """`make()`, cached until anything in the index changes. The filter is no part of the key."""
-        return self._snapshot.revision.memo.get(("remembered", key), make)
+        return self._snapshot.revision.cache.get(("remembered", key), make)
 
     def source(self, id: int) -> Source:
         return self._entries[id].source
@@ -101,7 +101,7 @@ class Archive:
 
     @property
     def embeddings(self) -> Mapping[str, Embedding]:
-        return self._fit_memo.get("embeddings", lambda: embeddings_of(self.features))
+        return self._fit_cache.get("embeddings", lambda: embeddings_of(self.features))
 
     def embedding_model(self, name: str) -> Model:
         return self._corpus.fit.models[name]
@@ -120,7 +120,7 @@ class Archive:
 
     def sample(self, role: Role) -> list[Frames]:
         """The fit's seeded sample of chunks."""
-        return self._fit_memo.get(("sample", role), lambda: self._corpus.sample(role))
+        return self._fit_cache.get(("sample", role), lambda: self._corpus.sample(role))
 
     def corpus_model(self, reranker: Reranker) -> Model:
         """The stored model, or else the same one fitted now."""
@@ -131,7 +131,7 @@ class Archive:
         def fit() -> Model:
             return reranker.fit_corpus(self.sample(reranker.reads), Context(features=self.features.name))
 
-        return self._fit_memo.get(key, lambda: self._snapshot.record(key) if self.stores(key) else fit())
+        return self._fit_cache.get(key, lambda: self._snapshot.record(key) if self.stores(key) else fit())
 
     def candidate(self, reranker: Reranker, id: int, start: int, end: int) -> Candidate:
         frames, start = self.frames(reranker.reads, id, start, end), max(start, 0)
@@ -149,7 +149,7 @@ class Archive:
             context = Context(features=self.features.name, model=self.corpus_model(reranker))
             return reranker.fit_chunk(self.frames(reranker.reads, id, start, end), context)
 
-        models = self._fit_memo.get("chunk models", lambda: Memo(_CACHED_CHUNK_MODELS))
+        models = self._fit_cache.get("chunk models", lambda: LruCache(_CACHED_CHUNK_MODELS))
         return models.get((key, self.length(id)), load)
 
     def stores(self, key: bytes) -> bool:
@@ -178,7 +178,7 @@ class Archive:
     @cached_property
     def _corpus(self) -> Corpus:
         """Until its first `add` ends an index has no stored fit, and readers make their own."""
-        fit = self._snapshot.fit() or self._fit_memo.get(
+        fit = self._snapshot.fit() or self._fit_cache.get(
             "fit", lambda: make_fit(self._snapshot, self.embeddings)
         )
         return Corpus(self._snapshot, fit)

@@ -11,8 +11,8 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from seqindex.arrays import Samples
 from seqindex.audio.decoding import decode
+from seqindex.base.types import Samples
 from seqindex.errors import InputError
 
 _WORTH_STARTING_BYTES = 8 << 20

@@ -10,10 +10,10 @@ from typing import BinaryIO, TypeAlias
 import av
 import numpy as np
 
-from seqindex.arrays import Samples
 from seqindex.audio.containers import open_live, open_seekable, sound_track
-from seqindex.audio.samples import BLOCK_SAMPLES, Block, at_sample_rate, checked_rate, mix_down
+from seqindex.audio.samples import BLOCK_SAMPLES, Block, at_sample_rate, check_sample_rate, mix_down
 from seqindex.audio.timeline import read_blocks
+from seqindex.base.types import Samples
 from seqindex.errors import InputError
 
 AudioSource: TypeAlias = str | os.PathLike[str] | BinaryIO
@@ -84,6 +84,6 @@ def _plain_wav(file: BinaryIO, size: int) -> wave.Wave_read | None:
 
 
 def _wav_blocks(reader: wave.Wave_read) -> Iterator[Block]:
-    rate, count = checked_rate(reader.getframerate()), reader.getnchannels()
+    rate, count = check_sample_rate(reader.getframerate()), reader.getnchannels()
     while frames := len(data := reader.readframes(BLOCK_SAMPLES // count)) // (2 * count):
         yield Block(mix_down(np.frombuffer(data, np.int16, frames * count).reshape(-1, count).T), rate)

@@ -10,7 +10,7 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.errors import InputError
 
 LOWEST_RATE = 1_000
@@ -36,10 +36,10 @@ def resample(samples: ArrayLike, rate: float) -> Samples:
 
 def resample_blocks(blocks: Iterable[ArrayLike], rate: float) -> Iterator[Samples]:
     """`resample` for sound that arrives in blocks. The first one decides which axis holds the channels."""
-    return at_sample_rate(_checked_blocks(blocks, checked_rate(rate)))
+    return at_sample_rate(_checked_blocks(blocks, check_sample_rate(rate)))
 
 
-def checked_rate(rate: object) -> int:
+def check_sample_rate(rate: object) -> int:
     if not isinstance(rate, Real) or not LOWEST_RATE <= float(rate) <= HIGHEST_RATE:
         raise InputError(f"the sample rate is {rate!r}; expected {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz")
     return round(float(rate))

@@ -11,12 +11,12 @@ from typing import BinaryIO, TypeAlias
 import av
 import numpy as np
 
-from seqindex.arrays import SAMPLE_RATE, Samples
 from seqindex.audio.containers import open_seekable, sound_track
 from seqindex.audio.decoding import AudioSource, decode
 from seqindex.audio.samples import at_sample_rate
 from seqindex.audio.timeline import JITTER_SECONDS, seek_blocks
-from seqindex.blocks import cut
+from seqindex.base.streams import cut
+from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.errors import InputError
 
 Span: TypeAlias = tuple[float, float | None]

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from seqindex.audio.packets import Decoded, decoded_packets
-from seqindex.audio.samples import Block, checked_rate, mix_down, out_of_range
+from seqindex.audio.samples import Block, check_sample_rate, mix_down, out_of_range
 
 Timed: TypeAlias = tuple[av.AudioFrame, float | None]
 
@@ -138,7 +138,7 @@ def _drained(queue: av.AudioFifo) -> Iterator[Block]:
         return
     mono = mix_down(_channels(frame))
     mono[out_of_range(mono)] = 0
-    yield Block(mono, checked_rate(frame.sample_rate))
+    yield Block(mono, check_sample_rate(frame.sample_rate))
 
 
 def _channels(frame: av.AudioFrame) -> list[NDArray[Any]]:
@@ -154,4 +154,4 @@ def _channels(frame: av.AudioFrame) -> list[NDArray[Any]]:
 
 def _silence(count: int, rate: int) -> Iterator[Block]:
     for first in range(0, count, rate):
-        yield Block(np.zeros(min(rate, count - first), np.float32), checked_rate(rate))
+        yield Block(np.zeros(min(rate, count - first), np.float32), check_sample_rate(rate))

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from seqindex.base.discovery import source_name
 from seqindex.cluster import worker
 from seqindex.cluster.building import Add, Build
 from seqindex.cluster.manifest import Manifest
 from seqindex.cluster.shards import Shards
-from seqindex.discovery import source_name
 from seqindex.errors import UsageError
 from seqindex.index import PathLike, several
 from seqindex.ingest import maintenance

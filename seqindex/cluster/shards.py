@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from seqindex.base.extras import import_extra
 from seqindex.cluster import worker
 from seqindex.cluster.manifest import Manifest
 from seqindex.errors import SeqindexError, StoreError, UsageError
-from seqindex.extras import import_extra
 from seqindex.search.questions import Answer
 from seqindex.store.database import Put
 from seqindex.union.divided import Job

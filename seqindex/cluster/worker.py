@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic
 
-from seqindex.discovery import discover
+from seqindex.base.discovery import discover
+from seqindex.base.extras import import_extra
+from seqindex.base.text import printable
 from seqindex.errors import SeqindexError, StoreError
-from seqindex.extras import import_extra
 from seqindex.ingest.add import add_files
 from seqindex.reports import AddError, AddReport
 from seqindex.search.questions import Answer
@@ -18,7 +19,6 @@ from seqindex.store import folder
 from seqindex.store.database import Put, create_database
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
-from seqindex.text import printable
 from seqindex.union.part import Tally
 
 _ROOT_VARIABLE = "SEQINDEX_SHARDS"

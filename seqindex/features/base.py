@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.arrays import SAMPLE_RATE, Frames, Samples
+from seqindex.base.types import SAMPLE_RATE, Frames, Samples
 
 Role: TypeAlias = Literal["alignment", "timbre"]
 """What frames are for: telling when something happens, or telling what it sounds like."""

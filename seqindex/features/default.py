@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqindex.arrays import SAMPLE_RATE, Frames, Model, Samples
+from seqindex.base.types import SAMPLE_RATE, Frames, Model, Samples
 from seqindex.features import network, timbre
 from seqindex.features.base import AudioFeatures, Track
 from seqindex.features.spectrum import HOP_SAMPLES, band_power, pitched_power

@@ -8,7 +8,7 @@ frames must agree closely to count in favour, two noisy ones need agree less, an
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.arrays import Floats, Frames
+from seqindex.base.types import Floats, Frames
 
 DOUBT = 0.5
 _AUDIBLE_LENGTH = 0.3

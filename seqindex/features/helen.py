@@ -6,7 +6,7 @@ The paper names them without defining them or giving a frame length, so these ar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from seqindex.arrays import SAMPLE_RATE, Floats, Frames, Samples
+from seqindex.base.types import SAMPLE_RATE, Floats, Frames, Samples
 from seqindex.features.base import AudioFeatures, Track
 
 COLUMNS = (

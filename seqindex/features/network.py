@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model
+from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.spectrum import ALIGNMENT_BANDS
 from seqindex.jit import helper, kernel
 from seqindex.matrices import add_product, squared_length, widened

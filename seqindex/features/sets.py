@@ -4,7 +4,7 @@ from importlib import import_module, resources
 
 import numpy as np
 
-from seqindex.arrays import Model
+from seqindex.base.types import Model
 from seqindex.errors import UsageError
 from seqindex.features.base import Features
 

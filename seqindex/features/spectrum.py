@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from seqindex.arrays import SAMPLE_RATE, Floats, Ints, Samples
+from seqindex.base.types import SAMPLE_RATE, Floats, Ints, Samples
 from seqindex.jit import helper, kernel
 from seqindex.simd import LANES, aligned, load, splat, store, transpose
 

@@ -5,10 +5,10 @@ from itertools import count
 
 import numpy as np
 
-from seqindex.arrays import Frames, Samples
-from seqindex.blocks import cut
+from seqindex.base.streams import cut
+from seqindex.base.threads import ordered_map
+from seqindex.base.types import Frames, Samples
 from seqindex.features.base import AudioFeatures
-from seqindex.threads import ordered_map
 
 _BLOCK_CHUNKS = 16
 

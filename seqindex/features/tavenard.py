@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqindex.arrays import SAMPLE_RATE, Frames, Samples
+from seqindex.base.types import SAMPLE_RATE, Frames, Samples
 from seqindex.features.base import AudioFeatures, Track
 
 _WINDOW_SAMPLES = 320

@@ -7,7 +7,7 @@ makes shallow ripple that is new in every frame.
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.base import Track
 from seqindex.features.spectrum import BANDS, EDGES_HZ
 from seqindex.jit import helper, kernel

@@ -1,29 +1,29 @@
 """Adding files and arrays. Sources are analysed on threads, and stored in order by the calling one."""
 
-import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from seqindex import limits
 from seqindex.audio import decode, resample_blocks
 from seqindex.audio.children import Decoders
-from seqindex.discovery import discover
+from seqindex.base import limits
+from seqindex.base.discovery import discover
+from seqindex.base.threads import cores, ordered_map, serial_blas
+from seqindex.base.validation import check_frame_rate, load_array
 from seqindex.errors import UsageError
 from seqindex.features.base import AudioFeatures
-from seqindex.ingest.incoming import Incoming, IncomingSound, array_blocks, load_array
+from seqindex.ingest.incoming import Incoming, IncomingSound, array_blocks
 from seqindex.ingest.intake import Intake
 from seqindex.ingest.stamps import stamp_of
 from seqindex.reports import AddReport, OnProgress, Progress
 from seqindex.store.metadata import Metadata, check_metadata
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
-from seqindex.threads import cores, ordered_map, serial_blas
 
 _AHEAD_BYTES = 8 << 20
 """How many frames of a file wait for their turn: about 80 minutes of the default ones."""
@@ -44,7 +44,7 @@ def add_files(
     features, sound = store.features, isinstance(store.features, AudioFeatures)
     if sound and rate is not None:
         raise UsageError("rate is for .npy files in a raw index: an audio file states its own")
-    rate, threads = checked_rate(rate), _checked_workers(workers)
+    rate, threads = check_frame_rate(rate), _check_workers(workers)
     check_metadata(metadata)
     files = list(map(str, discover(paths, arrays=not sound)))
     together, cancelled, decoders = threads > 1 and len(files) > 1, Event(), Decoders()
@@ -93,7 +93,7 @@ def add_array(
     """Add frames to a raw index; or to any other, samples or an iterator over blocks of them."""
     if not isinstance(name, str | Integral) or name == "":
         raise UsageError(f"the name of an array is {name!r:.60}; expected text or an integer")
-    features, name, rate = store.features, str(name), checked_rate(rate)
+    features, name, rate = store.features, str(name), check_frame_rate(rate)
     limits.refuse_past(
         limits.NAME_CHARACTERS, len(name), "the length of the name", "use a shorter one", error=UsageError
     )
@@ -112,13 +112,7 @@ def add_array(
         return intake.finish()
 
 
-def checked_rate(rate: float | None) -> float | None:
-    if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < math.inf):
-        raise UsageError(f"rate is {rate!r}; expected a positive number a second")
-    return None if rate is None else float(rate)
-
-
-def _checked_workers(workers: int | None) -> int:
+def _check_workers(workers: int | None) -> int:
     if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
         raise UsageError(f"workers is {workers!r}; expected 1 or more, or None for all cores")
     return workers or cores()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing
 
+from seqindex.base.threads import cores
 from seqindex.errors import DamagedIndexError
 from seqindex.ingest.upkeep import settle
 from seqindex.reports import CheckReport, Failure
@@ -12,7 +13,6 @@ from seqindex.store.schema import SegmentFile
 from seqindex.store.snapshot import Snapshot
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
-from seqindex.threads import cores
 
 _MODELS = (layout.MODEL, layout.FITTED_MODEL, layout.CORPUS_MODEL)
 

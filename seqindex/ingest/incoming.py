@@ -3,7 +3,6 @@
 import hashlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from threading import Event
 from typing import Any, TypeAlias
 from zlib import crc32
@@ -11,12 +10,12 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex import limits
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base import limits
+from seqindex.base.types import SAMPLE_RATE, Samples
+from seqindex.base.validation import as_frames
 from seqindex.errors import InputError
 from seqindex.features.base import AudioFeatures, Features
 from seqindex.features.stream import analyse_stream
-from seqindex.reranking.sequences import as_frames
 from seqindex.store.schema import Entry, Stamp
 from seqindex.store.snapshot import tracks_of
 
@@ -154,12 +153,3 @@ def array_blocks(features: Features, name: str, data: Any, dims: int | None) -> 
     step = _BLOCK_VALUES // frames.shape[1]
     for start in range(0, len(frames), step):
         yield {track.name: track.encode(frames[start : start + step])}
-
-
-def load_array(path: Path) -> NDArray[Any]:
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{path}: not a whole .npy file of numbers ({error})".replace("\n", " ")) from None

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from seqindex import limits
+from seqindex.base import limits
 from seqindex.errors import DamagedIndexError, InputError
 from seqindex.features.base import AudioFeatures
 from seqindex.ingest.incoming import UNSETTLED_SECONDS, Block, Incoming, block_frames

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 
 from seqindex.archive import store_archive
+from seqindex.base.threads import cores
 from seqindex.errors import InputError
 from seqindex.ingest.upkeep import settle
 from seqindex.records import Source
@@ -13,7 +14,6 @@ from seqindex.store.metadata import Metadata
 from seqindex.store.schema import Entry
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
-from seqindex.threads import cores
 
 
 def sources(store: Store, where: Metadata | None = None) -> list[Source]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
 
+from seqindex.base.threads import cores
 from seqindex.errors import DamagedIndexError, InputError, UsageError
 from seqindex.ingest.incoming import Block, Incoming
 from seqindex.ingest.intake import Intake
@@ -13,7 +14,6 @@ from seqindex.store.schema import Entry
 from seqindex.store.snapshot import tracks_of
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
-from seqindex.threads import cores
 
 _STEP_CHUNKS = 64
 

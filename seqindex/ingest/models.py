@@ -1,14 +1,14 @@
 """Storing a reranker's models, so that queries need not fit them."""
 
 from seqindex.archive import store_archive
-from seqindex.arrays import Model
+from seqindex.base.threads import cores, ordered_map, serial_blas
+from seqindex.base.types import Model
 from seqindex.errors import UsageError
 from seqindex.ingest.upkeep import settle
 from seqindex.reports import OnProgress, Progress
 from seqindex.reranking.contract import Reranker
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
-from seqindex.threads import cores, ordered_map, serial_blas
 
 
 def fit_reranker(store: Store, reranker: Reranker, *, progress: OnProgress | None = None) -> int:

@@ -17,14 +17,14 @@ from seqindex.archive.shelves import (
     stored_shelf,
     uncovered,
 )
-from seqindex.arrays import Ints
+from seqindex.base.threads import serial_blas
+from seqindex.base.types import Ints
 from seqindex.errors import DamagedIndexError
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.embeddings import embeddings_of
 from seqindex.store import layout
 from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.store.writer import Writer
-from seqindex.threads import serial_blas
 
 UNSEALED_CHUNKS = 12_000
 """A long `add` settles this often."""

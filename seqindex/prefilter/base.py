@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from seqindex.arrays import Floats, Frames, Model
+from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.base import Role
 
 

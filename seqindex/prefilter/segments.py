@@ -10,9 +10,9 @@ import faiss as typed_faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.arrays import Floats, Ints
+from seqindex.base.threads import ordered_map
+from seqindex.base.types import Floats, Ints
 from seqindex.sound.cells import settled
-from seqindex.threads import ordered_map
 
 faiss: Any = typed_faiss  # Its stubs lack the readers and writers.
 

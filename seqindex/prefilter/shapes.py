@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Features, Role
 from seqindex.prefilter.base import Embedding
 

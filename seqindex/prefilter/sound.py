@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model
+from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.base import Features, Role
 from seqindex.prefilter.base import Embedding
 from seqindex.sound.codebook import histograms, train_codebook

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
 from seqindex.jit import kernel
 from seqindex.matrices import add_product, squared_length, widened

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.arrays import Ints
+from seqindex.base.types import Ints
 from seqindex.reranking.contract import Hits
 
 NO_HITS = Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from seqindex.arrays import Frames
+from seqindex.base.types import Frames
+from seqindex.base.validation import as_frames, each_as_frames
 from seqindex.errors import InputError
 from seqindex.records import Match
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.reranking.loop import MaxDistance, nearest
 from seqindex.reranking.registry import resolve
-from seqindex.reranking.sequences import as_frames, each_as_frames
 from seqindex.results import Matches
 
 _CHUNK_FRAMES = 500

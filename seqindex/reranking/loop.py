@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from seqindex.arrays import Floats, Ints
+from seqindex.base.types import Floats, Ints
+from seqindex.base.validation import check_k
 from seqindex.errors import UsageError
-from seqindex.limits import K, refuse_past
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Hits, Locator, Scorer
 from seqindex.reranking.hits import NO_HITS, joined, ranked, taken
@@ -102,12 +102,6 @@ def distance_limit(scorer: Scorer | None, max_distance: MaxDistance) -> float:
     if not isinstance(max_distance, Real) or math.isnan(max_distance):
         raise UsageError(f"max_distance is {max_distance!r}; expected a number or 'auto'")
     return float(max_distance)
-
-
-def check_k(k: int | None) -> None:
-    if k is not None and (not isinstance(k, Integral) or k < 1):
-        raise UsageError(f"k is {k!r}; expected a whole number from 1 up")
-    refuse_past(K, k or 0, "k", "ask for fewer, or use max_distance", error=UsageError)
 
 
 def _blocks(candidates: Iterable[Candidate]) -> Iterator[Sequence[Candidate]]:

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise, starmap
 import numpy as np
 
 from seqindex.archive import Archive, Neighbours
-from seqindex.arrays import Frames, Ints
+from seqindex.base.types import Frames, Ints
 from seqindex.features.evidence import audible
 from seqindex.prefilter.windows import HOP_FRAMES, SPAN_FRAMES, Windows
 from seqindex.search.query import Query

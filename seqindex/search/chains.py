@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from seqindex.arrays import Floats
+from seqindex.base.types import Floats
 from seqindex.search.verdict import Measures
 
 EDIT_FRAMES = 75

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from seqindex.archive import Archive
+from seqindex.base.validation import check_confidence, check_k, check_prefilter
 from seqindex.errors import UsageError
 from seqindex.features.default import DefaultFeatures
 from seqindex.reranking.contract import Aligner, Reranker
-from seqindex.reranking.loop import MaxDistance, check_k, distance_limit
+from seqindex.reranking.loop import MaxDistance, distance_limit
 from seqindex.results import Matches
 from seqindex.search.distance.spans import best_spans
 from seqindex.search.occurrences import occurrences
-from seqindex.search.options import checked_confidence, checked_prefilter
 from seqindex.search.query import Query
 
 
@@ -26,7 +26,7 @@ def find(
     prefilter: str | None,
 ) -> list[Matches]:
     check_k(k)
-    prefilter, least = checked_prefilter(prefilter), checked_confidence(min_confidence)
+    prefilter, least = check_prefilter(prefilter), check_confidence(min_confidence)
     for query in queries:
         query.require_findable()
     if not (isinstance(archive.features, DefaultFeatures) and isinstance(reranker, Aligner)):

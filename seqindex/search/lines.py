@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.evidence import DOUBT
 from seqindex.jit import helper, kernel
 from seqindex.matrices import squared_length

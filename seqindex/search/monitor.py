@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base.threads import serial_blas
+from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
 from seqindex.features.evidence import audible
 from seqindex.features.stream import analyse_stream
@@ -20,7 +21,6 @@ from seqindex.search.proposals import ByWindows, Piece, pieces
 from seqindex.search.questions import Ask
 from seqindex.search.runs import Seeker, default_aligner
 from seqindex.search.verdict import logit_of, stream_cost
-from seqindex.threads import serial_blas
 
 _BY_WINDOWS = ByWindows(hops=(5, 11, 11), depths=(3, 1, 1))
 

@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import SAMPLE_RATE
+from seqindex.base.types import SAMPLE_RATE
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Match

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Frames
-from seqindex.blocks import cut
+from seqindex.base.streams import cut
+from seqindex.base.types import Frames
 from seqindex.search import candidates
 
 _HISTOGRAM_CHUNKS = 64

@@ -9,15 +9,14 @@ from typing import BinaryIO, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seqindex import audio, limits
+from seqindex import audio
 from seqindex.archive import Archive
-from seqindex.arrays import SAMPLE_RATE, Frames, Samples
+from seqindex.base import limits
+from seqindex.base.types import SAMPLE_RATE, Frames, Samples
+from seqindex.base.validation import as_frames, check_frame_rate, load_array
 from seqindex.errors import InputError, UsageError
 from seqindex.features.base import AudioFeatures, Features, Role
 from seqindex.features.stream import analyse_stream
-from seqindex.ingest.add import checked_rate
-from seqindex.ingest.incoming import load_array
-from seqindex.reranking.sequences import as_frames
 
 QueryLike: TypeAlias = str | os.PathLike[str] | ArrayLike
 
@@ -90,7 +89,7 @@ def load_query(features: Features, query: QueryLike, rate: float | None = None) 
     limits.refuse_past(
         limits.QUERY_FRAMES, len(frames), f"the number of frames of {name}", "use a part of it"
     )
-    return LoadedQuery(name, checked_rate(rate), frames)
+    return LoadedQuery(name, check_frame_rate(rate), frames)
 
 
 def load_batches(

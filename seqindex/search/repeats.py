@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.archive import Archive
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.base.limits import SHORTEST_SECONDS
+from seqindex.base.types import Floats, Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
 from seqindex.features.evidence import audible, evidence_of
-from seqindex.limits import SHORTEST_SECONDS
 from seqindex.records import Occurrence, Repeat
 from seqindex.search.chains import Chain, Tracker, distinct, overlap
 from seqindex.search.groups import Link, Span, groups_of, merged

@@ -10,7 +10,7 @@ from operator import attrgetter
 import numpy as np
 
 from seqindex.archive import Archive, Span
-from seqindex.arrays import Frames
+from seqindex.base.types import Frames
 from seqindex.features.default import DefaultFeatures
 from seqindex.records import Effort
 from seqindex.reranking.contract import Aligner

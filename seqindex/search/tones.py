@@ -1,6 +1,6 @@
 """Tones that start, stop or beat match one another closely, but in few directions and at few moments."""
 
-from seqindex.arrays import Floats, Frames
+from seqindex.base.types import Floats, Frames
 from seqindex.jit import helper, kernel
 from seqindex.simd import LANES, load, splat, store, total, zeros
 

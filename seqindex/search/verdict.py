@@ -8,7 +8,7 @@ A logistic model, shipped with the weights, turns those measures into log-odds.
 import math
 from typing import NamedTuple
 
-from seqindex.arrays import Floats, Frames
+from seqindex.base.types import Floats, Frames
 from seqindex.features.default import FRAME_RATE
 from seqindex.reranking.contract import Alignment
 from seqindex.search.lines import draw_lines

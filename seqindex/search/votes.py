@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.archive import Neighbours
-from seqindex.arrays import Floats, Ints
+from seqindex.base.types import Floats, Ints
 from seqindex.jit import kernel
 
 _SOURCE_BITS = 36

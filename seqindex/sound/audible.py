@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.arrays import Frames, Ints
+from seqindex.base.types import Frames, Ints
 from seqindex.features.timbre import LEVEL, LEVEL_STEP_DB, SILENT_LEVEL
 
 RANGE_DB = 50

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqindex.arrays import Floats, Ints
+from seqindex.base.types import Floats, Ints
 from seqindex.jit import kernel
 from seqindex.matrices import add_product, widened
 from seqindex.simd import LANES, if_less, least, load, minimum, splat, store, zeros

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames
+from seqindex.base.types import Floats, Frames
 from seqindex.sound.cells import cell_sums, cells_of, settled
 
 _TRAINING_FRAMES = 8192

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.arrays import Floats
+from seqindex.base.types import Floats
 
 _SHRINKAGE = 0.5
 _UNEXPLAINED = 0.2

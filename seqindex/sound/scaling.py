@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from seqindex.arrays import Frames, Ints, Model
+from seqindex.base.types import Frames, Ints, Model
 from seqindex.sound.audible import audible, informative
 from seqindex.sound.codebook import thinned
 from seqindex.sound.discriminant import discriminants

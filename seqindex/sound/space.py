@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Model
+from seqindex.base.types import Floats, Frames, Model
 from seqindex.sound.audible import informative
 from seqindex.sound.discriminant import discriminants
 from seqindex.sound.texture import Statistic, statistics

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.timbre import CEPSTRA, COSINES, DIMS, LEVEL, LEVEL_STEP_DB, PERSISTENCE
 from seqindex.jit import helper, kernel
 from seqindex.sound.audible import RANGE_DB, has_timbre

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from seqindex.arrays import Ints
+from seqindex.base.lru import LruCache
+from seqindex.base.types import Ints
 from seqindex.store import layout
 from seqindex.store.database import Reading
-from seqindex.store.memo import Memo
 from seqindex.store.metadata import Filter, stored_terms
 from seqindex.store.schema import Entry, State
 
@@ -22,7 +22,7 @@ class Catalogue:
     by_name: dict[str, Entry]
     lengths: Ints
     """Frames by id, and 0 where there is no source."""
-    _postings: Memo = field(default_factory=lambda: Memo(64))
+    _postings: LruCache = field(default_factory=lambda: LruCache(64))
 
     @classmethod
     def load(cls, reading: Reading, state: State, earlier: "Catalogue | None") -> "Catalogue":

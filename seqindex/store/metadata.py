@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from seqindex import limits
+from seqindex.base import limits
 from seqindex.errors import InputError, SeqindexError, UsageError
 from seqindex.store.layout import encode
 

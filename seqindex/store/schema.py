@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from seqindex.arrays import Floats, Ints, Model
+from seqindex.base.types import Floats, Ints, Model
 from seqindex.records import Source
 
 

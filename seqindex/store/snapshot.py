@@ -11,13 +11,13 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from seqindex.base.lru import LruCache
 from seqindex.errors import DamagedIndexError
 from seqindex.features.base import Features, Track
 from seqindex.store import layout
 from seqindex.store.catalogue import Catalogue
 from seqindex.store.database import Reading
 from seqindex.store.folder import segment_path
-from seqindex.store.memo import Memo
 from seqindex.store.schema import Entry, Fit, SegmentFile, State
 
 Span: TypeAlias = tuple[int, int, int]
@@ -36,7 +36,7 @@ class MappedSegment:
 
     def __init__(self, folder: Path, file: SegmentFile) -> None:
         self.file = file
-        self.memo = Memo(4)
+        self.cache = LruCache(4)
         self.data: mmap.mmap | None
         try:
             with segment_path(folder, file.number).open("rb") as opened:
@@ -73,9 +73,9 @@ class Revision:
     state: State
     catalogue: Catalogue
     segments: list[MappedSegment]
-    fit_memo: Memo
+    fit_cache: LruCache
     """For what holds until the next refit."""
-    memo: Memo = field(default_factory=lambda: Memo(32))
+    cache: LruCache = field(default_factory=lambda: LruCache(32))
 
     @classmethod
     def load(cls, reading: Reading, folder: Path, earlier: "Revision | None") -> "Revision":
@@ -88,7 +88,7 @@ class Revision:
             state,
             Catalogue.load(reading, state, earlier.catalogue if earlier else None),
             [mapped.get(file) or MappedSegment(folder, file) for file in state.segments],
-            earlier.fit_memo if earlier and state.fit and earlier.state.fit == state.fit else Memo(64),
+            earlier.fit_cache if earlier and state.fit and earlier.state.fit == state.fit else LruCache(64),
         )
 
     def is_current(self, reading: Reading) -> bool:
@@ -118,7 +118,7 @@ class Snapshot:
     def fit(self) -> Fit | None:
         if not self.revision.state.fit:
             return None
-        return self.revision.fit_memo.get("fit", lambda: Fit(*self.record(layout.FIT)))
+        return self.revision.fit_cache.get("fit", lambda: Fit(*self.record(layout.FIT)))
 
     def stored(self, track: Track, spans: Iterable[Span]) -> NDArray[Any]:
         """The frames of spans as they are stored, end to end and read-only. Each lies inside its source."""

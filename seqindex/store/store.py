@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from seqindex.arrays import Model
+from seqindex.base.types import Model
 from seqindex.errors import DamagedIndexError, StoreError, UsageError
 from seqindex.features.base import AudioFeatures, Features
 from seqindex.features.sets import FEATURES, load_features, shipped_weights

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from numpy.typing import NDArray
 
-from seqindex.arrays import Ints
+from seqindex.base.types import Ints
 from seqindex.errors import DamagedIndexError, StoreError
 from seqindex.store import folder, layout
 from seqindex.store.database import Drop, Put

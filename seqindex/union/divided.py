@@ -8,6 +8,7 @@ from functools import partial
 from typing import TypeAlias
 
 from seqindex.archive import Archive
+from seqindex.base.threads import serial_blas
 from seqindex.ingest import maintenance
 from seqindex.records import Source
 from seqindex.reports import Info
@@ -16,7 +17,6 @@ from seqindex.search.questions import Answer, Question
 from seqindex.searching import Searchable
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
-from seqindex.threads import serial_blas
 from seqindex.union.part import Common, Tally, part_archive
 from seqindex.union.whole import Member, SourceGoneError, Whole
 

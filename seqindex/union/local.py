@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
 from seqindex.archive import Archive, store_archive
+from seqindex.base.threads import serial_blas
 from seqindex.errors import UsageError
 from seqindex.ingest import maintenance
 from seqindex.ingest.merge import require_alike
@@ -13,7 +14,6 @@ from seqindex.search.questions import Answer
 from seqindex.searching import Local
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
-from seqindex.threads import serial_blas
 from seqindex.union.divided import Divided, Job
 from seqindex.union.part import Common, Tally
 from seqindex.union.whole import Member, Whole

@@ -10,15 +10,15 @@ import numpy as np
 
 from seqindex.archive import Archive, Neighbours
 from seqindex.archive.corpus import Corpus
-from seqindex.arrays import Floats, Frames, Model
+from seqindex.base.lru import Value
+from seqindex.base.threads import serial_blas
+from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.base import Role
 from seqindex.reranking.contract import Reranker
-from seqindex.store.memo import Value
 from seqindex.store.metadata import Metadata
 from seqindex.store.schema import Fit
 from seqindex.store.snapshot import Snapshot
 from seqindex.store.store import Store
-from seqindex.threads import serial_blas
 
 
 @dataclass(frozen=True)

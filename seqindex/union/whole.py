@@ -11,7 +11,8 @@ import numpy as np
 from seqindex.archive import Archive, Neighbours, Span
 from seqindex.archive.corpus import choose_chunks, scaling_of
 from seqindex.archive.neighbours import nearest_of
-from seqindex.arrays import Floats, Frames, Ints, Model
+from seqindex.base.lru import LruCache, Value
+from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.errors import StoreError
 from seqindex.features.base import Features, Role
 from seqindex.records import Source
@@ -19,7 +20,6 @@ from seqindex.reranking.contract import Context, Reranker
 from seqindex.search.likeness.labels import labelled_model
 from seqindex.search.questions import Answer
 from seqindex.store import layout
-from seqindex.store.memo import Memo, Value
 from seqindex.union.part import Common, Tally
 
 
@@ -50,7 +50,7 @@ class Whole(Archive):
         self.ids = np.arange(1, len(members) + 1)
         self.lengths = np.array([member.source.frames for member in members], np.int64)
         self.total_frames = sum(tally.frames for tally in tallies.values())
-        self._fit_memo = Memo(16)
+        self._fit_cache = LruCache(16)
         self._remembered: dict[Hashable, Any] = {}
 
     def common(self, reranker: Reranker | None, labels: str | None) -> Common:
@@ -101,13 +101,13 @@ class Whole(Archive):
         return nearest_of(found, k)
 
     def sample(self, role: Role) -> list[Frames]:
-        return self._fit_memo.get(("sample", role), lambda: self.spans(role, self._sampled))
+        return self._fit_cache.get(("sample", role), lambda: self.spans(role, self._sampled))
 
     def corpus_model(self, reranker: Reranker) -> Model:
         if not reranker.fits_corpus or not self._members:
             return {}
         context = Context(features=self.features.name)
-        return self._fit_memo.get(
+        return self._fit_cache.get(
             reranker.model_key, lambda: reranker.fit_corpus(self.sample(reranker.reads), context)
         )
 

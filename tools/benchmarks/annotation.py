@@ -13,7 +13,7 @@ from benchmarks.systems import Stopwatch, pin_to_one_core
 from benchmarks.tables import print_table
 from benchmarks.training import material
 from seqindex import Occurrence
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex_tools.evaluation.scoring import judge_spans, precision, recall
 
 _CLIP_SECONDS = 20

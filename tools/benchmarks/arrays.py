@@ -16,7 +16,7 @@ import seqindex
 from benchmarks import broadcast, corpus
 from benchmarks.tables import print_table
 from seqindex import Index, Matches
-from seqindex.arrays import Frames
+from seqindex.base.types import Frames
 from seqindex.features.tavenard import TavenardFeatures
 
 AEON_SETS = ("BasicMotions", "JapaneseVowels", "OSULeaf", "ItalyPowerDemand")

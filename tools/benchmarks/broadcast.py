@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import corpus
 from benchmarks.corpus import Recording
 from benchmarks.distortions import Generator, mix, mp3, stretch_of, tempo, unclipped
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base.types import SAMPLE_RATE, Samples
 
 JINGLES = 8
 AIRINGS = 12

@@ -16,7 +16,7 @@ import seqindex
 from benchmarks import corpus, distractors
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
-from seqindex.arrays import SAMPLE_RATE
+from seqindex.base.types import SAMPLE_RATE
 
 _FILE_SECONDS = 120
 _SIZES = {"6 minutes": 3, "10 hours": 300}

@@ -21,8 +21,8 @@ import seqindex
 from benchmarks.ingest import tune
 from benchmarks.tables import print_table
 from seqindex import audio
-from seqindex.arrays import SAMPLE_RATE
-from seqindex.extras import import_extra
+from seqindex.base.extras import import_extra
+from seqindex.base.types import SAMPLE_RATE
 
 _FILE_SECONDS = 600
 _QUERIES = 20

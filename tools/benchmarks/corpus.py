@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from seqindex import audio
-from seqindex.arrays import SAMPLE_RATE, Samples
-from seqindex.discovery import discover
+from seqindex.base.discovery import discover
+from seqindex.base.types import SAMPLE_RATE, Samples
 
 CACHE = Path.home() / ".cache" / "seqindex-benchmarks"
 MUSIC = ("wesnoth-1.16-music", "warzone2100-music", "singularity-music")

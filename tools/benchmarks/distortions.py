@@ -11,7 +11,7 @@ import numpy as np
 from scipy import signal
 
 from seqindex import audio
-from seqindex.arrays import SAMPLE_RATE, Floats, Samples
+from seqindex.base.types import SAMPLE_RATE, Floats, Samples
 
 Generator = np.random.Generator
 

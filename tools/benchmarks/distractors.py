@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from benchmarks import corpus
 from seqindex import Index
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.jit import kernel
 
 _HOUR = 3600 * SAMPLE_RATE

@@ -19,7 +19,7 @@ import numpy as np
 
 import seqindex
 from benchmarks import decoding
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.reports import Progress
 
 _ROUNDS = 7

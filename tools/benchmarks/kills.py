@@ -23,8 +23,8 @@ import numpy as np
 
 import seqindex
 from seqindex.archive import store_archive
-from seqindex.arrays import SAMPLE_RATE, Frames
 from seqindex.audio import save
+from seqindex.base.types import SAMPLE_RATE, Frames
 from seqindex.prefilter.windows import HOP_FRAMES, SPAN_FRAMES
 from seqindex.store import writer
 from seqindex.store.store import Store

@@ -15,7 +15,7 @@ import seqindex
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index, Occurrence, audio
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex_tools.evaluation import scoring
 from seqindex_tools.evaluation.classes import Clip, Judge, read_clips, try_similar
 from seqindex_tools.evaluation.curves import Curves

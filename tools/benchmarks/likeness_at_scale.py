@@ -17,8 +17,8 @@ from benchmarks.likeness import METHODS, read_esc10
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index, Matches, audio
-from seqindex.arrays import SAMPLE_RATE, Samples
-from seqindex.search.options import PREFILTERS
+from seqindex.base.types import SAMPLE_RATE, Samples
+from seqindex.base.validation import PREFILTERS
 from seqindex_tools.evaluation import scoring
 from seqindex_tools.evaluation.classes import Clip, Judge
 

@@ -10,7 +10,7 @@ from benchmarks import excerpts
 from benchmarks.recognition import scores
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
-from seqindex.search.options import PREFILTERS
+from seqindex.base.validation import PREFILTERS
 
 
 def main() -> None:

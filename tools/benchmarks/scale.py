@@ -14,7 +14,7 @@ from benchmarks.excerpts import Excerpts
 from benchmarks.recognition import is_found, scores
 from benchmarks.systems import Stopwatch, pin_to_one_core
 from benchmarks.tables import print_table
-from seqindex.arrays import SAMPLE_RATE
+from seqindex.base.types import SAMPLE_RATE
 
 _COLD_QUERY = """
 import sys, seqindex

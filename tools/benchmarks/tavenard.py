@@ -14,7 +14,7 @@ from benchmarks.broadcast import Broadcast
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index
-from seqindex.arrays import SAMPLE_RATE, Floats, Samples
+from seqindex.base.types import SAMPLE_RATE, Floats, Samples
 from seqindex_tools.evaluation.scoring import Ranking, judge_spans, mean_average_precision
 
 RANKED = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqindex.arrays import SAMPLE_RATE, Samples
+from seqindex.base.types import SAMPLE_RATE, Samples
 
 AIRINGS = (12.0, 47.5, 95.25)
 SPEED = 1.08

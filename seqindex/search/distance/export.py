@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.base.types import Floats, Frames, Ints
 from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.shapes import WHOLE
 from seqindex.prefilter.sound import ChunkEmbedding

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from seqindex.archive import Archive
+from seqindex.base.validation import check_k
 from seqindex.records import Match
 from seqindex.reranking.contract import Context, Hits, Reranker, Scorer
-from seqindex.reranking.loop import MaxDistance, check_k
+from seqindex.reranking.loop import MaxDistance
 from seqindex.search.query import Query
 
 _DEFAULT_K = 10

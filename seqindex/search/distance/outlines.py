@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Frames, Ints, Model
+from seqindex.base.types import Frames, Ints, Model
 from seqindex.prefilter.shapes import WHOLE, principal
 from seqindex.reranking.contract import Candidate, Context, Locator
 from seqindex.reranking.registry import resolve

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Ints
+from seqindex.base.types import Ints
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Reranker
 from seqindex.reranking.hits import NO_HITS, joined, ranked

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Floats, Frames, Ints
+from seqindex.base.types import Floats, Frames, Ints
 from seqindex.prefilter.shapes import WHOLE, WINDOWS, Shapes
 
 _STRETCHES = (0.65, 0.8, 1.0, 1.25, 1.5)

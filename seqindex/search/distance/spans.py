@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Frames, Ints
+from seqindex.base.types import Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.evidence import audible
 from seqindex.records import Effort

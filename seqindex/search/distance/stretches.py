@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Ints
+from seqindex.base.types import Ints
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Hits, Locator, Reranker
 from seqindex.reranking.hits import NO_HITS, apart, joined, taken

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Frames, Model
+from seqindex.base.types import Frames, Model
 from seqindex.errors import UsageError
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.search.likeness.passages import Passages

@@ -8,7 +8,8 @@ from numbers import Integral
 import numpy as np
 
 from seqindex.archive import Archive
-from seqindex.arrays import Floats
+from seqindex.base.types import Floats
+from seqindex.base.validation import check_prefilter
 from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.sound import ChunkEmbedding
 from seqindex.records import Match
@@ -19,7 +20,6 @@ from seqindex.search.distance.matches import wanted
 from seqindex.search.likeness.labels import labelled_model
 from seqindex.search.likeness.passages import Passage, Streak, beyond
 from seqindex.search.likeness.scoreboard import Scoreboard
-from seqindex.search.options import checked_prefilter
 from seqindex.search.query import Query
 from seqindex.sound.audible import audible_span, is_silent
 
@@ -48,7 +48,7 @@ def similar(
     labels: str | None = None,
 ) -> Matches:
     """The spans nearest to any of the examples. Unless told, one recording gives at most a third of `k`."""
-    k, prefilter = wanted(k, max_distance), checked_prefilter(prefilter or reranker.prefilter)
+    k, prefilter = wanted(k, max_distance), check_prefilter(prefilter or reranker.prefilter)
     _check(archive, queries, per_source)
     if not len(archive.ids):
         return Matches()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.training import network, pairs, verdict
-from seqindex.arrays import Model
+from seqindex.base.types import Model
 from seqindex.features.sets import shipped_weights
 from seqindex.search.verdict import Measures
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft, signal
 
 from benchmarks import corpus
-from seqindex.arrays import SAMPLE_RATE, Floats, Samples
+from seqindex.base.types import SAMPLE_RATE, Floats, Samples
 
 
 def degrade(samples: Samples, others: Sequence[corpus.Recording], random: np.random.Generator) -> Samples:

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from benchmarks.training.pairs import COPY_FRAMES, GROUP, Pairs
-from seqindex.arrays import Floats, Ints, Model
+from seqindex.base.types import Floats, Ints, Model
 from seqindex.features.evidence import DOUBT
 from seqindex.features.network import BANDS, DIMS, SPACINGS, STEADY, contrast
 from seqindex.prefilter.windows import SPAN_FRAMES

@@ -9,7 +9,7 @@ from benchmarks import corpus
 from benchmarks.distortions import tempo
 from benchmarks.training import material
 from benchmarks.training.degrade import degrade
-from seqindex.arrays import Floats, Ints, Samples
+from seqindex.base.types import Floats, Ints, Samples
 from seqindex.features.spectrum import ALIGNMENT_BANDS, HOP_SAMPLES, pitched_power
 
 ORIGINAL_FRAMES = 150

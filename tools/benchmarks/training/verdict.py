@@ -13,7 +13,7 @@ from benchmarks.distortions import distortions, stretch_of, tempo
 from benchmarks.training import material
 from benchmarks.training.degrade import degrade
 from seqindex.archive import store_archive
-from seqindex.arrays import SAMPLE_RATE, Floats, Ints, Samples
+from seqindex.base.types import SAMPLE_RATE, Floats, Ints, Samples
 from seqindex.features.default import DefaultFeatures, Pitched
 from seqindex.search.occurrences import PIECE_FRAMES
 from seqindex.search.proposals import ByWindows, Piece

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import seqindex
 from seqindex import InputError, UsageError
-from seqindex.text import printable
+from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.delivery import Delivery, named
 from seqindex_tools.cli.terminal import explain_compiling, say

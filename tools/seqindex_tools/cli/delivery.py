@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from seqindex import InputError, UsageError
-from seqindex.discovery import discover
+from seqindex.base.discovery import discover
 from seqindex_tools.cli.terminal import complain, print_lines, say
 from seqindex_tools.output import files
 from seqindex_tools.output.findings import Finding

@@ -10,8 +10,8 @@ from typer import Argument, Exit, Option
 
 import seqindex
 from seqindex import InputError, UsageError
-from seqindex.discovery import discover
-from seqindex.text import printable
+from seqindex.base.discovery import discover
+from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.terminal import complain, explain_compiling, print_lines, progress_bar, say
 from seqindex_tools.output.rows import clock, counted, megabytes

@@ -3,7 +3,7 @@
 import dataclasses
 
 import seqindex
-from seqindex.text import printable
+from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.terminal import print_lines
 from seqindex_tools.output.rows import json_line, megabytes, table_lines, time_format

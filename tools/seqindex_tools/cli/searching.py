@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from seqindex import InputError, UsageError
-from seqindex.text import printable
+from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.delivery import Delivery, named
 from seqindex_tools.cli.terminal import explain_compiling, say

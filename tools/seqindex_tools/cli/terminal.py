@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from seqindex.text import printable
+from seqindex.base.text import printable
 from seqindex_tools.output.rows import short_name
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqindex import Index, InputError, Match, Progress, UsageError, audio
-from seqindex.arrays import SAMPLE_RATE
-from seqindex.discovery import discover
+from seqindex.base.discovery import discover
+from seqindex.base.types import SAMPLE_RATE
 from seqindex.plugin import Reranker
 from seqindex_tools.evaluation.scoring import Ranking
 from seqindex_tools.evaluation.trial import Trial, timed

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from seqindex import UsageError
-from seqindex.extras import import_extra
-from seqindex.text import printable
+from seqindex.base.extras import import_extra
+from seqindex.base.text import printable
 from seqindex_tools.evaluation.scoring import precision_curve
 from seqindex_tools.evaluation.trial import Trial
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from seqindex import Index, InputError, Occurrence
-from seqindex.discovery import source_name
+from seqindex.base.discovery import source_name
 from seqindex.plugin import Reranker
 from seqindex_tools.evaluation.scoring import judge_spans
 from seqindex_tools.evaluation.trial import Trial, timed

@@ -11,7 +11,7 @@ from seqindex_tools.output.rows import short_name
 
 if TYPE_CHECKING:
     from seqindex import Airing, Match, Repeat
-    from seqindex.arrays import Floats
+    from seqindex.base.types import Floats
 
 MATCH_FIELDS = (
     "query",

@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from pathlib import PurePath
 from typing import Any
 
-from seqindex.text import printable
+from seqindex.base.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 

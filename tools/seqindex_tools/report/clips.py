@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex import InputError, audio
-from seqindex.arrays import Samples
+from seqindex.base.types import Samples
 from seqindex_tools.output.findings import Finding, Span
 
 LONGEST_CLIP_SECONDS = 30

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from seqindex.text import printable
+from seqindex.base.text import printable
 from seqindex_tools.output.findings import Finding, Span
 from seqindex_tools.output.rows import short_name
 from seqindex_tools.report.clips import clip_of, embed_clips

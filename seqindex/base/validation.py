@@ -1,12 +1,17 @@
-"""A caller's array as a sequence of frames, or the reason why it is not one."""
+"""Checks of what callers pass in. Each returns the value in its usable form, or says what is wrong."""
 
+import math
 from collections.abc import Sequence
+from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from seqindex.arrays import Frames
-from seqindex.errors import InputError
+from seqindex.base.limits import K, refuse_past
+from seqindex.base.types import Frames
+from seqindex.errors import InputError, UsageError
 
 _LARGEST_VALUE = 1e15
 """Sums of squared differences of such values still fit in float32."""
@@ -65,3 +70,41 @@ def each_as_frames(candidates: list[Any], names: Sequence[Any], *, dims: int) ->
 
 def _is_surely_in_range(frames: Frames) -> bool:
     return bool(np.vdot(frames, frames) <= _LARGEST_VALUE**2)
+
+
+PREFILTERS = ("embeddings", "histograms", "both")
+
+
+def check_prefilter(prefilter: str | None) -> str:
+    if prefilter not in (None, *PREFILTERS):
+        raise UsageError(f"prefilter is {prefilter!r}; expected one of {', '.join(PREFILTERS)}")
+    return prefilter or "embeddings"
+
+
+def check_confidence(min_confidence: float | None) -> float:
+    if min_confidence is None:
+        return 0.5
+    if not (isinstance(min_confidence, Real) and 0 <= float(min_confidence) <= 1):
+        raise UsageError(f"min_confidence is {min_confidence!r}; expected a number from 0 to 1")
+    return min_confidence
+
+
+def check_frame_rate(rate: float | None) -> float | None:
+    if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < math.inf):
+        raise UsageError(f"rate is {rate!r}; expected a positive number a second")
+    return None if rate is None else float(rate)
+
+
+def load_array(path: Path) -> NDArray[Any]:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path}: not a whole .npy file of numbers ({error})".replace("\n", " ")) from None
+
+
+def check_k(k: int | None) -> None:
+    if k is not None and (not isinstance(k, Integral) or k < 1):
+        raise UsageError(f"k is {k!r}; expected a whole number from 1 up")
+    refuse_past(K, k or 0, "k", "ask for fewer, or use max_distance", error=UsageError)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 Value = TypeVar("Value")
 
 
-class Memo:
+class LruCache:
     """Keeps the `size` values that were used last. Two threads may both make a value; one is kept."""
 
     def __init__(self, size: int) -> None:
