@@ -4,10 +4,10 @@ import sys
 import numpy as np
 import pytest
 
-from seqindex.jit import kernel
-from seqindex.matrices import add_product, widened
-from seqindex.simd import LANES, load, log, store, total, transpose, zeros
-from seqindex.sound.cells import cells_of, settled
+from seqindex.kernels.jit import kernel
+from seqindex.kernels.kmeans import assign, kmeans
+from seqindex.kernels.matmul import add_product, pad_columns
+from seqindex.kernels.simd import LANES, load, log, reduce_sum, store, transpose, zeros
 from sounds import music
 
 SEARCH_WITH_ALL = """
@@ -37,7 +37,7 @@ def logs_transposed(values):
     transpose(values, 3, values.shape[1], result, 0, LANES)
     for at in range(0, result.size, LANES):
         store(result, at, log(load(result, at)))
-    return result, total(load(result, 0))
+    return result, reduce_sum(load(result, 0))
 
 
 def test_lanes_transpose_take_logarithms_and_add_up():
@@ -56,7 +56,7 @@ def product_added(left, right, result):
 @pytest.mark.parametrize(("rows", "inner", "columns"), [(0, 3, 32), (1, 1, 1), (6, 33, 70), (13, 5, 64)])
 def test_a_product_is_added_once_to_each_row(rows, inner, columns):
     random = np.random.default_rng(rows)
-    left, right = random.random((rows, inner), np.float32), widened(random.random((inner, columns)))
+    left, right = random.random((rows, inner), np.float32), pad_columns(random.random((inner, columns)))
     result = np.ones((rows, right.shape[1]), np.float32)
     product_added(left, right, result)
     assert result == pytest.approx(1 + left @ right, rel=1e-5)
@@ -68,6 +68,6 @@ def test_a_round_of_k_means_is_the_mean_of_the_nearest(count):
     points = random.standard_normal((301, 7), np.float32)
     centroids = np.concatenate([points[:count], points[:1]])
     nearest = np.linalg.norm(points[:, None] - centroids, axis=2).argmin(1)
-    assert cells_of(points, centroids).tolist() == nearest.tolist()
+    assert assign(points, centroids).tolist() == nearest.tolist()
     means = [points[nearest == cell].mean(0) for cell in range(count)]
-    assert settled(points, centroids, 1) == pytest.approx(np.array([*means, points[0]]), abs=1e-5)
+    assert kmeans(points, centroids, 1) == pytest.approx(np.array([*means, points[0]]), abs=1e-5)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
-from seqindex.jit import kernel
+from seqindex.kernels.jit import kernel
+from seqindex.kernels.simd import LANES, aligned, if_less, load, minimum, reduce_min, splat, sqrt, store
 from seqindex.reranking.contract import Aligner, Alignment, Candidate, Context, Hits, Locator, Scorer
-from seqindex.simd import LANES, aligned, if_less, least, load, minimum, splat, sqrt, store
 from seqindex_plugins import local_alignment
 from seqindex_plugins.centring import PATH_CELLS, Centred, packed
 
@@ -155,7 +155,7 @@ def _advance(
         store(here, at, minimum(stayed, total))
         store(here, lengths + at, if_less(stayed, total, stayed_length, length))
         lowest = minimum(lowest, minimum(stayed, total))
-    result: np.float32 = least(lowest)
+    result: np.float32 = reduce_min(lowest)
     return result
 
 

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from seqindex.jit import kernel
+from seqindex.kernels.jit import kernel
+from seqindex.kernels.simd import LANES, if_less, load, minimum, splat, sqrt, store
 from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
-from seqindex.simd import LANES, if_less, load, minimum, splat, sqrt, store
 from seqindex_plugins.centring import Centred, packed
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqindex import UsageError
-from seqindex.jit import kernel
+from seqindex.kernels.jit import kernel
+from seqindex.kernels.simd import LANES, load, minimum, reduce_min, splat, store, zeros
 from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
-from seqindex.simd import LANES, least, load, minimum, splat, store, zeros
 from seqindex_plugins.centring import PATH_CELLS, Centred, packed
 
 _CACHED_VALUES = 1 << 15
@@ -151,7 +151,7 @@ def _align(
             up = cost + minimum(up, minimum(left, diagonal))
             store(table, row * LANES, up)
             diagonal, lowest = left, minimum(lowest, up)
-        if least(lowest) > ceiling:
+        if reduce_min(lowest) > ceiling:
             break
         for lane in range(len(starts)):
             if column == lengths[lane] - 1:

@@ -9,10 +9,10 @@ import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.evidence import DOUBT
-from seqindex.jit import helper, kernel
-from seqindex.matrices import COLUMNS, add_product, squared_length
+from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.matmul import COLUMNS, add_product, squared_length
+from seqindex.kernels.simd import LANES, aligned, load, maximum, reduce_min, splat, store, transpose, zeros
 from seqindex.reranking.contract import Alignment
-from seqindex.simd import LANES, aligned, least, load, maximum, splat, store, transpose, zeros
 
 WARP_PENALTY = 0.15
 _PAD = 2
@@ -60,7 +60,7 @@ def _align(
                 top = ends[candidate, bottom] if bottom < rows else rows
 
 
-@helper
+@internal_kernel
 def _fill_gains(query: Frames, doubts: Floats, frames: Frames, gains: Floats, ceilings: Floats) -> None:
     """The evidence of each pair of frames, and a bound on what the rows from each one on can add."""
     stride, dims = gains.shape[1], query.shape[1]
@@ -85,12 +85,12 @@ def _fill_gains(query: Frames, doubts: Floats, frames: Frames, gains: Floats, ce
             most = splat(0)
             for column in range(0, stride, LANES):
                 most = maximum(most, load(gains, row * stride + column))
-            ceilings[row] = -least(splat(0) - most)
+            ceilings[row] = -reduce_min(splat(0) - most)
     for row in range(len(query) - 1, -1, -1):
         ceilings[row] += ceilings[row + 1]
 
 
-@helper
+@internal_kernel
 def _best_end(
     gains: Floats, ceilings: Floats, top: int, bottom: int, first: int, end: int, floor: float, totals: Floats
 ) -> tuple[int, int]:
@@ -114,7 +114,7 @@ def _best_end(
             total = before + load(gains, gain) + load(inside, column)
             store(totals, here, total)
             peak = maximum(peak, total)
-        highest = -least(splat(0) - peak)
+        highest = -reduce_min(splat(0) - peak)
         if highest > best:
             best, best_row = highest, row
     if best_row < 0:
@@ -125,7 +125,7 @@ def _best_end(
     return best_row, first + column
 
 
-@helper
+@internal_kernel
 def _trace(
     gains: Floats, totals: Floats, top: int, first: int, row: int, column: int, path: Floats, evidence: Floats
 ) -> int:

@@ -17,7 +17,7 @@ import numpy as np
 
 from seqindex import UsageError
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
-from seqindex.sound.codebook import thinned
+from seqindex.sound.codebook import subsample
 from seqindex.sound.scaling import fit_scaling, scaled
 from seqindex_plugins.mixtures import DIMS, Mixture, fit_mixture
 
@@ -95,7 +95,7 @@ class _Scorer(Scorer):
 
 
 def _frames(spans: Sequence[Frames], context: Context) -> list[Frames]:
-    return [thinned(span, _MOST_FRAMES) for span in scaled(spans, context.features, context.model)]
+    return [subsample(span, _MOST_FRAMES) for span in scaled(spans, context.features, context.model)]
 
 
 def _cost(mixture: Mixture, frames: int) -> float:

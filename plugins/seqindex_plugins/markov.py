@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqindex.jit import kernel
+from seqindex.kernels.jit import kernel
 from seqindex.plugin import Floats, Frames, Ints, Model
 
 

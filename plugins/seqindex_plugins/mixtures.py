@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.jit import kernel
+from seqindex.kernels.jit import kernel
 from seqindex.plugin import Floats, Frames
 
 DIMS = 12

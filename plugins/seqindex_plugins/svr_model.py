@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from seqindex.jit import kernel
+from seqindex.kernels.jit import kernel
+from seqindex.kernels.simd import LANES, aligned, exp2, load, maximum, minimum, splat, store
 from seqindex.plugin import Floats, Frames, Ints, Model
-from seqindex.simd import LANES, aligned, exp2, load, maximum, minimum, splat, store
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _RBF, _LINEAR, _POLY, _SIGMOID = range(4)

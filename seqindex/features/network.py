@@ -11,9 +11,9 @@ import numpy as np
 
 from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.spectrum import ALIGNMENT_BANDS
-from seqindex.jit import helper, kernel
-from seqindex.matrices import add_product, squared_length, widened
-from seqindex.simd import LANES, load, log, maximum, splat, store, zeros
+from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.matmul import add_product, pad_columns, squared_length
+from seqindex.kernels.simd import LANES, load, log, maximum, splat, store, zeros
 
 BANDS = 96
 DIMS = 32
@@ -34,7 +34,7 @@ def _surroundings() -> Floats:
     return np.asarray(0.7 * near / near.sum(0) + 0.01 / BANDS, np.float32)
 
 
-_SURROUNDINGS = widened(_surroundings())
+_SURROUNDINGS = pad_columns(_surroundings())
 
 
 class _Layer(NamedTuple):
@@ -50,7 +50,7 @@ class Network:
         taps = {layer: weights[f"{layer}.taps"] for layer in SPACINGS}
         taps["first"] = np.stack([weights["first.change"], weights["first.mean"]])
         self._layers = [
-            _Layer(widened(taps[layer]), widened(weights[f"{layer}.bias"]), SPACINGS.get(layer, 0))
+            _Layer(pad_columns(taps[layer]), pad_columns(weights[f"{layer}.bias"]), SPACINGS.get(layer, 0))
             for layer in ("first", "second", "third", "direction")
         ]
 
@@ -98,7 +98,7 @@ def _frames(
     return frames
 
 
-@helper
+@internal_kernel
 def _paired(power: Floats) -> Floats:
     """The alignment bands, with each two rows summed."""
     sums, width = zeros(len(power) // 2, BANDS), power.shape[1]
@@ -109,7 +109,7 @@ def _paired(power: Floats) -> Floats:
     return sums
 
 
-@helper
+@internal_kernel
 def _convolve(frames: Floats, layer: _Layer) -> Floats:
     result, spacing = _biased(len(frames), layer), layer.spacing
     add_product(frames[:-spacing], layer.taps[0], result[spacing:])
@@ -118,7 +118,7 @@ def _convolve(frames: Floats, layer: _Layer) -> Floats:
     return result
 
 
-@helper
+@internal_kernel
 def _biased(rows: int, layer: _Layer) -> Floats:
     result = zeros(rows, len(layer.bias))
     for row in range(rows):
@@ -127,14 +127,14 @@ def _biased(rows: int, layer: _Layer) -> Floats:
     return result
 
 
-@helper
+@internal_kernel
 def _rectified(values: Floats) -> Floats:
     for at in range(0, values.size, LANES):
         store(values, at, maximum(load(values, at), splat(0)))
     return values
 
 
-@helper
+@internal_kernel
 def _running_mean(values: Floats) -> Floats:
     """Five sums of five, made afresh: a running total would keep the rounding errors of loud sound."""
     frames = len(values)
@@ -150,7 +150,7 @@ def _running_mean(values: Floats) -> Floats:
     return means
 
 
-@helper
+@internal_kernel
 def _sum_of_five(values: Floats, first: int, apart: int) -> Floats:
     five: Floats = load(values, first)
     for step in range(1, 5):

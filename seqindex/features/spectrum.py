@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 
 from seqindex.base.types import SAMPLE_RATE, Floats, Ints, Samples
-from seqindex.jit import helper, kernel
-from seqindex.simd import LANES, aligned, load, splat, store, transpose
+from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.simd import LANES, aligned, load, splat, store, transpose
 
 WINDOW_SAMPLES = 1024
 HOP_SAMPLES = 320
@@ -88,7 +88,7 @@ def _transform(samples: Samples, hop: float, bins: Ints, weights: Floats, power:
                 transpose(points, band * LANES, LANES, power[pitch], first * BANDS + band, BANDS)
 
 
-@helper
+@internal_kernel
 def _gather(samples: Samples, hop: int, points: Floats) -> None:
     """Put one windowed frame in each lane."""
     for group in range(0, WINDOW_SAMPLES, LANES):
@@ -97,7 +97,7 @@ def _gather(samples: Samples, hop: int, points: Floats) -> None:
             store(points, n * LANES, load(points, n * LANES) * splat(_WINDOW[n]))
 
 
-@helper
+@internal_kernel
 def _fft(points: Floats) -> None:
     """Radix 2, decimating in frequency, in place: the result is in bit-reversed order.
 
@@ -124,18 +124,18 @@ def _fft(points: Floats) -> None:
                 _put(points, at + 6 * apart, apart, _butterfly(g, h, 4 * turn))
 
 
-@helper
+@internal_kernel
 def _butterfly(upper: _Complex, lower: _Complex, turn: int) -> tuple[_Complex, _Complex]:
     (a, b), (c, d), cos, sin = upper, lower, splat(_COS[np.uint64(turn)]), splat(_SIN[np.uint64(turn)])
     return (a + c, b + d), ((a - c) * cos - (b - d) * sin, (a - c) * sin + (b - d) * cos)
 
 
-@helper
+@internal_kernel
 def _get(points: Floats, point: int) -> _Complex:
     return load(points, point * _POINT), load(points, point * _POINT + _IMAGINARY)
 
 
-@helper
+@internal_kernel
 def _put(points: Floats, point: int, apart: int, pair: tuple[_Complex, _Complex]) -> None:
     (a, b), (c, d) = pair
     store(points, point * _POINT, a)
@@ -144,7 +144,7 @@ def _put(points: Floats, point: int, apart: int, pair: tuple[_Complex, _Complex]
     store(points, (point + apart) * _POINT + _IMAGINARY, d)
 
 
-@helper
+@internal_kernel
 def _real_power(points: Floats, spectrum: Floats) -> None:
     """Untangle the transforms of the even and the odd samples into the power of each bin and its mirror."""
     for k in range(1, _POINTS // 2 + 1):
@@ -155,6 +155,6 @@ def _real_power(points: Floats, spectrum: Floats) -> None:
         store(spectrum, (_POINTS - k) * LANES, _norm(a + c - real, b - d - imaginary))
 
 
-@helper
+@internal_kernel
 def _norm(real: Floats, imaginary: Floats) -> Floats:
     return real * real + imaginary * imaginary

@@ -10,8 +10,8 @@ import numpy as np
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.base import Track
 from seqindex.features.spectrum import BANDS, EDGES_HZ
-from seqindex.jit import helper, kernel
-from seqindex.simd import LANES, aligned, load, log, maximum, splat, sqrt, store, transpose, zeros
+from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.simd import LANES, aligned, load, log, maximum, splat, sqrt, store, transpose, zeros
 
 TIMBRE = Track(name="timbre", dtype="int8")
 MARGIN_FRAMES = 2
@@ -79,7 +79,7 @@ def timbre_frames(power: Floats) -> Frames:
     return frames[:count]
 
 
-@helper
+@internal_kernel
 def _shape(density: Floats, logs: Floats, dims: Floats) -> None:
     """Turn power into `density` and its `logs`, and fill in the level, the cepstra and the peakiness."""
     total = _sum(density, 0, BANDS) + splat(_SILENT_POWER)
@@ -104,7 +104,7 @@ def _shape(density: Floats, logs: Floats, dims: Floats) -> None:
         store(dims, (_PEAKINESS + region) * LANES, splat(40) * log(peakiness + splat(0.07)))
 
 
-@helper
+@internal_kernel
 def _ripple(logs: Floats, ripple: Floats, energies: Floats, dims: Floats) -> None:
     """Fill in the depth, grain and persistence. `ripple` and `energies` keep the frames before these too."""
     for band in range(_REACH, BANDS - _REACH):
@@ -125,7 +125,7 @@ def _ripple(logs: Floats, ripple: Floats, energies: Floats, dims: Floats) -> Non
         store(dims, (_PERSISTENCE + region) * LANES, splat(100) * persistence / bands / both)
 
 
-@helper
+@internal_kernel
 def _sum(rows: Floats, first: int, end: int) -> Floats:
     total: Floats = splat(0)
     for row in range(first, end):
@@ -133,13 +133,13 @@ def _sum(rows: Floats, first: int, end: int) -> Floats:
     return total
 
 
-@helper
+@internal_kernel
 def _push(history: Floats, row: int, values: Floats) -> None:
     store(history, 2 * row * LANES, _back(history, row, 0))
     store(history, (2 * row + 1) * LANES, values)
 
 
-@helper
+@internal_kernel
 def _back(history: Floats, row: int, frames: int) -> Floats:
     values: Floats = load(history, (2 * row + 1) * LANES - frames)
     return values

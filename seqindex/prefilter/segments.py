@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from seqindex.base.threads import ordered_map
 from seqindex.base.types import Floats, Ints
-from seqindex.sound.cells import settled
+from seqindex.kernels.kmeans import kmeans
 
 faiss: Any = typed_faiss  # Its stubs lack the readers and writers.
 
@@ -119,7 +119,7 @@ def _centroids(sample: Floats, count: int) -> Floats:
     centre = sample.mean(0)
     points = sample - centre
     drawn = np.random.default_rng(0).choice(len(points), count, replace=False)
-    return np.asarray(settled(points, points[drawn], _ROUNDS) + centre, np.float32)
+    return np.asarray(kmeans(points, points[drawn], _ROUNDS) + centre, np.float32)
 
 
 def _product_quantiser(sample: Floats, bits: int) -> Any:

@@ -6,9 +6,9 @@ import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
-from seqindex.jit import kernel
-from seqindex.matrices import add_product, squared_length, widened
-from seqindex.simd import LANES, load, splat, store, zeros
+from seqindex.kernels.jit import kernel
+from seqindex.kernels.matmul import add_product, pad_columns, squared_length
+from seqindex.kernels.simd import LANES, load, splat, store, zeros
 
 SPAN_FRAMES = 24
 HOP_FRAMES = 6
@@ -24,7 +24,7 @@ class Windows:
     coarse = True
 
     def __init__(self, weights: Model) -> None:
-        self._projection = widened(weights["windows"])
+        self._projection = pad_columns(weights["windows"])
 
     def fit(self, sample: Sequence[Frames]) -> Model:
         return {}

@@ -6,9 +6,9 @@ import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.evidence import DOUBT
-from seqindex.jit import helper, kernel
-from seqindex.matrices import squared_length
-from seqindex.simd import LANES, load, splat, total, zeros
+from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.matmul import squared_length
+from seqindex.kernels.simd import LANES, load, reduce_sum, splat, zeros
 
 COLUMN, DOT, PROMISE, EVIDENCE = range(4)
 """The rows of the table. For each query frame `u`, and the source frame `v` on the line: where that is,
@@ -88,7 +88,7 @@ def draw_lines(
     )
 
 
-@helper
+@internal_kernel
 def _kink(
     query: Frames,
     frames: Frames,
@@ -119,7 +119,7 @@ def _kink(
     return kink if halves > straight + _KINK_EVIDENCE or crooked > straight + 4 * _KINK_EVIDENCE else 0
 
 
-@helper
+@internal_kernel
 def _fit(path: Floats, weights: Floats, top: int, bottom: int) -> tuple[float, float]:
     """The slope and origin of a line, by least squares over the frames that have evidence."""
     mass = mean_row = mean_column = 0.0
@@ -137,7 +137,7 @@ def _fit(path: Floats, weights: Floats, top: int, bottom: int) -> tuple[float, f
     return rise / run, mean_column - rise / run * mean_row
 
 
-@helper
+@internal_kernel
 def _walk(
     query: Frames,
     frames: Frames,
@@ -159,7 +159,7 @@ def _walk(
             one, other = load(frames, left * dims + dim), load(frames, right * dims + dim)
             value = one + splat(share) * (other - one)
             products, blends = products + load(query, row * dims + dim) * value, blends + value * value
-        product, blend, own = total(products), total(blends), squared_length(query, row)
+        product, blend, own = reduce_sum(products), reduce_sum(blends), squared_length(query, row)
         squares = (1 - share) * squared_length(frames, left) + share * squared_length(frames, right)
         if -0.5 <= column < len(frames) - 0.5:
             dot, promise = product * np.sqrt(squares / (blend + 1e-12)), float(own * squares)
@@ -171,7 +171,7 @@ def _walk(
     return evidence
 
 
-@helper
+@internal_kernel
 def _settle_path(
     table: Floats, source: tuple[int, int], path: Floats, first: int, end: int
 ) -> tuple[int, int]:
@@ -188,7 +188,7 @@ def _settle_path(
     return _end(table, source, first, -1, mean, most), _end(table, source, end - 1, 1, mean, most) + 1
 
 
-@helper
+@internal_kernel
 def _end(table: Floats, source: tuple[int, int], row: int, outwards: int, mean: float, most: int) -> int:
     """An end moves out to a near end of the query or source, or else in past where the match has faded."""
     edge, beyond = row, 0.0

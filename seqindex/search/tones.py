@@ -1,8 +1,8 @@
 """Tones that start, stop or beat match one another closely, but in few directions and at few moments."""
 
 from seqindex.base.types import Floats, Frames
-from seqindex.jit import helper, kernel
-from seqindex.simd import LANES, load, splat, store, total, zeros
+from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.simd import LANES, load, reduce_sum, splat, store, zeros
 
 _LEAST_VARIETY, _LEAST_MOMENTS = 2.5, 4.0
 
@@ -27,7 +27,7 @@ def variety_of(asked: Frames, frames: Frames, path: Floats) -> tuple[float, bool
     return variety, variety < _LEAST_VARIETY and _moments(_changes(asked), _changes(found)) < _LEAST_MOMENTS
 
 
-@helper
+@internal_kernel
 def _moments(asked: Frames, found: Frames) -> float:
     """The frames in which the two change alike, over the lags at which they would do so as well."""
     match = by_frame = by_lag = 0.0
@@ -38,7 +38,7 @@ def _moments(asked: Frames, found: Frames) -> float:
     return match**4 / (by_frame * by_lag + 1e-9)
 
 
-@helper
+@internal_kernel
 def _changes(frames: Frames) -> Frames:
     """Of each frame since the one before last."""
     changes = zeros(max(len(frames) - 2, 0), frames.shape[1])
@@ -47,9 +47,9 @@ def _changes(frames: Frames) -> Frames:
     return changes
 
 
-@helper
+@internal_kernel
 def _dot(shorter: Floats, longer: Floats) -> float:
     products = splat(0)
     for at in range(0, shorter.size, LANES):
         products = products + load(shorter, at) * load(longer, at)
-    return float(total(products))
+    return float(reduce_sum(products))

@@ -7,7 +7,7 @@ import numpy as np
 
 from seqindex.archive import Neighbours
 from seqindex.base.types import Floats, Ints
-from seqindex.jit import kernel
+from seqindex.kernels.jit import kernel
 
 _SOURCE_BITS = 36
 _AHEAD = 1 << 24  # Keeps offsets positive: a query may start before its source does.

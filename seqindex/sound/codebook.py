@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqindex.base.types import Floats, Frames
-from seqindex.sound.cells import cell_sums, cells_of, settled
+from seqindex.kernels.kmeans import assign, cell_sums, kmeans
 
 _TRAINING_FRAMES = 8192
 _ROUNDS = 8
@@ -13,27 +13,27 @@ _ROUNDS = 8
 
 def train_codebook(frames: Frames, levels: int) -> Floats:
     """`(levels, dims)` codewords: from the mean, split the worst cells in two and settle, until enough."""
-    frames = thinned(frames, _TRAINING_FRAMES)
+    frames = subsample(frames, _TRAINING_FRAMES)
     codebook: Floats = frames.mean(0, keepdims=True)
     while len(codebook) < levels:
-        cells = cells_of(frames, codebook)
+        cells = assign(frames, codebook)
         errors = cell_sums(cells, (frames - codebook[cells]) ** 2, len(codebook))
         worst = np.argsort(-errors.sum(1), kind="stable")[: levels - len(codebook)]
         nudges = 0.01 * np.sqrt(errors[worst] / len(frames), dtype=codebook.dtype)
         codebook = np.concatenate([codebook, codebook[worst] + nudges])
         codebook[worst] -= nudges
-        codebook = settled(frames, codebook, _ROUNDS)
+        codebook = kmeans(frames, codebook, _ROUNDS)
     return codebook
 
 
 def histograms(spans: Sequence[Frames], codebook: Floats) -> Floats:
     """For each span, the share of its frames that is nearest to each codeword."""
     lengths, levels = np.array([len(span) for span in spans]), len(codebook)
-    bins = cells_of(np.concatenate(spans), codebook) + levels * np.arange(len(spans)).repeat(lengths)
+    bins = assign(np.concatenate(spans), codebook) + levels * np.arange(len(spans)).repeat(lengths)
     shares: Floats = np.bincount(bins, minlength=levels * len(spans)).reshape(-1, levels) / lengths[:, None]
     return shares
 
 
-def thinned(frames: Frames, most: int) -> Frames:
+def subsample(frames: Frames, most: int) -> Frames:
     """At most `most` frames, evenly spaced."""
     return np.ascontiguousarray(frames[:: -(-len(frames) // most)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from seqindex.base.types import Frames, Ints, Model
 from seqindex.sound.audible import audible, informative
-from seqindex.sound.codebook import thinned
+from seqindex.sound.codebook import subsample
 from seqindex.sound.discriminant import discriminants
 
 _LEAST_DISCRIMINANTS = 8
@@ -31,7 +31,7 @@ def fit_scaling(
     elif dims:
         standard = (frames - centre) @ projection
         projection = projection @ np.linalg.eigh(standard.T @ standard)[1][:, -dims:]
-    projection /= ((thinned(frames, 4096) - centre) @ projection).std() or 1
+    projection /= ((subsample(frames, 4096) - centre) @ projection).std() or 1
     return {"centre": centre.astype(np.float32), "projection": projection.astype(np.float32)}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.timbre import CEPSTRA, COSINES, DIMS, LEVEL, LEVEL_STEP_DB, PERSISTENCE
-from seqindex.jit import helper, kernel
+from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.sound.audible import RANGE_DB, has_timbre
 
 _REGIONS = 4
@@ -107,7 +107,7 @@ def _measure(frames: Frames, borders: Ints, moments: Floats, motion: Floats, ech
                 echoes[span, lag] += total
 
 
-@helper
+@internal_kernel
 def _levels(frames: Frames) -> tuple[Floats, Floats]:
     """Rows for the whole spectrum and for each region. A library product would round by the batch."""
     shape = len(_TO_LEVELS), len(frames)
@@ -121,7 +121,7 @@ def _levels(frames: Frames) -> tuple[Floats, Floats]:
     return levels, loudness
 
 
-@helper
+@internal_kernel
 def _peak(values: Floats) -> int:
     peak, most = 0, values[0]
     for t in range(len(values)):
@@ -130,7 +130,7 @@ def _peak(values: Floats) -> int:
     return peak
 
 
-@helper
+@internal_kernel
 def _weigh(loudness: Floats, start: int, end: int, weights: Floats) -> tuple[int, int]:
     """Return the range of frames to judge the span by, and fill in weights that add up to 1 over it.
 
@@ -156,7 +156,7 @@ def _weigh(loudness: Floats, start: int, end: int, weights: Floats) -> tuple[int
     return start, end
 
 
-@helper
+@internal_kernel
 def _modulation(envelope: Floats, weights: Floats, means: Floats, motion: Floats) -> None:
     """The mean magnitude and mean square of the envelope (row 0), and of each of its octaves.
 

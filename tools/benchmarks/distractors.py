@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from benchmarks import corpus
 from seqindex import Index
 from seqindex.base.types import SAMPLE_RATE, Samples
-from seqindex.jit import kernel
+from seqindex.kernels.jit import kernel
 
 _HOUR = 3600 * SAMPLE_RATE
 _GOLDEN = (5**0.5 - 1) / 2

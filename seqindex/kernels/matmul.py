@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from seqindex.base.types import Floats
-from seqindex.jit import helper
-from seqindex.simd import LANES, load, splat, store, total
+from seqindex.kernels.jit import internal_kernel
+from seqindex.kernels.simd import LANES, load, reduce_sum, splat, store
 
 COLUMNS = 2 * LANES
 """The width of a product is a multiple of this."""
 
 
-def widened(weights: Floats) -> Floats:
+def pad_columns(weights: Floats) -> Floats:
     """As the right side of a product: with columns of zeros up to that width, and on a cache line."""
     width = weights.shape[-1]
     shape = (*weights.shape[:-1], width + -width % COLUMNS)
@@ -22,7 +22,7 @@ def widened(weights: Floats) -> Floats:
     return result
 
 
-@helper
+@internal_kernel
 def add_product(left: Floats, right: Floats, result: Floats) -> None:
     """`result += left @ right`, four rows at a time. Past the last row, that one is made again."""
     last, width = len(result) - 1, result.shape[1]
@@ -46,22 +46,22 @@ def add_product(left: Floats, right: Floats, result: Floats) -> None:
             _store_pair(result, z * width + column, z0, z1)
 
 
-@helper
+@internal_kernel
 def _pair(matrix: Floats, index: int) -> tuple[Floats, Floats]:
     return load(matrix, index), load(matrix, index + LANES)
 
 
-@helper
+@internal_kernel
 def _store_pair(matrix: Floats, index: int, one: Floats, other: Floats) -> None:
     store(matrix, index, one)
     store(matrix, index + LANES, other)
 
 
-@helper
+@internal_kernel
 def squared_length(matrix: Floats, row: int) -> float:
     """Of a row whose width is a multiple of `LANES`."""
     squares, width = splat(0), matrix.shape[1]
     for index in range(row * width, (row + 1) * width, LANES):
         squares = squares + load(matrix, index) * load(matrix, index)
-    length: float = total(squares)
+    length: float = reduce_sum(squares)
     return length

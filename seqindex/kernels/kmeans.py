@@ -3,27 +3,27 @@
 import numpy as np
 
 from seqindex.base.types import Floats, Ints
-from seqindex.jit import kernel
-from seqindex.matrices import add_product, widened
-from seqindex.simd import LANES, if_less, least, load, minimum, splat, store, zeros
+from seqindex.kernels.jit import kernel
+from seqindex.kernels.matmul import add_product, pad_columns
+from seqindex.kernels.simd import LANES, if_less, load, minimum, reduce_min, splat, store, zeros
 
 _GROUP = 8
 _NUMBERS = np.arange(LANES, dtype=np.float32)
 
 
-def cells_of(points: Floats, centroids: Floats) -> Ints:
+def assign(points: Floats, centroids: Floats) -> Ints:
     """The nearest centroid of each point, and the first of equals."""
-    columns = widened(-2 * centroids.T)
+    columns = pad_columns(-2 * centroids.T)
     squares = np.full(columns.shape[1], np.inf, np.float32)
     squares[: len(centroids)] = np.vecdot(centroids, centroids)
     return _nearest(np.require(points, np.float32, "C"), columns, squares)
 
 
-def settled(points: Floats, centroids: Floats, rounds: int) -> Floats:
+def kmeans(points: Floats, centroids: Floats, rounds: int) -> Floats:
     """Move each centroid to the mean of its cell, so many times. One with an empty cell stays."""
     centroids = centroids.copy()
     for _ in range(rounds):
-        cells = cells_of(points, centroids)
+        cells = assign(points, centroids)
         counts = np.bincount(cells, minlength=len(centroids))[:, None]
         np.divide(cell_sums(cells, points, len(centroids)), counts, out=centroids, where=counts > 0)
     return centroids
@@ -54,5 +54,5 @@ def _nearest(points: Floats, columns: Floats, squares: Floats) -> Ints:
                 distance = load(distances, row * width + column)
                 numbers = if_less(distance, best, load(_NUMBERS, 0) + splat(column), numbers)
                 best = minimum(distance, best)
-            cells[first + row] = least(if_less(splat(least(best)), best, splat(width), numbers))
+            cells[first + row] = reduce_min(if_less(splat(reduce_min(best)), best, splat(width), numbers))
     return cells

@@ -21,7 +21,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
-_SHARED = ("jit.py", "simd.py", "matrices.py")
+_SHARED = ("jit.py", "simd.py", "matmul.py")
 _STAMP = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
 """numba tells a stale cache by a kernel's own file alone, so this goes into the name that it caches under."""
 
@@ -46,7 +46,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def helper(function: Function) -> Function:
+def internal_kernel(function: Function) -> Function:
     """Like `kernel`, for what only kernels call, which compiles sooner. A call from Python would crash."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))

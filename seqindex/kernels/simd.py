@@ -14,7 +14,7 @@ from numba.core.cgutils import get_or_insert_function, memset
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from seqindex.base.types import Floats
-from seqindex.jit import helper
+from seqindex.kernels.jit import internal_kernel
 
 LANES = 16
 
@@ -126,8 +126,8 @@ def _sqrt(_: Any, vector: Any) -> Any:
     return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "sqrt", _VECTOR, *values)
 
 
-def _least(_: Any, vector: Any) -> Any:
-    """`least(vector)`: the smallest of the lanes."""
+def _reduce_min(_: Any, vector: Any) -> Any:
+    """`reduce_min(vector)`: the smallest of the lanes."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return _call(builder, "vector.reduce.fmin", ir.FloatType(), *values)
@@ -135,8 +135,8 @@ def _least(_: Any, vector: Any) -> Any:
     return types.float32(_lanes), build
 
 
-def _total(_: Any, vector: Any) -> Any:
-    """`total(vector)`: the sum of the lanes."""
+def _reduce_sum(_: Any, vector: Any) -> Any:
+    """`reduce_sum(vector)`: the sum of the lanes."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         sums = values[0]
@@ -203,7 +203,7 @@ def _zeros(_: Any, rows: Any, columns: Any) -> Any:
     return kind(types.intp, types.intp), build
 
 
-@helper
+@internal_kernel
 def aligned(size: int) -> Floats:
     """One row of `zeros`."""
     row: Floats = zeros(1, size)[0]
@@ -230,7 +230,7 @@ maximum: Any = intrinsic(_maximum)
 minimum: Any = intrinsic(_minimum)
 if_less: Any = intrinsic(_if_less)
 sqrt: Any = intrinsic(_sqrt)
-least: Any = intrinsic(_least)
-total: Any = intrinsic(_total)
+reduce_min: Any = intrinsic(_reduce_min)
+reduce_sum: Any = intrinsic(_reduce_sum)
 log: Any = intrinsic(_log)
 exp2: Any = intrinsic(_exp2)
