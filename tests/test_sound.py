@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import naive_sound
+from seqindex.descriptors import texture
+from seqindex.descriptors.codebook import histograms, train_codebook
+from seqindex.descriptors.lda import discriminants
+from seqindex.descriptors.texture_embedding import embed, fit_embedding
 from seqindex.features import timbre
 from seqindex.features.helen import COLUMNS, HelenFeatures
 from seqindex.features.spectrum import EDGES_HZ, band_power
 from seqindex.features.stream import analyse_stream
-from seqindex.sound import texture
-from seqindex.sound.codebook import histograms, train_codebook
-from seqindex.sound.discriminant import discriminants
-from seqindex.sound.space import fit_space, place
 from textures import KINDS, RATE, take
 
 
@@ -51,7 +51,7 @@ def test_a_timbre_frame_looks_back_no_further_than_its_margin():
 def test_silence_has_finite_frames_and_a_place(length):
     frames = stored(np.zeros(length, np.float32))
     assert (frames[:, timbre.LEVEL] == timbre.SILENT_LEVEL).all()
-    assert np.linalg.norm(place([frames], "default", fit_space([frames], "default"))) == pytest.approx(1)
+    assert np.linalg.norm(embed([frames], "default", fit_embedding([frames], "default"))) == pytest.approx(1)
 
 
 def test_the_texture_kernel_equals_its_twin():
@@ -66,29 +66,29 @@ def test_the_texture_kernel_equals_its_twin():
 
 def test_a_place_does_not_depend_on_the_batch():
     spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(15)]
-    model = fit_space(spans + spans[:10], "default")
-    alone = np.concatenate([place([span], "default", model) for span in spans])
-    np.testing.assert_allclose(place(spans, "default", model), alone, atol=1e-6)
+    model = fit_embedding(spans + spans[:10], "default")
+    alone = np.concatenate([embed([span], "default", model) for span in spans])
+    np.testing.assert_allclose(embed(spans, "default", model), alone, atol=1e-6)
 
 
 def test_scraps_and_silence_do_not_skew_the_fit():
     spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(3)]
     junk = [span[-1:] for span in spans] + [stored(np.zeros(RATE, np.float32))] * 5
     clean, skewed = (
-        place(spans, "default", fit_space(sample, "default")) for sample in (spans, junk + spans)
+        embed(spans, "default", fit_embedding(sample, "default")) for sample in (spans, junk + spans)
     )
     np.testing.assert_array_equal(clean, skewed)
 
 
 def test_the_cut_at_the_ends_of_a_steady_sound_is_no_part_of_its_texture():
-    model = fit_space([stored(take(kind, seed, 1)) for kind in KINDS for seed in range(3)], "default")
-    plain, padded = place([stored(np.pad(take("hiss", 9), pad)) for pad in (0, 10 * 640)], "default", model)
+    model = fit_embedding([stored(take(kind, seed, 1)) for kind in KINDS for seed in range(3)], "default")
+    plain, padded = embed([stored(np.pad(take("hiss", 9), pad)) for pad in (0, 10 * 640)], "default", model)
     assert plain @ padded > 0.99
 
 
 def test_landmarks_draw_a_kind_together():
     spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(25)]
-    own, around = np.hsplit(place(spans, "default", fit_space(spans, "default")), 2)
+    own, around = np.hsplit(embed(spans, "default", fit_embedding(spans, "default")), 2)
     spreads = [(part / np.linalg.norm(part[0])).reshape(4, 25, -1).var(1).sum() for part in (own, around)]
     assert spreads[1] < 0.8 * spreads[0]
 

@@ -7,10 +7,10 @@ from typing import ClassVar, Literal, TypeAlias
 import numpy as np
 
 from seqindex import UsageError
+from seqindex.descriptors.codebook import histograms, train_codebook
+from seqindex.descriptors.scaling import fit_scaling, scaled
+from seqindex.descriptors.silence import informative
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
-from seqindex.sound.audible import informative
-from seqindex.sound.codebook import histograms, train_codebook
-from seqindex.sound.scaling import fit_scaling, scaled
 
 Measure: TypeAlias = Literal["l1", "l2", "linf", "kl"]
 

@@ -8,9 +8,9 @@ from typing import ClassVar
 import numpy as np
 
 from seqindex import UsageError
+from seqindex.descriptors.scaling import fit_scaling, scaled
+from seqindex.descriptors.silence import informative
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
-from seqindex.sound.audible import informative
-from seqindex.sound.scaling import fit_scaling, scaled
 from seqindex_plugins.markov import log_likelihoods
 from seqindex_plugins.mixtures import DIMS
 

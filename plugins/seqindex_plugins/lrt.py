@@ -16,9 +16,9 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from seqindex import UsageError
+from seqindex.descriptors.codebook import subsample
+from seqindex.descriptors.scaling import fit_scaling, scaled
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
-from seqindex.sound.codebook import subsample
-from seqindex.sound.scaling import fit_scaling, scaled
 from seqindex_plugins.mixtures import DIMS, Mixture, fit_mixture
 
 _MOST_COMPONENTS = 64

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from seqindex.descriptors.texture_embedding import embed, fit_embedding
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
-from seqindex.sound.space import fit_space, place
 
 _SIMILAR = 0.35
 
@@ -24,10 +24,10 @@ class Texture(Reranker):
     prefilter: ClassVar[str] = "embeddings"
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
-        return fit_space(sample, context.features, context.labels)
+        return fit_embedding(sample, context.features, context.labels)
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
-        return _Scorer(place([query], context.features, context.model)[0], context)
+        return _Scorer(embed([query], context.features, context.model)[0], context)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Scorer(Scorer):
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
         spans = [candidate.frames for candidate in candidates]
         distances: Floats = np.maximum(
-            1 - place(spans, self.context.features, self.context.model) @ self.point, 0
+            1 - embed(spans, self.context.features, self.context.model) @ self.point, 0
         )
         return distances
 

@@ -19,6 +19,6 @@ def evidence_of(one: Frames, other: Frames) -> Floats:
     return np.asarray(np.vecdot(one, other) - DOUBT * np.vecdot(one, one) * np.vecdot(other, other))
 
 
-def audible(frames: Frames) -> NDArray[np.bool_]:
+def audible_mask(frames: Frames) -> NDArray[np.bool_]:
     """Which frames carry evidence worth the name."""
     return np.asarray(np.vecdot(frames, frames) > _AUDIBLE_LENGTH**2)

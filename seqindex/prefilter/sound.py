@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Model
+from seqindex.descriptors.codebook import histograms, train_codebook
+from seqindex.descriptors.scaling import fit_scaling, scaled
+from seqindex.descriptors.texture_embedding import embed, fit_embedding
 from seqindex.features.base import Features, Role
 from seqindex.prefilter.base import Embedding
-from seqindex.sound.codebook import histograms, train_codebook
-from seqindex.sound.scaling import fit_scaling, scaled
-from seqindex.sound.space import fit_space, place
 
 _CODEWORDS = 64
 
@@ -45,10 +45,10 @@ class Summaries(ChunkEmbedding):
     name = "summaries"
 
     def fit(self, sample: Sequence[Frames]) -> Model:
-        return fit_space(sample, self.features)
+        return fit_embedding(sample, self.features)
 
     def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
-        return place(spans, self.features, model).astype(np.float32)
+        return embed(spans, self.features, model).astype(np.float32)
 
 
 class Histograms(ChunkEmbedding):

@@ -7,7 +7,7 @@ import numpy as np
 
 from seqindex.archive import Archive, Neighbours
 from seqindex.base.types import Frames, Ints
-from seqindex.features.evidence import audible
+from seqindex.features.evidence import audible_mask
 from seqindex.prefilter.windows import HOP_FRAMES, SPAN_FRAMES, Windows
 from seqindex.search.query import Query
 from seqindex.search.votes import Places, interleaved, tally
@@ -47,7 +47,7 @@ def by_windows(
 def _audible_starts(frames: Frames) -> Ints:
     """Windows that are mostly silent have no vote."""
     starts = np.arange(-_OVERHANG_FRAMES, max(len(frames) - SPAN_FRAMES, 0) + _OVERHANG_FRAMES + 1)
-    heard = np.flatnonzero(audible(frames))
+    heard = np.flatnonzero(audible_mask(frames))
     return starts[heard.searchsorted(starts + SPAN_FRAMES) - heard.searchsorted(starts) >= SPAN_FRAMES // 4]
 
 

@@ -12,7 +12,7 @@ from seqindex.archive import Archive
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
-from seqindex.features.evidence import audible
+from seqindex.features.evidence import audible_mask
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Airing
 from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
@@ -102,7 +102,7 @@ class _Step:
         if not self.live or unheard < _LIVE_PATIENCE_FRAMES:
             return False
         missed = archive.frames("alignment", chain.source, reached, reached + unheard)
-        return bool(audible(missed).sum() + unheard - len(missed) >= _LIVE_PATIENCE_FRAMES)
+        return bool(audible_mask(missed).sum() + unheard - len(missed) >= _LIVE_PATIENCE_FRAMES)
 
 
 class _Watch:
@@ -148,7 +148,7 @@ def _played_share(archive: Archive, chain: Chain) -> float:
     for low, high in ((0, first), (end, length)):
         if (
             high - low > PATIENCE_FRAMES
-            or audible(archive.frames("alignment", chain.source, low, high)).sum() > _VAGUE_FRAMES
+            or audible_mask(archive.frames("alignment", chain.source, low, high)).sum() > _VAGUE_FRAMES
         ):
             unplayed += high - low
     return 1 - unplayed / length

@@ -17,7 +17,7 @@ from seqindex.base.limits import SHORTEST_SECONDS
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
-from seqindex.features.evidence import audible, evidence_of
+from seqindex.features.evidence import audible_mask, evidence_of
 from seqindex.records import Occurrence, Repeat
 from seqindex.search.chains import Chain, Tracker, distinct, overlap
 from seqindex.search.groups import Link, Span, groups_of, merged
@@ -141,7 +141,7 @@ def _twins(archive: Archive, source: int) -> set[int]:
     tracker, heard, reached, missed = Tracker(np.inf), 0, 0, dict[Chain, int]()
     for piece in _pieces(archive, source):
         tracker.add(seeker.runs(piece, _only(alike), tracker.following(piece.start_frame)), piece.start_frame)
-        new = reached + np.flatnonzero(audible(piece.versions[0, reached - piece.start_frame :]))
+        new = reached + np.flatnonzero(audible_mask(piece.versions[0, reached - piece.start_frame :]))
         missed = {chain: missed.get(chain, heard) + _unmatched(chain, new) for chain in tracker.open}
         tracker.open = [chain for chain in tracker.open if missed[chain] <= spare]
         heard, reached = heard + len(new), piece.end_frame
@@ -159,7 +159,7 @@ def _unmatched(chain: Chain, frames: Ints) -> int:
 
 def _unplayed(archive: Archive, chain: Chain) -> int:
     """How many audible frames of the chain's source none of its runs covers."""
-    left = np.concatenate([audible(block) for block in _blocks(archive, chain.source)])
+    left = np.concatenate([audible_mask(block) for block in _blocks(archive, chain.source)])
     for run in chain.runs:
         left[max(round(run.path[0]), 0) : round(run.path[-1]) + 1] = False
     return int(np.count_nonzero(left))

@@ -9,7 +9,7 @@ import numpy as np
 from seqindex.archive import Archive
 from seqindex.base.types import Frames, Ints
 from seqindex.errors import UsageError
-from seqindex.features.evidence import audible
+from seqindex.features.evidence import audible_mask
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
 from seqindex.reranking.hits import joined, taken
@@ -118,7 +118,7 @@ class _Search:
         if self.archive.features.name != "default" or reranker.reads != "alignment":
             return spans
         rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
-        heard = [audible(self.archive.frames("alignment", *row)).any() for row in rows]
+        heard = [audible_mask(self.archive.frames("alignment", *row)).any() for row in rows]
         return taken(spans, np.flatnonzero(heard))
 
     def _short_sources(self, count: int | None) -> Hits:

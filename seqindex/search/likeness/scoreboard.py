@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 
 from seqindex.archive import Archive
+from seqindex.descriptors.silence import is_silent
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Reranker, Scorer
 from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
 from seqindex.search.likeness.passages import Passage, Passages, Streak, best_streaks
-from seqindex.sound.audible import is_silent
 
 _BLOCK = 1024
 

@@ -10,6 +10,7 @@ import numpy as np
 from seqindex.archive import Archive
 from seqindex.base.types import Floats
 from seqindex.base.validation import check_prefilter
+from seqindex.descriptors.silence import audible_span, is_silent
 from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.sound import ChunkEmbedding
 from seqindex.records import Match
@@ -21,7 +22,6 @@ from seqindex.search.likeness.labels import labelled_model
 from seqindex.search.likeness.passages import Passage, Streak, beyond
 from seqindex.search.likeness.scoreboard import Scoreboard
 from seqindex.search.query import Query
-from seqindex.sound.audible import audible_span, is_silent
 
 _EMBEDDINGS = {"embeddings": ["summaries"], "histograms": ["histograms"], "both": ["summaries", "histograms"]}
 

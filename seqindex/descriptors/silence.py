@@ -37,7 +37,7 @@ def informative(
     return [sample[place] for place in kept], labels and [labels[place] for place in kept]
 
 
-def audible(spans: Sequence[Frames], features: str) -> tuple[Frames, Ints]:
+def drop_silence(spans: Sequence[Frames], features: str) -> tuple[Frames, Ints]:
     """The frames of spans end to end, and the borders between them.
 
     Timbre frames lose their silence, and have their level counted from the loudest of their span.

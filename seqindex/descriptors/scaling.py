@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from seqindex.base.types import Frames, Ints, Model
-from seqindex.sound.audible import audible, informative
-from seqindex.sound.codebook import subsample
-from seqindex.sound.discriminant import discriminants
+from seqindex.descriptors.codebook import subsample
+from seqindex.descriptors.lda import discriminants
+from seqindex.descriptors.silence import drop_silence, informative
 
 _LEAST_DISCRIMINANTS = 8
 
@@ -21,7 +21,7 @@ def fit_scaling(
     With `labels`, keep the directions that tell the classes apart; else with `dims`, the principal ones.
     """
     sample, labels = informative(sample, features, labels)
-    frames, borders = audible(sample, features)
+    frames, borders = drop_silence(sample, features)
     frames = frames.astype(np.float64)
     centre, spread = frames.mean(0), frames.std(0)
     projection = np.diag(1 / np.where(spread > 1e-6 * abs(centre), spread, 1))
@@ -37,7 +37,7 @@ def fit_scaling(
 
 def scaled(spans: Sequence[Frames], features: str, model: Model) -> list[Frames]:
     """Float32, with at least one frame left of each span."""
-    frames, borders = audible(spans, features)
+    frames, borders = drop_silence(spans, features)
     return _split(np.asarray(frames - model["centre"], np.float32) @ model["projection"], borders)
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
+from seqindex.descriptors.silence import RANGE_DB, has_timbre
 from seqindex.features.timbre import CEPSTRA, COSINES, DIMS, LEVEL, LEVEL_STEP_DB, PERSISTENCE
 from seqindex.kernels.jit import internal_kernel, kernel
-from seqindex.sound.audible import RANGE_DB, has_timbre
 
 _REGIONS = 4
 _SCALES = 6  # Octaves of modulation, from 12 Hz down to 0.4 Hz.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Model
-from seqindex.sound.audible import informative
-from seqindex.sound.discriminant import discriminants
-from seqindex.sound.texture import Statistic, statistics
+from seqindex.descriptors.lda import discriminants
+from seqindex.descriptors.silence import informative
+from seqindex.descriptors.texture import Statistic, statistics
 
 _DIMS = 48
 _LANDMARKS = 1024
@@ -17,7 +17,7 @@ _OWN_SHARE = 1 / 3
 _CENTRE_RADIUS = 2.0
 
 
-def fit_space(sample: Sequence[Frames], features: str, labels: Sequence[str | None] = ()) -> Model:
+def fit_embedding(sample: Sequence[Frames], features: str, labels: Sequence[str | None] = ()) -> Model:
     """Learn the scale of each statistic and the main directions, and keep some chunks as landmarks."""
     sample, labels = informative(sample, features, labels)
     groups = statistics(sample, features)
@@ -32,17 +32,17 @@ def fit_space(sample: Sequence[Frames], features: str, labels: Sequence[str | No
     model = {"centre": centre, "projection": scale[:, None] * directions[:, : _DIMS - 1]}
     landmarks = _project(summaries[np.random.default_rng(0).permutation(len(summaries))[:_LANDMARKS]], model)
     landmarks = landmarks[np.unique(landmarks.round(4), axis=0, return_index=True)[1]]
-    return {**model, "landmarks": landmarks, "surroundings": _surroundings(landmarks, landmarks, landmarks)}
+    return {**model, "landmarks": landmarks, "surroundings": _neighbour_mean(landmarks, landmarks, landmarks)}
 
 
-def place(spans: Sequence[Frames], features: str, model: Model) -> Floats:
+def embed(spans: Sequence[Frames], features: str, model: Model) -> Floats:
     """A unit vector for each span: its own summary, and that of the landmarks around it.
 
     Two takes of one kind of sound may differ, yet lie in one cluster of the corpus. The second part
     brings them together, and the first keeps the order within the cluster.
     """
     points = _project(_joined(statistics(spans, features)), model)
-    around = _surroundings(points, model["landmarks"], model["surroundings"])
+    around = _neighbour_mean(points, model["landmarks"], model["surroundings"])
     return np.hstack([points * _OWN_SHARE**0.5, around * (1 - _OWN_SHARE) ** 0.5])
 
 
@@ -63,7 +63,7 @@ def _project(summaries: Floats, model: Model) -> Floats:
     return _unit(np.column_stack([projected, shortfall]))
 
 
-def _surroundings(points: Floats, landmarks: Floats, values: Floats) -> Floats:
+def _neighbour_mean(points: Floats, landmarks: Floats, values: Floats) -> Floats:
     """The mean of `values` at each point's nearest landmarks, with weights that fade to 0 at the last."""
     neighbours = min(_NEIGHBOURS, len(landmarks) // _LANDMARKS_A_NEIGHBOUR)
     if not neighbours:

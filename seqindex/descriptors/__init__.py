@@ -1,0 +1,1 @@
+"""Statistics that describe a span of frames."""
