@@ -6,9 +6,9 @@ from pytest import approx
 
 from seqindex.archive import Neighbours
 from seqindex.base.streams import cut
-from seqindex.features import network, spectrum
-from seqindex.features.evidence import DOUBT
-from seqindex.features.sets import load_features, shipped_weights
+from seqindex.features.default import encoder, melspectrogram
+from seqindex.features.default.evidence import NORM_PENALTY
+from seqindex.features.registry import load_features, shipped_weights
 from seqindex.features.stream import analyse_stream
 from seqindex.prefilter.windows import Windows
 from seqindex.reranking.contract import Alignment
@@ -33,7 +33,7 @@ def unit_frames(random, count):
 
 
 def evidence_table(query, frames):
-    return query @ frames.T - DOUBT * np.outer((query**2).sum(1), (frames**2).sum(1))
+    return query @ frames.T - NORM_PENALTY * np.outer((query**2).sum(1), (frames**2).sum(1))
 
 
 @pytest.mark.parametrize("length", [1, 639, 640, 12_345])
@@ -42,18 +42,21 @@ def test_band_power_is_a_windowed_fft_under_triangles(length, pitch):
     samples = np.random.default_rng(length).standard_normal(length).astype(np.float32)
     padded, hertz = np.pad(samples, (352, 2000)), np.fft.rfftfreq(1024, 1 / 16_000) * pitch
     triangles = [
-        np.interp(hertz[:-1], spectrum.EDGES_HZ[b : b + 3], [0, 1, 0]) for b in range(spectrum.BANDS)
+        np.interp(hertz[:-1], melspectrogram.EDGES_HZ[b : b + 3], [0, 1, 0])
+        for b in range(melspectrogram.BANDS)
     ]
     expected = [
         triangles @ np.abs(np.fft.rfft(padded[start : start + 1024] * np.hanning(1025)[:-1])[:-1] / 256) ** 2
         for start in range(0, -(-length // 640) * 640, 320)
     ]
-    assert spectrum.pitched_power(samples, (pitch,))[0] == approx(np.array(expected), rel=1e-3, abs=1e-9)
+    assert melspectrogram.pitched_power(samples, (pitch,))[0] == approx(
+        np.array(expected), rel=1e-3, abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("frames", [1, 13, 60])
 def test_contrast_takes_out_the_mean_of_the_surrounding_second(frames):
-    change, mean = network.contrast(np.random.default_rng(0).random((frames, 96), np.float32))
+    change, mean = encoder.contrast(np.random.default_rng(0).random((frames, 96), np.float32))
     expected = [(change + mean)[max(frame - 12, 0) : frame + 13].mean(0) for frame in range(frames)]
     assert mean == approx(np.stack(expected), abs=1e-5)
 
@@ -80,7 +83,7 @@ def test_the_network_is_its_layers_in_numpy(frames):
     )
     trust = convolved("third", convolved("second", hidden.clip(0), 1).clip(0), 2)
     energy, direction = (change**2).mean(1, keepdims=True), convolved("direction", change, 1)
-    length = (1 + np.tanh(trust)) / 2 * energy / (energy + network.STEADY)
+    length = (1 + np.tanh(trust)) / 2 * energy / (energy + encoder.STEADY)
     expected = length * direction / np.linalg.norm(direction, axis=1, keepdims=True)
     assert FEATURES.network(power) == approx(expected, abs=1e-5)
 

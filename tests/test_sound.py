@@ -6,9 +6,9 @@ from seqindex.descriptors import texture
 from seqindex.descriptors.codebook import histograms, train_codebook
 from seqindex.descriptors.lda import discriminants
 from seqindex.descriptors.texture_embedding import embed, fit_embedding
-from seqindex.features import timbre
+from seqindex.features.default import timbre
+from seqindex.features.default.melspectrogram import EDGES_HZ, band_power
 from seqindex.features.helen import COLUMNS, HelenFeatures
-from seqindex.features.spectrum import EDGES_HZ, band_power
 from seqindex.features.stream import analyse_stream
 from textures import KINDS, RATE, take
 

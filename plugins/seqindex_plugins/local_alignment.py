@@ -1,6 +1,6 @@
 """`dtw` where only a part of the query need match: the same steps, with free ends in both sequences.
 
-A path gathers the evidence of its frames (see `seqindex.features.evidence`), and pays for each step that
+A path gathers the evidence of its frames (see `seqindex.features.default.evidence`), and pays for each step that
 leaves the diagonal. What is left of the query before and after the best path is then aligned in the same
 way, so a copy with a cut or an insertion comes back as several parts, in order.
 """
@@ -8,7 +8,7 @@ way, so a copy with a cut or an insertion comes back as several parts, in order.
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
-from seqindex.features.evidence import DOUBT
+from seqindex.features.default.evidence import NORM_PENALTY
 from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.kernels.matmul import COLUMNS, add_product, squared_length
 from seqindex.kernels.simd import LANES, aligned, load, maximum, reduce_min, splat, store, transpose, zeros
@@ -40,7 +40,7 @@ def _align(
     stride = widest + -widest % COLUMNS
     doubts, ceilings = aligned(rows), aligned(rows + 1)
     for row in range(rows):
-        doubts[row] = -DOUBT * squared_length(query, row)
+        doubts[row] = -NORM_PENALTY * squared_length(query, row)
     gains, totals = zeros(rows + 1, stride), zeros(rows + _PAD, LANES + stride)
     for candidate in range(count):
         found, path, top = frames[borders[candidate] : borders[candidate + 1]], paths[candidate], 0

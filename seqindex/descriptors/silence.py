@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqindex.base.types import Frames, Ints
-from seqindex.features.timbre import LEVEL, LEVEL_STEP_DB, SILENT_LEVEL
+from seqindex.features.default.timbre import LEVEL, LEVEL_STEP_DB, SILENT_LEVEL
 
 RANGE_DB = 50
 """A frame this far under the loudest one of its span counts as silence."""
@@ -15,7 +15,7 @@ _DITHER_LEVEL = SILENT_LEVEL + 22 / LEVEL_STEP_DB  # Just above the noise of 16-
 
 
 def has_timbre(features: str) -> bool:
-    """Whether frames of the named features are laid out as in `seqindex.features.timbre`."""
+    """Whether frames of the named features are laid out as in `seqindex.features.default.timbre`."""
     return features == "default"
 
 

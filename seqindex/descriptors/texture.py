@@ -7,7 +7,7 @@ import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.descriptors.silence import RANGE_DB, has_timbre
-from seqindex.features.timbre import CEPSTRA, COSINES, DIMS, LEVEL, LEVEL_STEP_DB, PERSISTENCE
+from seqindex.features.default.timbre import CEPSTRA, COSINES, DIMS, LEVEL, LEVEL_STEP_DB, PERSISTENCE
 from seqindex.kernels.jit import internal_kernel, kernel
 
 _REGIONS = 4

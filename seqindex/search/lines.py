@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
-from seqindex.features.evidence import DOUBT
+from seqindex.features.default.evidence import NORM_PENALTY
 from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.kernels.matmul import squared_length
 from seqindex.kernels.simd import LANES, load, reduce_sum, splat, zeros
@@ -166,7 +166,7 @@ def _walk(
         else:  # What was not fetched must not look better than what was, and failed to match.
             dot, promise = 0.0, float(own * own) if source[0] - 0.5 <= column < source[1] - 0.5 else 0.0
         table[COLUMN, row], table[DOT, row], table[PROMISE, row] = column, dot, promise
-        table[EVIDENCE, row] = dot - DOUBT * promise
+        table[EVIDENCE, row] = dot - NORM_PENALTY * promise
         evidence += table[EVIDENCE, row]
     return evidence
 

@@ -11,8 +11,8 @@ import numpy as np
 from seqindex.archive import Archive
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import SAMPLE_RATE, Samples
-from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
-from seqindex.features.evidence import audible_mask
+from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedFeatures
+from seqindex.features.default.evidence import audible_mask
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Airing
 from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
@@ -41,7 +41,7 @@ def monitor(
     """The archive is asked as it is now, and is never held while waiting for sound or for the caller."""
     watch = _Watch(live, logit_of(min_confidence))
     analysed = analyse_stream(
-        Pitched(features), watch.hear(blocks), block_frames=_LIVE_HOP_FRAMES if live else None
+        PitchShiftedFeatures(features), watch.hear(blocks), block_frames=_LIVE_HOP_FRAMES if live else None
     )
     layout = (_LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES) if live else (_PIECE_FRAMES, _HOP_FRAMES)
     waiting = pieces((block["alignment"] for block in analysed), *layout)

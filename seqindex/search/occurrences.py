@@ -8,7 +8,7 @@ import numpy as np
 
 from seqindex.archive import Archive
 from seqindex.base.types import SAMPLE_RATE
-from seqindex.features.default import FRAME_RATE, DefaultFeatures, Pitched
+from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedFeatures
 from seqindex.features.stream import analyse_stream
 from seqindex.records import Match
 from seqindex.reranking.contract import Aligner
@@ -56,7 +56,8 @@ class _Search:
         self._cost = search_cost(archive.total_frames, self._seconds * FRAME_RATE / PIECE_FRAMES)
         self._seeker = Seeker(archive, aligner, logit_of(min_confidence) + self._cost)
         self._blocks = [
-            each["alignment"] for each in analyse_stream(Pitched(archive.features), [query.samples])
+            each["alignment"]
+            for each in analyse_stream(PitchShiftedFeatures(archive.features), [query.samples])
         ]
         self._looks: list[Propose | None] = list(_looks(archive, query, prefilter)) if prefilter else [None]
         self._propose: Propose | None = None

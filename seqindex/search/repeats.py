@@ -17,7 +17,7 @@ from seqindex.base.limits import SHORTEST_SECONDS
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
-from seqindex.features.evidence import audible_mask, evidence_of
+from seqindex.features.default.evidence import audible_mask, evidence_of
 from seqindex.records import Occurrence, Repeat
 from seqindex.search.chains import Chain, Tracker, distinct, overlap
 from seqindex.search.groups import Link, Span, groups_of, merged

@@ -11,7 +11,7 @@ from typing import Any
 from seqindex.base.types import Model
 from seqindex.errors import DamagedIndexError, StoreError, UsageError
 from seqindex.features.base import AudioFeatures, Features
-from seqindex.features.sets import FEATURES, load_features, shipped_weights
+from seqindex.features.registry import FEATURES, load_features, shipped_weights
 from seqindex.store import folder, layout
 from seqindex.store.database import Database, Put, Reading, create_database
 from seqindex.store.schema import State

@@ -9,7 +9,7 @@ import numpy as np
 from seqindex.archive import Archive
 from seqindex.base.types import Frames, Ints
 from seqindex.errors import UsageError
-from seqindex.features.evidence import audible_mask
+from seqindex.features.default.evidence import audible_mask
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
 from seqindex.reranking.hits import joined, taken

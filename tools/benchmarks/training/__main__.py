@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.training import network, pairs, verdict
 from seqindex.base.types import Model
-from seqindex.features.sets import shipped_weights
+from seqindex.features.registry import shipped_weights
 from seqindex.search.verdict import Measures
 
 GROUPS, STEPS, TRIALS = 7000, 5000, 8000
@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def _ship(weights: Model) -> None:
-    np.savez(str(resources.files("seqindex.features") / "weights.npz"), allow_pickle=False, **weights)
+    np.savez(str(resources.files("seqindex.features.default") / "weights.npz"), allow_pickle=False, **weights)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from benchmarks.training.pairs import COPY_FRAMES, GROUP, Pairs
 from seqindex.base.types import Floats, Ints, Model
-from seqindex.features.evidence import DOUBT
-from seqindex.features.network import BANDS, DIMS, SPACINGS, STEADY, contrast
+from seqindex.features.default.encoder import BANDS, DIMS, SPACINGS, STEADY, contrast
+from seqindex.features.default.evidence import NORM_PENALTY
 from seqindex.prefilter.windows import SPAN_FRAMES
 
 _HIDDEN = (32, 16)
@@ -68,7 +68,7 @@ def _initial() -> Weights:
 
 
 def frames_of(weights: Weights, log_power: Floats) -> Tensor:
-    """What `seqindex.features.network.Network` computes, with gradients."""
+    """What `seqindex.features.default.encoder.Network` computes, with gradients."""
     power = np.exp(torch.from_numpy(log_power).float().numpy())
     change, mean = (torch.from_numpy(np.array(each)) for each in zip(*map(contrast, power), strict=True))
 
@@ -98,7 +98,7 @@ def compare(weights: Weights, pairs: Pairs, groups: Ints, crop_frames: int) -> l
 
     aligned = originals[clips, positions]
     left = torch.cat([copies, copies.square().sum(2, keepdim=True)], 2)
-    right = torch.cat([aligned, -DOUBT * aligned.square().sum(2, keepdim=True)], 2)
+    right = torch.cat([aligned, -NORM_PENALTY * aligned.square().sum(2, keepdim=True)], 2)
     tables = [
         3 * left.reshape(-1, length * (DIMS + 1)) @ right.reshape(-1, length * (DIMS + 1)).T
         for length in _SEGMENT_FRAMES

@@ -10,7 +10,7 @@ from benchmarks.distortions import tempo
 from benchmarks.training import material
 from benchmarks.training.degrade import degrade
 from seqindex.base.types import Floats, Ints, Samples
-from seqindex.features.spectrum import ALIGNMENT_BANDS, HOP_SAMPLES, pitched_power
+from seqindex.features.default.melspectrogram import ALIGNMENT_BANDS, HOP_SAMPLES, pitched_power
 
 ORIGINAL_FRAMES = 150
 COPY_FRAMES = 100

@@ -14,7 +14,7 @@ from benchmarks.training import material
 from benchmarks.training.degrade import degrade
 from seqindex.archive import store_archive
 from seqindex.base.types import SAMPLE_RATE, Floats, Ints, Samples
-from seqindex.features.default import DefaultFeatures, Pitched
+from seqindex.features.default import DefaultFeatures, PitchShiftedFeatures
 from seqindex.search.occurrences import PIECE_FRAMES
 from seqindex.search.proposals import ByWindows, Piece
 from seqindex.search.runs import Seeker, default_aligner
@@ -54,7 +54,7 @@ def search(folder: Path, count: int, seed: int) -> Outcomes:
         assert isinstance(archive.features, DefaultFeatures)
         seeker = Seeker(archive, default_aligner(), least_logit=np.inf)
         for number, trial in enumerate(_trials(count, indexed, others, random)):
-            frames = Pitched(archive.features).analyse(trial.samples)["alignment"][:PIECE_FRAMES]
+            frames = PitchShiftedFeatures(archive.features).analyse(trial.samples)["alignment"][:PIECE_FRAMES]
             true = []
             for run in seeker.runs(Piece(0, np.ascontiguousarray(frames.swapaxes(0, 1))), _PROPOSE):
                 pair = frozenset([trial.recording, Path(archive.source(run.source).name)])

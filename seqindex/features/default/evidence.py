@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from seqindex.base.types import Floats, Frames
 
-DOUBT = 0.5
+NORM_PENALTY = 0.5
 _AUDIBLE_LENGTH = 0.3
 
 
 def evidence_of(one: Frames, other: Frames) -> Floats:
     """Of each pair of frames."""
-    return np.asarray(np.vecdot(one, other) - DOUBT * np.vecdot(one, one) * np.vecdot(other, other))
+    return np.asarray(np.vecdot(one, other) - NORM_PENALTY * np.vecdot(one, one) * np.vecdot(other, other))
 
 
 def audible_mask(frames: Frames) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 It sees how each band rises and falls against its surroundings, so level and channel drop out. A frame's
 direction is a linear projection of that, which measured as good as a deep one. Its length, from three
-small layers, says how far to trust it: see `seqindex.features.evidence`.
+small layers, says how far to trust it: see `seqindex.features.default.evidence`.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Model
-from seqindex.features.spectrum import ALIGNMENT_BANDS
+from seqindex.features.default.melspectrogram import ALIGNMENT_BANDS
 from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.kernels.matmul import add_product, pad_columns, squared_length
 from seqindex.kernels.simd import LANES, load, log, maximum, splat, store, zeros

@@ -9,7 +9,7 @@ import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.base import Track
-from seqindex.features.spectrum import BANDS, EDGES_HZ
+from seqindex.features.default.melspectrogram import BANDS, EDGES_HZ
 from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.kernels.simd import LANES, aligned, load, log, maximum, splat, sqrt, store, transpose, zeros
 

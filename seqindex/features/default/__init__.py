@@ -3,9 +3,9 @@
 import numpy as np
 
 from seqindex.base.types import SAMPLE_RATE, Frames, Model, Samples
-from seqindex.features import network, timbre
 from seqindex.features.base import AudioFeatures, Track
-from seqindex.features.spectrum import HOP_SAMPLES, band_power, pitched_power
+from seqindex.features.default import encoder, timbre
+from seqindex.features.default.melspectrogram import HOP_SAMPLES, band_power, pitched_power
 
 FRAME_RATE = SAMPLE_RATE / (2 * HOP_SAMPLES)
 ALIGNMENT = Track(name="alignment", dtype="int8", step=1 / 160)
@@ -17,25 +17,25 @@ class DefaultFeatures(AudioFeatures):
     name = "default"
     chunk_frames = 125
     hop_samples = 2 * HOP_SAMPLES
-    margin_frames = max(network.MARGIN_FRAMES, timbre.MARGIN_FRAMES)
+    margin_frames = max(encoder.MARGIN_FRAMES, timbre.MARGIN_FRAMES)
 
     def __init__(self, weights: Model) -> None:
         self.tracks = {"alignment": ALIGNMENT, "timbre": timbre.TIMBRE}
         self.weights = weights
         self.verdict = np.asarray(weights["verdict"], np.float64)
-        self.network = network.Network(weights)
+        self.network = encoder.Network(weights)
 
     def analyse(self, samples: Samples) -> dict[str, Frames]:
         power = band_power(samples)
         return {ALIGNMENT.name: self.network(power), timbre.TIMBRE.name: timbre.timbre_frames(power)}
 
 
-class Pitched(AudioFeatures):
+class PitchShiftedFeatures(AudioFeatures):
     """The alignment frames of a query alone, as `(frames, pitches, dims)`."""
 
     hop_samples = DefaultFeatures.hop_samples
     chunk_frames = DefaultFeatures.chunk_frames
-    margin_frames = network.MARGIN_FRAMES
+    margin_frames = encoder.MARGIN_FRAMES
 
     def __init__(self, features: DefaultFeatures) -> None:
         self._features = features

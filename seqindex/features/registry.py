@@ -17,7 +17,7 @@ def shipped_weights(name: str) -> Model:
         raise UsageError(f"unknown features {name!r}: choose from {', '.join(FEATURES)}")
     if name != "default":
         return {}
-    with (resources.files(__package__) / "weights.npz").open("rb") as file:
+    with (resources.files(__package__) / "default" / "weights.npz").open("rb") as file:
         return dict(np.load(file))
 
 
