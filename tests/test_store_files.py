@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from seqindex.audio import children, save
+from seqindex.audio import decoder_pool, save
 from seqindex.errors import InputError, UsageError
 from seqindex.ingest import add
 from seqindex.ingest.add import add_array, add_files
@@ -41,10 +41,10 @@ def forbid_decoding(monkeypatch):
 @pytest.fixture
 def started(monkeypatch):
     """The child processes that decode, which here start for the smallest file."""
-    processes, popen = [], children.subprocess.Popen
-    monkeypatch.setattr(children, "_WORTH_STARTING_BYTES", 0)
+    processes, popen = [], decoder_pool.subprocess.Popen
+    monkeypatch.setattr(decoder_pool, "_WORTH_STARTING_BYTES", 0)
     monkeypatch.setattr(
-        children.subprocess, "Popen", lambda *a, **k: processes.append(popen(*a, **k)) or processes[-1]
+        decoder_pool.subprocess, "Popen", lambda *a, **k: processes.append(popen(*a, **k)) or processes[-1]
     )
     return processes
 
@@ -66,7 +66,7 @@ def test_child_processes_give_the_same_frames_and_errors_and_are_ended(store, au
 
 def test_a_decoder_that_dies_or_is_left_costs_only_its_file(tmp_path, started):
     save(path := str(tmp_path / "long.flac"), tune(0, 60))
-    decoders = children.Decoders()
+    decoders = decoder_pool.Decoders()
     killed, left = decoders.decode(path, 1), decoders.decode(path, 1)
     next(killed), next(left)
     started[0].kill()

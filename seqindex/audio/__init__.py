@@ -1,7 +1,7 @@
 """Sound in and out, always as mono at `SAMPLE_RATE`. Nothing outside this package touches FFmpeg."""
 
 from seqindex.audio.decoding import AudioSource, decode
+from seqindex.audio.files import load, load_spans, save
 from seqindex.audio.samples import resample, resample_blocks
-from seqindex.audio.spans import load, load_spans, save
 
 __all__ = ["AudioSource", "decode", "load", "load_spans", "resample", "resample_blocks", "save"]

@@ -11,7 +11,7 @@ import av
 import numpy as np
 
 from seqindex.audio.containers import open_live, open_seekable, sound_track
-from seqindex.audio.samples import BLOCK_SAMPLES, Block, at_sample_rate, check_sample_rate, mix_down
+from seqindex.audio.samples import BLOCK_SAMPLES, SampleBlock, at_sample_rate, check_sample_rate, mix_down
 from seqindex.audio.timeline import read_blocks
 from seqindex.base.types import Samples
 from seqindex.errors import InputError
@@ -51,7 +51,7 @@ def decode(source: AudioSource) -> Iterator[Samples]:
         raise InputError(f"{name}: {cause}") from error
 
 
-def _file_blocks(path: Path) -> Iterator[Block]:
+def _file_blocks(path: Path) -> Iterator[SampleBlock]:
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
@@ -65,7 +65,7 @@ def _file_blocks(path: Path) -> Iterator[Block]:
                 yield from read_blocks(container, sound_track(container), BLOCK_SECONDS)
 
 
-def _stream_blocks(stream: BinaryIO) -> Iterator[Block]:
+def _stream_blocks(stream: BinaryIO) -> Iterator[SampleBlock]:
     is_live = not (hasattr(stream, "seekable") and stream.seekable())
     with open_live(stream) if is_live else open_seekable(stream) as container:
         yield from read_blocks(
@@ -83,7 +83,7 @@ def _plain_wav(file: BinaryIO, size: int) -> wave.Wave_read | None:
     return reader if reader.getsampwidth() == 2 and size // 2 < data_bytes < size < 2**32 else None
 
 
-def _wav_blocks(reader: wave.Wave_read) -> Iterator[Block]:
+def _wav_blocks(reader: wave.Wave_read) -> Iterator[SampleBlock]:
     rate, count = check_sample_rate(reader.getframerate()), reader.getnchannels()
     while frames := len(data := reader.readframes(BLOCK_SAMPLES // count)) // (2 * count):
-        yield Block(mix_down(np.frombuffer(data, np.int16, frames * count).reshape(-1, count).T), rate)
+        yield SampleBlock(mix_down(np.frombuffer(data, np.int16, frames * count).reshape(-1, count).T), rate)

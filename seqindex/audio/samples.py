@@ -22,7 +22,7 @@ LOUDEST = 2.0**32
 """Floats may hold unscaled integers. Anything larger is not sound, and would overflow a power spectrum."""
 
 
-class Block(NamedTuple):
+class SampleBlock(NamedTuple):
     """Mono samples that are still at their own rate."""
 
     samples: NDArray[np.float32]
@@ -68,7 +68,7 @@ def out_of_range(samples: NDArray[np.float32]) -> NDArray[np.intp]:
     return np.flatnonzero(~(np.abs(samples) <= LOUDEST))
 
 
-def at_sample_rate(blocks: Iterable[Block]) -> Iterator[Samples]:
+def at_sample_rate(blocks: Iterable[SampleBlock]) -> Iterator[Samples]:
     for rate, run in groupby(blocks, lambda block: block.rate):
         samples = (block.samples for block in run)
         yield from samples if rate == SAMPLE_RATE else filter(len, _resampled(samples, rate))
@@ -81,7 +81,7 @@ def _resampled(blocks: Iterable[NDArray[np.float32]], rate: int) -> Iterator[Sam
     yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
 
 
-def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[Block]:
+def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[SampleBlock]:
     channel_axis = None
     count = 0
     for block in blocks:
@@ -104,7 +104,7 @@ def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[Block]:
                     f"sample {count + bad[0]} is {mono[bad[0]]}; expected finite values near -1 to 1"
                 )
             count += len(mono)
-            yield Block(mono, rate)
+            yield SampleBlock(mono, rate)
 
 
 def _checked_array(block: ArrayLike) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from seqindex.audio.packets import Decoded, decoded_packets
-from seqindex.audio.samples import Block, check_sample_rate, mix_down, out_of_range
+from seqindex.audio.samples import SampleBlock, check_sample_rate, mix_down, out_of_range
 
 Timed: TypeAlias = tuple[av.AudioFrame, float | None]
 
@@ -31,7 +31,9 @@ _ID3_HEADER = re.compile(rb"ID3[\x02-\x04]\x00.([\x00-\x7f]{4})", re.DOTALL)
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
-def read_blocks(container: InputContainer, stream: av.AudioStream, block_seconds: float) -> Iterator[Block]:
+def read_blocks(
+    container: InputContainer, stream: av.AudioStream, block_seconds: float
+) -> Iterator[SampleBlock]:
     decoded = decoded_packets(container, stream)
     if container.format.name in _UNSTAMPED_FORMATS:
         return _gathered(_timed_by_bytes(decoded), block_seconds)
@@ -40,7 +42,7 @@ def read_blocks(container: InputContainer, stream: av.AudioStream, block_seconds
 
 def seek_blocks(
     container: InputContainer, stream: av.AudioStream, time: float
-) -> tuple[float, Iterator[Block]]:
+) -> tuple[float, Iterator[SampleBlock]]:
     """When the sound from about `time` on starts by FFmpeg's clock (NaN if it has none), and that sound."""
     origin = _origin(container)
     container.seek(round((origin + time) / (stream.time_base or 1)), stream=stream)
@@ -94,7 +96,7 @@ def _end_of_tag(data: bytes, first_byte: int) -> int:
     return first_byte + header.end() + size
 
 
-def _gathered(timed: Iterable[Timed], block_seconds: float) -> Iterator[Block]:
+def _gathered(timed: Iterable[Timed], block_seconds: float) -> Iterator[SampleBlock]:
     """Frames are short, so FFmpeg's queue joins them before NumPy sees any."""
     queue = av.AudioFifo()
     now = clock_offset = 0.0
@@ -132,13 +134,13 @@ def _gathered(timed: Iterable[Timed], block_seconds: float) -> Iterator[Block]:
     yield from _drained(queue)
 
 
-def _drained(queue: av.AudioFifo) -> Iterator[Block]:
+def _drained(queue: av.AudioFifo) -> Iterator[SampleBlock]:
     frame = queue.read()
     if frame is None:
         return
     mono = mix_down(_channels(frame))
     mono[out_of_range(mono)] = 0
-    yield Block(mono, check_sample_rate(frame.sample_rate))
+    yield SampleBlock(mono, check_sample_rate(frame.sample_rate))
 
 
 def _channels(frame: av.AudioFrame) -> list[NDArray[Any]]:
@@ -152,6 +154,6 @@ def _channels(frame: av.AudioFrame) -> list[NDArray[Any]]:
     return list(np.frombuffer(planes[0], dtype, frame.samples * count).reshape(-1, count).T)
 
 
-def _silence(count: int, rate: int) -> Iterator[Block]:
+def _silence(count: int, rate: int) -> Iterator[SampleBlock]:
     for first in range(0, count, rate):
-        yield Block(np.zeros(min(rate, count - first), np.float32), check_sample_rate(rate))
+        yield SampleBlock(np.zeros(min(rate, count - first), np.float32), check_sample_rate(rate))

@@ -10,7 +10,7 @@ from threading import Event
 from typing import Any
 
 from seqindex.audio import decode, resample_blocks
-from seqindex.audio.children import Decoders
+from seqindex.audio.decoder_pool import Decoders
 from seqindex.base import limits
 from seqindex.base.discovery import discover
 from seqindex.base.threads import cores, ordered_map, serial_blas

@@ -19,7 +19,7 @@ from seqindex.features.stream import analyse_stream
 from seqindex.store.schema import Entry, Stamp
 from seqindex.store.snapshot import tracks_of
 
-Block: TypeAlias = dict[str, NDArray[Any]]
+FrameBlock: TypeAlias = dict[str, NDArray[Any]]
 """The same span of each track, encoded."""
 
 _OPENING_SAMPLES = 5 * SAMPLE_RATE
@@ -28,22 +28,24 @@ UNSETTLED_SECONDS = 0.25
 _BLOCK_VALUES = 1 << 18
 
 
-def block_frames(block: Block) -> int:
+def block_frames(block: FrameBlock) -> int:
     return len(next(iter(block.values()), ()))
 
 
 class Incoming:
-    def __init__(self, name: str, rate: float | None, blocks: Iterable[Block], stamp: Stamp | None) -> None:
+    def __init__(
+        self, name: str, rate: float | None, blocks: Iterable[FrameBlock], stamp: Stamp | None
+    ) -> None:
         self.name, self.rate, self.stamp = name, rate, stamp
         self.frames = 0
         """How many have been made so far."""
         self.dims: dict[str, int] = {}
         self._blocks = iter(blocks)
-        self._held: deque[Block] = deque()
+        self._held: deque[FrameBlock] = deque()
         self._error: InputError | None = None
         self._digests: dict[str, Any] = {}
 
-    def read(self, frames: int) -> Block:
+    def read(self, frames: int) -> FrameBlock:
         """The next frames: fewer at the end, and then an empty block."""
         blocks = []
         while frames and (self._held or self._make()):
@@ -57,7 +59,7 @@ class Incoming:
             return {track: np.concatenate([block[track] for block in blocks]) for track in self.dims}
         return blocks[0] if blocks else {}
 
-    def unread(self, block: Block) -> None:
+    def unread(self, block: FrameBlock) -> None:
         if block:
             self._held.appendleft(block)
 
@@ -143,7 +145,7 @@ class IncomingSound(Incoming):
             yield samples
 
 
-def array_blocks(features: Features, name: str, data: Any, dims: int | None) -> Iterator[Block]:
+def array_blocks(features: Features, name: str, data: Any, dims: int | None) -> Iterator[FrameBlock]:
     """`data` may be a function that loads the array, which is then called only if it is read."""
     data = data() if callable(data) else data
     frames = as_frames(data, name, dims=dims)

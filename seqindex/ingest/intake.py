@@ -10,7 +10,7 @@ import numpy as np
 from seqindex.base import limits
 from seqindex.errors import DamagedIndexError, InputError
 from seqindex.features.base import AudioFeatures
-from seqindex.ingest.incoming import UNSETTLED_SECONDS, Block, Incoming, block_frames
+from seqindex.ingest.incoming import UNSETTLED_SECONDS, FrameBlock, Incoming, block_frames
 from seqindex.ingest.ledger import Ledger
 from seqindex.ingest.stamps import signature
 from seqindex.ingest.upkeep import UNSEALED_CHUNKS, settle
@@ -149,7 +149,7 @@ class Intake:
         return "extended"
 
     def _take_other(
-        self, old: Entry, incoming: Incoming, metadata: dict[str, Any], agreed: int, block: Block
+        self, old: Entry, incoming: Incoming, metadata: dict[str, Any], agreed: int, block: FrameBlock
     ) -> Outcome:
         """Other content under a known name. Its first `agreed` frames were the same; then came `block`."""
         if not incoming.frames:
@@ -179,20 +179,20 @@ class Intake:
             self._store(id, start, block)
             start += block_frames(block)
 
-    def _store(self, id: int, start: int, block: Block) -> None:
+    def _store(self, id: int, start: int, block: FrameBlock) -> None:
         self._writer.commit_if_due()
         self._writer.put_chunks(id, start // self._size, block)
         self._unsealed_chunks += -(-block_frames(block) // self._size)
         self._on_step()
 
-    def _stored(self, old: Entry, start: int, end: int) -> Block:
+    def _stored(self, old: Entry, start: int, end: int) -> FrameBlock:
         with self._writer.store.snapshot() as snapshot:
             return {
                 track.name: snapshot.stored(track, [(old.id, start, end)])
                 for track in tracks_of(self._features)
             }
 
-    def _agrees(self, block: Block, old: Entry, start: int, end: int) -> bool:
+    def _agrees(self, block: FrameBlock, old: Entry, start: int, end: int) -> bool:
         """Whether `block` begins with the stored frames. Those of sound may differ by rounding."""
         if start == end:
             return True

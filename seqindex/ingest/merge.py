@@ -7,7 +7,7 @@ from typing import Any
 
 from seqindex.base.threads import cores
 from seqindex.errors import DamagedIndexError, InputError, UsageError
-from seqindex.ingest.incoming import Block, Incoming
+from seqindex.ingest.incoming import FrameBlock, Incoming
 from seqindex.ingest.intake import Intake
 from seqindex.reports import AddReport, OnProgress, Progress
 from seqindex.store.schema import Entry
@@ -34,7 +34,7 @@ class _Copy(Incoming):
         return self._original._replace(id=id, metadata=metadata)
 
 
-def _blocks(other: Store, entry: Entry) -> Iterator[Block]:
+def _blocks(other: Store, entry: Entry) -> Iterator[FrameBlock]:
     """A snapshot for each source, because a damaged page spoils the transaction that meets it."""
     step, tracks = _STEP_CHUNKS * other.features.chunk_frames, tracks_of(other.features)
     try:

@@ -19,7 +19,7 @@ from seqindex.base.streams import cut
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.errors import InputError
 
-Span: TypeAlias = tuple[float, float | None]
+TimeSpan: TypeAlias = tuple[float, float | None]
 
 _WORTH_SEEKING_SECONDS = 10
 _LEAD_SECONDS = 1
@@ -32,7 +32,7 @@ def load(source: AudioSource, *, start: float = 0, end: float | None = None) -> 
 
 
 def load_spans(
-    source: AudioSource, spans: Iterable[Span], *, duration: float | None = None
+    source: AudioSource, spans: Iterable[TimeSpan], *, duration: float | None = None
 ) -> Iterator[Samples]:
     """The sound of each (start, end). Spans may overlap, and must come in order of start.
 
@@ -56,7 +56,7 @@ def _clock_agrees(path: str, duration: float) -> bool:
     return abs(end - duration) < JITTER_SECONDS and start > duration - _WORTH_SEEKING_SECONDS
 
 
-def _sought(path: str, spans: Iterable[Span]) -> Iterator[Samples]:
+def _sought(path: str, spans: Iterable[TimeSpan]) -> Iterator[Samples]:
     with open_seekable(path) as container:
         for start, end in spans:
             reached = math.nan
@@ -69,7 +69,7 @@ def _sought(path: str, spans: Iterable[Span]) -> Iterator[Samples]:
                 yield load(path, start=start, end=end)
 
 
-def _cut(blocks: Iterator[Samples], spans: Iterable[Span]) -> Iterator[Samples]:
+def _cut(blocks: Iterator[Samples], spans: Iterable[TimeSpan]) -> Iterator[Samples]:
     def in_samples(start: float, end: float | None) -> tuple[int, int | None]:
         first = max(0, round(start * SAMPLE_RATE))
         return first, None if end is None else max(first, round(end * SAMPLE_RATE))
