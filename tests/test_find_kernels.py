@@ -10,7 +10,7 @@ from seqindex.features.default import encoder, melspectrogram
 from seqindex.features.default.evidence import NORM_PENALTY
 from seqindex.features.registry import load_features, shipped_weights
 from seqindex.features.stream import analyse_stream
-from seqindex.prefilter.windows import Windows
+from seqindex.prefilter.window_embedding import Windows
 from seqindex.reranking.contract import Alignment
 from seqindex.search.chains import Run, Tracker
 from seqindex.search.proposals import pieces

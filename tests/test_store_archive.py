@@ -13,8 +13,8 @@ from seqindex.ingest import upkeep
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.maintenance import compact, info, remove, sources
 from seqindex.ingest.models import fit_reranker
-from seqindex.prefilter import segments
-from seqindex.prefilter.segments import Segment
+from seqindex.prefilter import faiss_index
+from seqindex.prefilter.faiss_index import FaissIndex
 from seqindex.reranking.contract import Reranker
 from seqindex.store import layout
 from seqindex.store.store import Store
@@ -121,9 +121,9 @@ def test_npy_files_must_be_numbers_of_the_indexs_width(store, tmp_path):
 
 @pytest.mark.parametrize(("rows", "dims"), [(1, 5), (3000, 7), (20_000, 7), (140_000, 8)])
 def test_a_segment_of_any_size_agrees_with_a_full_scan(rows, dims, monkeypatch):
-    monkeypatch.setattr(segments, "_PRODUCT_ROWS", 10_000)
+    monkeypatch.setattr(faiss_index, "_PRODUCT_ROWS", 10_000)
     vectors = np.random.default_rng(0).random((rows, dims), np.float32) * np.float32(100)
-    segment = Segment.build(lambda: np.array_split(vectors, min(rows, 3)), rows, coarse=False)
+    segment = FaissIndex.build(lambda: np.array_split(vectors, min(rows, 3)), rows, coarse=False)
     queries, odd = vectors[:20], np.arange(rows) % 2 == 1
     exact = np.linalg.norm(queries[:, None] - vectors, axis=2)
     assert segment.search(queries, 1, 1e-9, None)[1][:, 0].tolist() == list(range(len(queries)))
@@ -135,13 +135,15 @@ def test_a_segment_of_any_size_agrees_with_a_full_scan(rows, dims, monkeypatch):
 
 @pytest.mark.parametrize("rows", [1, 33, 3000, 20_000])
 def test_a_coarse_segment_is_searched_in_place_by_its_rounded_vectors(rows, monkeypatch, tmp_path):
-    monkeypatch.setattr(segments, "_PRODUCT_ROWS", 10_000)
+    monkeypatch.setattr(faiss_index, "_PRODUCT_ROWS", 10_000)
     vectors = np.random.default_rng(0).standard_normal((rows, 64), np.float32) / 8
     with (tmp_path / "segment").open("w+b") as file:
-        Segment.build(lambda: np.array_split(vectors, min(rows, 3)), rows, coarse=True, workers=2).save(file)
+        FaissIndex.build(lambda: np.array_split(vectors, min(rows, 3)), rows, coarse=True, workers=2).save(
+            file
+        )
         file.flush()
         data = mmap.mmap(file.fileno(), 0)
-    segment, queries, even = Segment.load(data), vectors[:20], np.arange(rows) % 2 == 0
+    segment, queries, even = FaissIndex.load(data), vectors[:20], np.arange(rows) % 2 == 0
     assert segment.rows == rows
     assert segment.search(queries, 1, 1e-9, None)[1][:, 0].tolist() == list(range(len(queries)))
     levels = np.array([-1.51, -0.453, 0.453, 1.51]) / 8

@@ -12,7 +12,7 @@ from seqindex.archive.corpus import Corpus
 from seqindex.base.threads import ordered_map
 from seqindex.base.types import Floats, Ints
 from seqindex.prefilter.base import Embedding
-from seqindex.prefilter.segments import Segment
+from seqindex.prefilter.faiss_index import FaissIndex
 from seqindex.store import layout
 from seqindex.store.snapshot import MappedSegment, Snapshot
 
@@ -55,7 +55,7 @@ class Coverage:
 @dataclass(frozen=True, eq=False)
 class Shelf:
     coverage: Coverage
-    segment: Segment
+    segment: FaissIndex
 
 
 def stored_coverage(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Coverage:
@@ -68,7 +68,7 @@ def stored_shelf(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment
     if (data := mapped.data) is None or not mapped.intact:
         return None
     coverage = stored_coverage(snapshot, embedding, mapped)
-    return mapped.cache.get("shelf", lambda: Shelf(coverage, Segment.load(data)))
+    return mapped.cache.get("shelf", lambda: Shelf(coverage, FaissIndex.load(data)))
 
 
 def uncovered(lengths: Ints, coverages: Sequence[Coverage]) -> Ints:
@@ -105,7 +105,7 @@ def build_shelf(
         yield from fresh() if held is None else held
 
     rows = int(coverage.counts.sum())
-    return Shelf(coverage, Segment.build(blocks, rows, coarse=embedding.coarse, workers=workers))
+    return Shelf(coverage, FaissIndex.build(blocks, rows, coarse=embedding.coarse, workers=workers))
 
 
 def grouped(ids: Ints, sizes: Ints, about: int) -> list[Ints]:

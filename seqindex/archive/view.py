@@ -14,7 +14,7 @@ from seqindex.base.lru import LruCache, Value
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
 from seqindex.prefilter.base import Embedding
-from seqindex.prefilter.embeddings import embeddings_of
+from seqindex.prefilter.registry import embeddings_of
 from seqindex.records import Source
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.store import layout

@@ -21,7 +21,7 @@ from seqindex.base.threads import serial_blas
 from seqindex.base.types import Ints
 from seqindex.errors import DamagedIndexError
 from seqindex.prefilter.base import Embedding
-from seqindex.prefilter.embeddings import embeddings_of
+from seqindex.prefilter.registry import embeddings_of
 from seqindex.store import layout
 from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.store.writer import Writer

@@ -8,7 +8,7 @@ import numpy as np
 from seqindex.archive import Archive, Neighbours
 from seqindex.base.types import Frames, Ints
 from seqindex.features.default.evidence import audible_mask
-from seqindex.prefilter.windows import HOP_FRAMES, SPAN_FRAMES, Windows
+from seqindex.prefilter.window_embedding import HOP_FRAMES, SPAN_FRAMES, Windows
 from seqindex.search.query import Query
 from seqindex.search.votes import Places, interleaved, tally
 

@@ -25,7 +25,7 @@ import seqindex
 from seqindex.archive import store_archive
 from seqindex.audio import save
 from seqindex.base.types import SAMPLE_RATE, Frames
-from seqindex.prefilter.windows import HOP_FRAMES, SPAN_FRAMES
+from seqindex.prefilter.window_embedding import HOP_FRAMES, SPAN_FRAMES
 from seqindex.store import writer
 from seqindex.store.store import Store
 

@@ -10,8 +10,8 @@ import numpy as np
 from seqindex.archive import Archive
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.errors import InputError, UsageError
-from seqindex.prefilter.shapes import WHOLE
-from seqindex.prefilter.sound import ChunkEmbedding
+from seqindex.prefilter.chunk_embeddings import ChunkEmbedding
+from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE
 from seqindex.reranking.contract import Hits, Locator, Reranker
 from seqindex.reranking.loop import MaxDistance, nearest
 from seqindex.results import Matches
@@ -134,7 +134,9 @@ def _span(archive: Archive, id: int) -> tuple[int, int, int]:
 
 def _embedding_name(archive: Archive, name: str | None) -> str:
     names = [
-        each.name for each in archive.embeddings.values() if each is WHOLE or isinstance(each, ChunkEmbedding)
+        each.name
+        for each in archive.embeddings.values()
+        if each is SEQUENCE_SHAPE or isinstance(each, ChunkEmbedding)
     ]
     if name not in (None, *names):
         raise UsageError(f"embedding is {name!r}; this index can export: {', '.join(names)}")

@@ -10,7 +10,7 @@ import numpy as np
 
 from seqindex.archive import Archive
 from seqindex.base.types import Frames, Ints, Model
-from seqindex.prefilter.shapes import WHOLE, principal
+from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE, principal
 from seqindex.reranking.contract import Candidate, Context, Locator
 from seqindex.reranking.registry import resolve
 
@@ -34,7 +34,7 @@ def by_outline(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]
     """The sources and first frames of the `count` places whose outline aligns best, best first."""
     outline = archive.remember("outline", lambda: _outline(archive.whole))
     coarser = max(1, len(query) // (_STEP_FRAMES * _QUERY_STEPS))
-    sketch = _means(_steps(query, archive.embedding_model(WHOLE.name)), coarser)
+    sketch = _means(_steps(query, archive.embedding_model(SEQUENCE_SHAPE.name)), coarser)
     locator = resolve("dtw").prepare(sketch, Context())
     assert isinstance(locator, Locator)
     in_scope, cell = np.isin(outline.ids, archive.ids), coarser * max(1, len(sketch) // 2)
@@ -60,7 +60,7 @@ def by_outline(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]
 
 
 def _outline(archive: Archive) -> _Outline:
-    model, size = archive.embedding_model(WHOLE.name), _BLOCK_STEPS * _STEP_FRAMES
+    model, size = archive.embedding_model(SEQUENCE_SHAPE.name), _BLOCK_STEPS * _STEP_FRAMES
     blocks = [
         _steps(archive.frames("alignment", id, start, start + size), model)
         for id, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from seqindex.archive import Archive
 from seqindex.base.types import Floats, Frames, Ints
-from seqindex.prefilter.shapes import WHOLE, WINDOWS, Shapes
+from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE, WINDOWS, Shapes
 
 _STRETCHES = (0.65, 0.8, 1.0, 1.25, 1.5)
 _PARTS = 6
@@ -16,8 +16,8 @@ SHORTEST_QUERY_FRAMES = 16
 
 def like_sources(archive: Archive, query: Frames, count: int) -> Ints:
     """Up to `count` sources whose whole shape is nearest, nearest first."""
-    vector = WHOLE.embed([query], archive.embedding_model(WHOLE.name))
-    sources: Ints = archive.neighbours(WHOLE.name, vector, count, effort=_EFFORT).sources[0]
+    vector = SEQUENCE_SHAPE.embed([query], archive.embedding_model(SEQUENCE_SHAPE.name))
+    sources: Ints = archive.neighbours(SEQUENCE_SHAPE.name, vector, count, effort=_EFFORT).sources[0]
     return sources[sources >= 0]
 
 

@@ -12,7 +12,7 @@ from seqindex.base.types import Floats
 from seqindex.base.validation import check_prefilter
 from seqindex.descriptors.silence import audible_span, is_silent
 from seqindex.errors import InputError, UsageError
-from seqindex.prefilter.sound import ChunkEmbedding
+from seqindex.prefilter.chunk_embeddings import ChunkEmbedding
 from seqindex.records import Match
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.reranking.loop import MaxDistance

@@ -10,7 +10,7 @@ from benchmarks.training.pairs import COPY_FRAMES, GROUP, Pairs
 from seqindex.base.types import Floats, Ints, Model
 from seqindex.features.default.encoder import BANDS, DIMS, SPACINGS, STEADY, contrast
 from seqindex.features.default.evidence import NORM_PENALTY
-from seqindex.prefilter.windows import SPAN_FRAMES
+from seqindex.prefilter.window_embedding import SPAN_FRAMES
 
 _HIDDEN = (32, 16)
 _WINDOW_DIMS = 64

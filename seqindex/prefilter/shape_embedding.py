@@ -70,7 +70,7 @@ def principal(frames: Frames, model: Model) -> Frames:
     return values
 
 
-WHOLE = Shapes(name="whole")
+SEQUENCE_SHAPE = Shapes(name="whole")
 WINDOWS = tuple(
     Shapes(name=f"shapes-{span}", span_frames=span, hop_frames=hop)
     for span, hop in [(16, 4), (64, 8), (256, 32)]
@@ -79,4 +79,4 @@ WINDOWS = tuple(
 
 def shape_embeddings(features: Features) -> list[Embedding]:
     """Those that an index of these features keeps."""
-    return [WHOLE, *WINDOWS] if features.name == "raw" else [*WINDOWS]
+    return [SEQUENCE_SHAPE, *WINDOWS] if features.name == "raw" else [*WINDOWS]

@@ -30,7 +30,7 @@ _SCAN_ROWS = 32  # Fast scan interleaves the codes of this many rows.
 _FILLER = 0b01100110  # The code of a short vector, which is near to none.
 
 
-class Segment:
+class FaissIndex:
     """Vectors are known by their row: the order in which they were given."""
 
     def __init__(self, stored: Any, memory: object = None) -> None:
@@ -44,7 +44,7 @@ class Segment:
     @classmethod
     def build(
         cls, blocks: Callable[[], Iterable[Floats]], rows: int, *, coarse: bool, workers: int = 1
-    ) -> "Segment":
+    ) -> "FaissIndex":
         """`blocks` is called twice, so that the vectors need never be in memory at once.
 
         A dimension gets 8 bits, or 2 for a `coarse` embedding.
@@ -65,7 +65,7 @@ class Segment:
             return cls(_fine_index(quantiser, blocks(), np.array(extremes)))
 
     @classmethod
-    def load(cls, data: mmap) -> "Segment":
+    def load(cls, data: mmap) -> "FaissIndex":
         """Use what `save` wrote in place, without a copy."""
         memory = np.frombuffer(data, np.uint8)
         memory = memory[np.flatnonzero(memory[:_CACHE_LINE])[0] :]

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from seqindex.features.base import AudioFeatures, Features
 from seqindex.features.default import DefaultFeatures
 from seqindex.prefilter.base import Embedding
-from seqindex.prefilter.shapes import shape_embeddings
-from seqindex.prefilter.sound import sound_embeddings
-from seqindex.prefilter.windows import Windows
+from seqindex.prefilter.chunk_embeddings import sound_embeddings
+from seqindex.prefilter.shape_embedding import shape_embeddings
+from seqindex.prefilter.window_embedding import Windows
 
 
 def embeddings_of(features: Features) -> Mapping[str, Embedding]:
