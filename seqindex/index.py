@@ -16,7 +16,7 @@ from seqindex.ingest.models import fit_reranker
 from seqindex.records import Source
 from seqindex.reports import AddReport, Info, OnProgress
 from seqindex.reranking.contract import Reranker
-from seqindex.reranking.loop import MaxDistance
+from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 from seqindex.search.distance import export

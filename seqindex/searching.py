@@ -21,7 +21,7 @@ from seqindex.features.default import DefaultFeatures
 from seqindex.records import Airing, Effort, Match, Repeat, Source
 from seqindex.reports import Info
 from seqindex.reranking.contract import Reranker
-from seqindex.reranking.loop import MaxDistance
+from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 from seqindex.search.distance.matches import wanted

@@ -7,8 +7,8 @@ import naive_dtw
 import seqindex
 from seqindex.errors import InputError, UsageError
 from seqindex.reranking.contract import Candidate, Context, Hits
-from seqindex.reranking.hits import apart
-from seqindex.reranking.loop import nearest
+from seqindex.reranking.hits import non_max_suppression
+from seqindex.reranking.pruning import nearest
 
 BOUNDED = [("dtw", {}), ("dtw-whole", {}), ("dtw-whole", {"band": 0}), ("dtw-whole", {"band": 2})]
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -53,7 +53,7 @@ def test_each_bound_prunes_and_the_effort_says_so(name, options):
 
 
 def test_a_stream_in_several_blocks_ranks_like_a_list(monkeypatch):
-    monkeypatch.setattr("seqindex.reranking.loop._BLOCK_VALUES", 3000)
+    monkeypatch.setattr("seqindex.reranking.pruning._BLOCK_VALUES", 3000)
     query, *arrays = staircases(0, 300)
     scorer, candidates = (
         seqindex.reranker("dtw-whole").prepare(query, Context()),
@@ -68,8 +68,8 @@ def test_a_stream_in_several_blocks_ranks_like_a_list(monkeypatch):
 def test_spans_are_taken_best_first_without_overlap(rows):
     hits = [(distance, source, start, start + length) for distance, source, start, length in rows]
     distances, *columns = np.array(hits, np.int64).reshape(-1, 4).T
-    taken = apart(Hits(*columns, distances), k=None)
-    assert list(zip(taken.distances, *taken[:3], strict=True)) == naive_dtw.apart(hits)
+    taken = non_max_suppression(Hits(*columns, distances), k=None)
+    assert list(zip(taken.distances, *taken[:3], strict=True)) == naive_dtw.non_max_suppression(hits)
 
 
 def test_a_match_has_its_key_its_span_and_its_alignment():

@@ -25,7 +25,7 @@ def ranked(hits: Hits, k: int | None) -> Hits:
     return taken(hits, np.lexsort((hits.end_frames, hits.candidates, hits.distances))[:k])
 
 
-def apart(hits: Hits, *, k: int | None, gap_frames: int = 0) -> Hits:
+def non_max_suppression(hits: Hits, *, k: int | None, gap_frames: int = 0) -> Hits:
     """In the order of `ranked`, up to `k` hits that are `gap_frames` or more from those taken before them."""
     hits = ranked(hits, None)
     borders: dict[int, list[int]] = defaultdict(list)  # Starts and ends in turn, in order.

@@ -11,7 +11,7 @@ from seqindex.base.validation import as_frames, each_as_frames
 from seqindex.errors import InputError
 from seqindex.records import Match
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
-from seqindex.reranking.loop import MaxDistance, nearest
+from seqindex.reranking.pruning import MaxDistance, nearest
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 

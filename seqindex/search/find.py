@@ -7,7 +7,7 @@ from seqindex.base.validation import check_confidence, check_k, check_prefilter
 from seqindex.errors import UsageError
 from seqindex.features.default import DefaultFeatures
 from seqindex.reranking.contract import Aligner, Reranker
-from seqindex.reranking.loop import MaxDistance, distance_limit
+from seqindex.reranking.pruning import MaxDistance, distance_limit
 from seqindex.results import Matches
 from seqindex.search.distance.spans import best_spans
 from seqindex.search.occurrences import occurrences

@@ -13,7 +13,7 @@ from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.chunk_embeddings import ChunkEmbedding
 from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE
 from seqindex.reranking.contract import Hits, Locator, Reranker
-from seqindex.reranking.loop import MaxDistance, nearest
+from seqindex.reranking.pruning import MaxDistance, nearest
 from seqindex.results import Matches
 from seqindex.search.distance.matches import matches_of, prepared
 from seqindex.search.query import Query

@@ -8,7 +8,7 @@ from seqindex.archive import Archive
 from seqindex.base.validation import check_k
 from seqindex.records import Match
 from seqindex.reranking.contract import Context, Hits, Reranker, Scorer
-from seqindex.reranking.loop import MaxDistance
+from seqindex.reranking.pruning import MaxDistance
 from seqindex.search.query import Query
 
 _DEFAULT_K = 10

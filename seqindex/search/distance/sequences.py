@@ -7,7 +7,7 @@ from seqindex.base.types import Ints
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Reranker
 from seqindex.reranking.hits import NO_HITS, joined, ranked
-from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
+from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
 from seqindex.results import Matches
 from seqindex.search.distance.matches import matches_of, prepared, wanted
 from seqindex.search.distance.shortlists import is_long_enough, like_sources

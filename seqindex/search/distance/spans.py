@@ -13,7 +13,7 @@ from seqindex.features.default.evidence import audible_mask
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
 from seqindex.reranking.hits import joined, taken
-from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
+from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 from seqindex.search.candidates import candidate_offsets

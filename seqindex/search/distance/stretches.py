@@ -9,8 +9,8 @@ from seqindex.archive import Archive
 from seqindex.base.types import Ints
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Hits, Locator, Reranker
-from seqindex.reranking.hits import NO_HITS, apart, joined, taken
-from seqindex.reranking.loop import prune
+from seqindex.reranking.hits import NO_HITS, joined, non_max_suppression, taken
+from seqindex.reranking.pruning import prune
 
 _TILE_FRAMES = 2048
 
@@ -65,7 +65,7 @@ def locate(
         # The k-th best so far is no safe limit, for a better span may yet displace two of them. It can
         # displace only one of k spans that are further apart than any span is long.
         hits = joined(found)
-        spread = apart(hits, k=k, gap_frames=locator.reach_frames)
+        spread = non_max_suppression(hits, k=k, gap_frames=locator.reach_frames)
         if len(spread.distances) == k:
             limit = min(limit, float(spread.distances[-1]))
         found = [taken(hits, np.flatnonzero(hits.distances <= limit))]
@@ -73,7 +73,7 @@ def locate(
 
     candidates = (archive.candidate(reranker, id, start, end) for id, start, _, end in tiles.tolist())
     effort = prune(locator, candidates, limit, visit)
-    return apart(joined(found), k=k), effort
+    return non_max_suppression(joined(found), k=k), effort
 
 
 def _tiles(stretches: Stretches, reach: int) -> Iterator[tuple[int, int, int, int]]:

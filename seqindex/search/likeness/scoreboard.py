@@ -7,7 +7,7 @@ from seqindex.archive import Archive
 from seqindex.descriptors.silence import is_silent
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Reranker, Scorer
-from seqindex.reranking.loop import MaxDistance, distance_limit, nearest
+from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
 from seqindex.search.likeness.passages import Passage, Passages, Streak, best_streaks
 
 _BLOCK = 1024

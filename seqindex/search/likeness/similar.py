@@ -15,7 +15,7 @@ from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.chunk_embeddings import ChunkEmbedding
 from seqindex.records import Match
 from seqindex.reranking.contract import Context, Reranker
-from seqindex.reranking.loop import MaxDistance
+from seqindex.reranking.pruning import MaxDistance
 from seqindex.results import Matches
 from seqindex.search.distance.matches import wanted
 from seqindex.search.likeness.labels import labelled_model
