@@ -57,7 +57,7 @@ def nearest_wholes(store, frames, where=None):
 
 def keys(store, prefix):
     with store.snapshot() as snapshot:
-        return [key for key, _ in snapshot.reading.scan(prefix)]
+        return [key for key, _ in snapshot.transaction.scan(prefix)]
 
 
 def rewrite(path, key, change):

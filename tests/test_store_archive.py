@@ -16,7 +16,7 @@ from seqindex.ingest.models import fit_reranker
 from seqindex.prefilter import faiss_index
 from seqindex.prefilter.faiss_index import FaissIndex
 from seqindex.reranking.contract import Reranker
-from seqindex.store import layout
+from seqindex.store import encoding
 from seqindex.store.store import Store
 from stores import RATE, assert_holds, contents, keys, names, nearest_wholes, tune, walk
 
@@ -271,9 +271,9 @@ def test_models_go_with_the_chunks_and_the_fit_that_they_describe(store):
     assert (fit_reranker(store, Means()), fit_reranker(store, Centred())) == (1, 4)
     remove(store, ["a"])
     assert (
-        keys(store, layout.MODEL)
-        == keys(store, layout.FITTED_MODEL)
-        == keys(store, layout.CORPUS_MODEL)
+        keys(store, encoding.MODEL)
+        == keys(store, encoding.FITTED_MODEL)
+        == keys(store, encoding.CORPUS_MODEL)
         == []
     )
 

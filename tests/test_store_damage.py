@@ -12,12 +12,12 @@ from seqindex.ingest.check import check
 from seqindex.ingest.maintenance import compact, remove
 from seqindex.ingest.merge import merge
 from seqindex.reports import AddError, CheckReport
-from seqindex.store import layout
+from seqindex.store import encoding
 from seqindex.store.store import Store
 from stores import assert_holds, contents, flipped, nearest_wholes, rewrite, walk
 
 ARRAYS = {name: walk(seed, 700) for seed, name in enumerate("abc")}
-CHUNK_OF_B = layout.key(layout.CHUNK, 2, 0, 1)
+CHUNK_OF_B = encoding.key(encoding.CHUNK, 2, 0, 1)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_a_store_cut_off_while_it_is_open_gives_an_error(path):
         contents(store)
 
 
-@pytest.mark.parametrize("key", [CHUNK_OF_B, layout.key(layout.SOURCE, 2)], ids=["chunk", "entry"])
+@pytest.mark.parametrize("key", [CHUNK_OF_B, encoding.key(encoding.SOURCE, 2)], ids=["chunk", "entry"])
 @pytest.mark.parametrize("change", [flipped, lambda _: None], ids=["altered", "missing"])
 @pytest.mark.parametrize("mend", ["remove", "replace"])
 def test_a_damaged_source_is_named_and_can_be_mended(path, key, change, mend):
@@ -80,7 +80,7 @@ def test_replace_mends_a_damaged_source_whose_file_is_unchanged(path, tmp_path):
     store = Store.open(path)
     add_files(store, [file])
     store.close()
-    rewrite(path, layout.key(layout.CHUNK, 4, 0, 0), flipped)
+    rewrite(path, encoding.key(encoding.CHUNK, 4, 0, 0), flipped)
     assert add_files(Store.open(path), [file], replace=True).replaced == (str(file),)
 
 
@@ -90,12 +90,12 @@ def test_one_damaged_source_does_not_stop_the_adding_of_others(path):
 
 
 def test_a_record_is_not_taken_for_another(path):
-    other = layout.pack(layout.key(layout.CHUNK, 1, 0, 1), ARRAYS["a"][256:512].tobytes())
+    other = encoding.pack(encoding.key(encoding.CHUNK, 1, 0, 1), ARRAYS["a"][256:512].tobytes())
     rewrite(path, CHUNK_OF_B, lambda _: other)
     assert [failure.name for failure in check(path).damaged] == ["b"]
 
 
-@pytest.mark.parametrize("key", [layout.HEADER, layout.WEIGHTS, layout.STATE])
+@pytest.mark.parametrize("key", [encoding.HEADER, encoding.WEIGHTS, encoding.STATE])
 def test_an_altered_root_record_is_an_error(path, key):
     rewrite(path, key, flipped)
     with pytest.raises(DamagedIndexError, match="altered"):
@@ -123,7 +123,7 @@ def test_segments_cut_off_while_they_are_mapped_change_no_answer(path):
 
 
 def test_a_damaged_fit_and_a_damaged_source_can_both_be_mended(path):
-    for key in (layout.FIT, CHUNK_OF_B):
+    for key in (encoding.FIT, CHUNK_OF_B):
         rewrite(path, key, flipped)
     remove(Store.open(path), ["b"])
     assert check(path) == CheckReport(sources=2, rebuilt=("the corpus fit",))
@@ -140,11 +140,11 @@ def test_an_open_index_follows_files_that_are_put_in_its_place(path, tmp_path):
     assert_holds(store, dict.fromkeys("xyz", ARRAYS["a"]))
 
 
-@pytest.mark.parametrize("kind", [layout.FIT, layout.SEGMENT, layout.NAME])
+@pytest.mark.parametrize("kind", [encoding.FIT, encoding.SEGMENT, encoding.NAME])
 def test_derived_records_are_rebuilt(path, kind):
     store = Store.open(path)
     with store.snapshot() as snapshot:
-        key, _ = next(snapshot.reading.scan(kind))
+        key, _ = next(snapshot.transaction.scan(kind))
     store.close()
     rewrite(path, key, flipped)
     assert len(check(path).rebuilt) == 1
@@ -173,10 +173,12 @@ def test_merge_saves_what_a_damaged_page_spares(path, tmp_path):
     assert_holds(saved, {name: ARRAYS[name] for name in "ac"})
 
 
-@pytest.mark.parametrize("news", [{"format": layout.FORMAT + 1}, {"features": "neural"}])
+@pytest.mark.parametrize("news", [{"format": encoding.FORMAT + 1}, {"features": "neural"}])
 def test_the_index_of_a_later_release_is_refused(path, news):
     rewrite(
-        path, layout.HEADER, lambda old: layout.pack(layout.HEADER, layout.unpack(layout.HEADER, old) | news)
+        path,
+        encoding.HEADER,
+        lambda old: encoding.pack(encoding.HEADER, encoding.unpack(encoding.HEADER, old) | news),
     )
     with pytest.raises(StoreError, match="upgrade seqindex"):
         Store.open(path)

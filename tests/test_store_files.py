@@ -15,7 +15,7 @@ from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.maintenance import info, remove, sources
 from seqindex.ingest.merge import merge
 from seqindex.reports import AddError, AddReport
-from seqindex.store import layout, writer
+from seqindex.store import encoding, writer
 from seqindex.store.store import Store
 from stores import RATE, assert_holds, contents, keys, names, record, tune
 
@@ -209,7 +209,7 @@ def test_a_copy_is_its_own_source_until_the_original_is_gone(store, audio):
     Path(original).unlink()
     assert add_files(store, [audio]).moved == (converted,)
     assert names(store) == [converted, copy]
-    assert {layout.first_number(key) for key in keys(store, layout.CHUNK)} == {1, 2}
+    assert {encoding.first_number(key) for key in keys(store, encoding.CHUNK)} == {1, 2}
 
 
 def test_rotated_logs_follow_their_content(store, audio):
@@ -240,7 +240,7 @@ def test_a_source_that_fails_late_leaves_no_chunk(store, monkeypatch):
     monkeypatch.setattr(writer, "_GROUP_BYTES", 1)
     with pytest.raises(InputError):
         add_array(store, "live", iter([tune(1, 20)] * 50 + [np.full(9, np.nan)]), rate=RATE)
-    assert keys(store, layout.CHUNK) == names(store) == []
+    assert keys(store, encoding.CHUNK) == names(store) == []
 
 
 def test_an_interrupt_stops_the_threads_that_read_ahead(store, audio, monkeypatch):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import seqindex
-from seqindex.store import layout, store
+from seqindex.store import store
 from stores import RATE, tune
 
 STORED = Path(__file__).parent / "data" / f"format-{layout.FORMAT}.zip"

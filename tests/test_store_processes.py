@@ -17,7 +17,7 @@ from seqindex.errors import StoreError
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.check import check
 from seqindex.reports import CheckReport
-from seqindex.store import database, layout, writer
+from seqindex.store import database, encoding, writer
 from seqindex.store.store import Store
 from stores import assert_holds, contents, keys, names, nearest_wholes, walk
 
@@ -64,11 +64,11 @@ def commit_and_die(self):
 writer.Writer.commit = commit_and_die
 add_array(store, 0, walk(0, 50_000))"""
     assert finish(start(code, store.path))[1] == -signal.SIGKILL
-    assert len(keys(store, layout.CHUNK)) > 2
+    assert len(keys(store, encoding.CHUNK)) > 2
     assert_holds(store, {"0": walk(0, 300)})
     assert check(store.path) == CheckReport(sources=1)
     add_array(store, 1, walk(1, 9))
-    assert len(keys(store, layout.CHUNK)) == 3
+    assert len(keys(store, encoding.CHUNK)) == 3
 
 
 def test_a_kill_between_the_two_steps_of_a_swap_loses_nothing(store):

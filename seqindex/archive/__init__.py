@@ -2,6 +2,6 @@
 
 from seqindex.archive.neighbours import Neighbours
 from seqindex.archive.view import Archive, store_archive
-from seqindex.store.snapshot import Span
+from seqindex.store.snapshot import FrameSpan
 
-__all__ = ["Archive", "Neighbours", "Span", "store_archive"]
+__all__ = ["Archive", "Neighbours", "FrameSpan", "store_archive"]

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.base import Role, Track
 from seqindex.prefilter.base import Embedding
-from seqindex.store import layout
-from seqindex.store.schema import Fit
-from seqindex.store.snapshot import Snapshot, Span, tracks_of
+from seqindex.store import encoding
+from seqindex.store.schema import CorpusFit
+from seqindex.store.snapshot import FrameSpan, Snapshot, tracks_of
 
 SAMPLE_CHUNKS = 512
 _SAMPLE_VALUES = 1 << 23
@@ -24,9 +24,9 @@ _BLOCK_VALUES = 1 << 20
 @dataclass(frozen=True)
 class Corpus:
     snapshot: Snapshot
-    fit: Fit
+    fit: CorpusFit
 
-    def frames(self, role: Role, spans: Iterable[Span]) -> Frames:
+    def frames(self, role: Role, spans: Iterable[FrameSpan]) -> Frames:
         track = self.snapshot.features.tracks[role]
         return self._decoded(track, self.snapshot.stored(track, spans))
 
@@ -42,12 +42,12 @@ class Corpus:
     def block_frames(self, embedding: Embedding) -> int:
         """How many to embed at once."""
         track = self.snapshot.features.tracks[embedding.reads]
-        return _BLOCK_VALUES // self.snapshot.revision.state.dims[track.name]
+        return _BLOCK_VALUES // self.snapshot.commit.state.dims[track.name]
 
     def vectors(self, embedding: Embedding, ids: Ints) -> Iterator[Floats]:
         """Short sources go together. A long one goes in blocks that overlap, so borders change nothing."""
         role, model, hop = embedding.reads, self.fit.models[embedding.name], embedding.hop_frames
-        most, lengths = self.block_frames(embedding), self.snapshot.revision.catalogue.lengths
+        most, lengths = self.block_frames(embedding), self.snapshot.commit.catalogue.lengths
         spans = [(id, 0, int(lengths[id])) for id in ids.tolist()]
         for is_long, run in groupby(spans, lambda span: span[2] > most):
             if not is_long or hop is None:
@@ -68,14 +68,14 @@ class Corpus:
         return frames if frames.flags.writeable else frames.copy()
 
 
-def make_fit(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -> Fit:
+def fit_corpus_models(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -> CorpusFit:
     """The same sources always give the same fit."""
-    lengths, entries = snapshot.revision.catalogue.lengths, snapshot.entries()
-    dims = max(snapshot.revision.state.dims.values(), default=1)
+    lengths, entries = snapshot.commit.catalogue.lengths, snapshot.entries()
+    dims = max(snapshot.commit.state.dims.values(), default=1)
     sample = choose_chunks(lengths, snapshot.features.chunk_frames, dims)
     contents = [entries[id].content for id in sample[:, 0].tolist()]
-    identity = hashlib.sha256(layout.encode([contents, sample])).hexdigest()[:16]
-    fit = Fit(identity, int(lengths.sum()), sample, {}, {})
+    identity = hashlib.sha256(encoding.encode([contents, sample])).hexdigest()[:16]
+    fit = CorpusFit(identity, int(lengths.sum()), sample, {}, {})
     if not entries:
         return fit._replace(models={name: {} for name in embeddings})
     standardised = [track for track in tracks_of(snapshot.features) if track.standardised]

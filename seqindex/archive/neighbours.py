@@ -48,7 +48,7 @@ class Searcher:
     @classmethod
     def plan(cls, corpus: Corpus, embedding: Embedding, lengths: Ints) -> "Searcher":
         """`lengths` is by id, with 0 outside the scope."""
-        everything = corpus.snapshot.revision.catalogue.lengths
+        everything = corpus.snapshot.commit.catalogue.lengths
         narrow = min(_NARROW_SHARE * everything.sum(), _NARROW_CHUNKS * corpus.snapshot.features.chunk_frames)
         if not lengths.any():
             shelves = []
@@ -88,24 +88,24 @@ def nearest_of(found: list[Neighbours], k: int) -> Neighbours:
 
 
 def _all_shelves(corpus: Corpus, embedding: Embedding) -> list[Shelf]:
-    snapshot, revision = corpus.snapshot, corpus.snapshot.revision
+    snapshot, commit = corpus.snapshot, corpus.snapshot.commit
 
     def gather() -> list[Shelf]:
-        files = [mapped for mapped in revision.segments if mapped.file.embedding == embedding.name]
+        files = [mapped for mapped in commit.segments if mapped.file.embedding == embedding.name]
         stored = [shelf for mapped in files if (shelf := stored_shelf(snapshot, embedding, mapped))]
-        rest = uncovered(revision.catalogue.lengths, [shelf.coverage for shelf in stored])
+        rest = uncovered(commit.catalogue.lengths, [shelf.coverage for shelf in stored])
         if len(stored) < len(files) and rest.sum() > _REBUILD_CHUNKS * snapshot.features.chunk_frames:
             raise DamagedIndexError(
                 "a Faiss segment is missing or damaged: run `seqindex check` to rebuild it"
             )
         return stored + _loose_shelves(corpus, embedding, rest)
 
-    return revision.cache.get(("shelves", embedding.name), gather)
+    return commit.cache.get(("shelves", embedding.name), gather)
 
 
 def _loose_shelves(corpus: Corpus, embedding: Embedding, lengths: Ints) -> list[Shelf]:
     """Shelves in memory for unsealed sources. Large ones outlive a commit, as an `add` makes many."""
-    held: list[Shelf] = corpus.snapshot.revision.fit_cache.get(("loose", embedding.name), list)
+    held: list[Shelf] = corpus.snapshot.commit.fit_cache.get(("loose", embedding.name), list)
     large = _NARROW_CHUNKS // 8 * corpus.snapshot.features.chunk_frames
     shelves: list[Shelf] = []
     for shelf in held[:_LOOSE_SHELVES]:

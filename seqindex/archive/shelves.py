@@ -13,7 +13,7 @@ from seqindex.base.threads import ordered_map
 from seqindex.base.types import Floats, Ints
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.faiss_index import FaissIndex
-from seqindex.store import layout
+from seqindex.store import encoding
 from seqindex.store.snapshot import MappedSegment, Snapshot
 
 _HELD_ROWS = 300_000
@@ -59,7 +59,7 @@ class Shelf:
 
 
 def stored_coverage(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Coverage:
-    key = layout.key(layout.SEGMENT, mapped.file.number)
+    key = encoding.key(encoding.SEGMENT, mapped.file.number)
     return mapped.cache.get("coverage", lambda: Coverage(embedding, *snapshot.record(key)))
 
 
@@ -83,7 +83,7 @@ def build_shelf(
     corpus: Corpus, embedding: Embedding, ids: Ints, absorbed: Sequence[Shelf] = (), *, workers: int = 1
 ) -> Shelf:
     """A shelf of what is still current on the `absorbed` ones, and of the sources `ids`, embedded now."""
-    lengths = corpus.snapshot.revision.catalogue.lengths
+    lengths = corpus.snapshot.commit.catalogue.lengths
     kept = [(shelf, shelf.coverage.current(lengths)) for shelf in absorbed]
     all_ids = np.concatenate([*(shelf.coverage.ids[current] for shelf, current in kept), ids])
     coverage = Coverage(embedding, all_ids, lengths[all_ids])

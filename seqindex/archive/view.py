@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.archive.corpus import Corpus, make_fit
+from seqindex.archive.corpus import Corpus, fit_corpus_models
 from seqindex.archive.neighbours import Neighbours, Searcher
 from seqindex.base.lru import LruCache, Value
 from seqindex.base.types import Floats, Frames, Ints, Model
@@ -17,9 +17,9 @@ from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.registry import embeddings_of
 from seqindex.records import Source
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
-from seqindex.store import layout
+from seqindex.store import encoding
 from seqindex.store.metadata import Metadata, parse_filter
-from seqindex.store.snapshot import Snapshot, Span
+from seqindex.store.snapshot import FrameSpan, Snapshot
 from seqindex.store.store import Store
 
 _CACHED_CHUNK_MODELS = 2048
@@ -43,15 +43,15 @@ class _Scope(NamedTuple):
 class Archive:
     def __init__(self, snapshot: Snapshot, where: Metadata | None = None) -> None:
         self._snapshot, self._entries = snapshot, snapshot.entries()
-        self._fit_cache = snapshot.revision.fit_cache
-        wanted, catalogue = parse_filter(where), snapshot.revision.catalogue
+        self._fit_cache = snapshot.commit.fit_cache
+        wanted, catalogue = parse_filter(where), snapshot.commit.catalogue
 
         def select() -> _Scope:
             lengths = catalogue.select(wanted)
             ids = np.flatnonzero(lengths)
             return _Scope(lengths, ids, lengths[ids], int(catalogue.lengths.sum()), LruCache(32))
 
-        self._scope = snapshot.revision.cache.get(wanted, select)
+        self._scope = snapshot.commit.cache.get(wanted, select)
         self.features = snapshot.features
         self.ids, self.lengths = self._scope.ids, self._scope.lengths
         """The sources in scope by ascending id, and their frames."""
@@ -65,7 +65,7 @@ class Archive:
 
     def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """`make()`, cached until anything in the index changes. The filter is no part of the key."""
-        return self._snapshot.revision.cache.get(("remembered", key), make)
+        return self._snapshot.commit.cache.get(("remembered", key), make)
 
     def source(self, id: int) -> Source:
         return self._entries[id].source
@@ -75,7 +75,7 @@ class Archive:
 
     def dims(self, role: Role) -> int | None:
         """None until the index has had a source."""
-        return self._snapshot.revision.state.dims.get(self.features.tracks[role].name)
+        return self._snapshot.commit.state.dims.get(self.features.tracks[role].name)
 
     def frames(self, role: Role, id: int, start: int = 0, end: int | None = None) -> Frames:
         """Decoded, clipped to the source, and standardised if the track says so."""
@@ -83,11 +83,11 @@ class Archive:
         start = min(max(start, 0), length)
         return self.joined(role, [(id, start, length if end is None else max(start, min(end, length)))])
 
-    def joined(self, role: Role, spans: Iterable[Span]) -> Frames:
+    def joined(self, role: Role, spans: Iterable[FrameSpan]) -> Frames:
         """The frames of spans that lie inside their sources, end to end."""
         return self._corpus.frames(role, spans)
 
-    def spans(self, role: Role, spans: Iterable[Span]) -> list[Frames]:
+    def spans(self, role: Role, spans: Iterable[FrameSpan]) -> list[Frames]:
         """`frames` for each (id, start, end), in one request where they lie on other machines."""
         return [self.frames(role, *span) for span in spans]
 
@@ -154,15 +154,15 @@ class Archive:
 
     def stores(self, key: bytes) -> bool:
         """Whether a model is stored. A damaged one counts as absent, since it can be fitted again."""
-        return layout.intact(key, self._snapshot.reading.get(key))
+        return encoding.intact(key, self._snapshot.transaction.get(key))
 
     def corpus_model_key(self, reranker: Reranker) -> bytes:
-        return layout.CORPUS_MODEL + _digest(reranker, self.fit)
+        return encoding.CORPUS_MODEL + _digest(reranker, self.fit)
 
     def chunk_model_key(self, reranker: Reranker, id: int, chunk: int) -> bytes:
         if reranker.fits_corpus or self.features.tracks[reranker.reads].standardised:
-            return layout.key(layout.FITTED_MODEL, id, chunk) + _digest(reranker, self.fit)
-        return layout.key(layout.MODEL, id, chunk) + _digest(reranker, "")
+            return encoding.key(encoding.FITTED_MODEL, id, chunk) + _digest(reranker, self.fit)
+        return encoding.key(encoding.MODEL, id, chunk) + _digest(reranker, "")
 
     def _chunks(self, reranker: Reranker, id: int, start: int, end: int) -> Sequence[Chunk]:
         size = self.features.chunk_frames
@@ -179,10 +179,10 @@ class Archive:
     def _corpus(self) -> Corpus:
         """Until its first `add` ends an index has no stored fit, and readers make their own."""
         fit = self._snapshot.fit() or self._fit_cache.get(
-            "fit", lambda: make_fit(self._snapshot, self.embeddings)
+            "fit", lambda: fit_corpus_models(self._snapshot, self.embeddings)
         )
         return Corpus(self._snapshot, fit)
 
 
 def _digest(reranker: Reranker, fit: str) -> bytes:
-    return hashlib.sha256(layout.encode([reranker.model_key, reranker.reads, fit])).digest()[:12]
+    return hashlib.sha256(encoding.encode([reranker.model_key, reranker.reads, fit])).digest()[:12]

@@ -131,7 +131,7 @@ class ShardedIndex(Divided):
 
 def _names(store: Store) -> list[str]:
     with store.snapshot() as snapshot:
-        return [*snapshot.revision.catalogue.by_name, *snapshot.unreadable().values()]
+        return [*snapshot.commit.catalogue.by_name, *snapshot.unreadable().values()]
 
 
 def _remove(names: Sequence[str], store: Store) -> tuple[list[Source], Tally]:

@@ -80,7 +80,7 @@ class Shards:
         """A new shard on that worker. The name is random, so what a kill leaves behind clashes with none."""
         shard = f"shard-{secrets.token_hex(6)}"
         with self._manifest.template.snapshot() as snapshot:
-            records = [Put(*item) for item in snapshot.reading.scan(b"")]
+            records = [Put(*item) for item in snapshot.transaction.scan(b"")]
         with _explained(self._client):
             self._client.run(partial(worker.create_shard, shard, records), workers=[address])
         self._manifest.record(shard, 0)

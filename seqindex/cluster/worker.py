@@ -69,7 +69,7 @@ async def create_shard(shard: str, records: Sequence[Put]) -> None:
     def create() -> None:
         with folder.explained("create", path := _folder(shard)):
             path.mkdir(parents=True)
-            with folder.gate(path):
+            with folder.folder_lock(path):
                 create_database(path, records)
             folder.sync(path.parent)
 

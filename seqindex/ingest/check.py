@@ -8,19 +8,19 @@ from seqindex.base.threads import cores
 from seqindex.errors import DamagedIndexError
 from seqindex.ingest.upkeep import settle
 from seqindex.reports import CheckReport, Failure
-from seqindex.store import layout
+from seqindex.store import encoding
 from seqindex.store.schema import SegmentFile
 from seqindex.store.snapshot import Snapshot
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
 
-_MODELS = (layout.MODEL, layout.FITTED_MODEL, layout.CORPUS_MODEL)
+_MODELS = (encoding.MODEL, encoding.FITTED_MODEL, encoding.CORPUS_MODEL)
 
 
 def check(path: str | os.PathLike[str]) -> CheckReport:
     """Damage is reported and not raised. No source is ever removed, and a sound index is not written to."""
     try:
-        if faults := Store.page_faults(path):
+        if faults := Store.corrupt_pages(path):
             more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
             advice = "restore a copy, or save what can be read by merging it into a new index"
             return CheckReport(problems=(f"LMDB's own pages are damaged: {faults[0]}{more}; {advice}",))
@@ -32,8 +32,8 @@ def check(path: str | os.PathLike[str]) -> CheckReport:
 
 def _check(store: Store) -> CheckReport:
     with store.snapshot() as snapshot:
-        sources, damaged = snapshot.revision.state.sources, tuple(_damaged_sources(snapshot))
-        nameless = sources - len(snapshot.revision.catalogue.entries) - len(snapshot.unreadable())
+        sources, damaged = snapshot.commit.state.sources, tuple(_damaged_sources(snapshot))
+        nameless = sources - len(snapshot.commit.catalogue.entries) - len(snapshot.unreadable())
         faults = list(_derived_faults(snapshot))
     problems = [f"{nameless} sources are lost with their names; restore a copy"] if nameless else []
     if faults and store.database.writable and not damaged and not problems:
@@ -47,43 +47,43 @@ def _damaged_sources(snapshot: Snapshot) -> Iterator[Failure]:
     advice = "remove it, or add it again with --replace"
     for name in snapshot.unreadable().values():
         yield Failure(name, f"{name}: its record is damaged; {advice}")
-    for entry in snapshot.revision.catalogue.entries.values():
+    for entry in snapshot.commit.catalogue.entries.values():
         if not snapshot.is_intact(entry):
             yield Failure(entry.name, f"{entry.name}: its stored frames are damaged; {advice}")
 
 
 def _derived_faults(snapshot: Snapshot) -> Iterator[tuple[str, SegmentFile | bytes]]:
     """Each fault in words, with the segment or the key that it is in."""
-    get = snapshot.reading.get
-    for mapped in snapshot.revision.segments:
-        key = layout.key(layout.SEGMENT, mapped.file.number)
-        if not (mapped.intact and layout.intact(key, get(key))):
+    get = snapshot.transaction.get
+    for mapped in snapshot.commit.segments:
+        key = encoding.key(encoding.SEGMENT, mapped.file.number)
+        if not (mapped.intact and encoding.intact(key, get(key))):
             yield f"segment {mapped.file.number} ({mapped.file.embedding})", mapped.file
-    kept = snapshot.reading.scan(layout.KEPT)
-    if snapshot.revision.state.fit and not all(
-        layout.intact(*each) for each in [(layout.FIT, get(layout.FIT)), *kept]
+    kept = snapshot.transaction.scan(encoding.KEPT)
+    if snapshot.commit.state.fit and not all(
+        encoding.intact(*each) for each in [(encoding.FIT, get(encoding.FIT)), *kept]
     ):
-        yield "the corpus fit", layout.FIT
-    for entry in snapshot.revision.catalogue.entries.values():
-        if not layout.intact(key := layout.key(layout.NAME, entry.id), get(key)):
+        yield "the corpus fit", encoding.FIT
+    for entry in snapshot.commit.catalogue.entries.values():
+        if not encoding.intact(key := encoding.key(encoding.NAME, entry.id), get(key)):
             yield f"the spare name of {entry.name}", key
     for kind in _MODELS:
-        for key, record in snapshot.reading.scan(kind):
-            if not layout.intact(key, record):
+        for key, record in snapshot.transaction.scan(kind):
+            if not encoding.intact(key, record):
                 yield "a stored model (dropped: `fit` stores it again)", key
 
 
 def _rebuild(store: Store) -> tuple[str, ...]:
     with writing(store) as writer:
         with store.snapshot() as snapshot:
-            faults, entries = list(_derived_faults(snapshot)), snapshot.revision.catalogue.entries
+            faults, entries = list(_derived_faults(snapshot)), snapshot.commit.catalogue.entries
         for _, place in faults:
             if isinstance(place, SegmentFile):
                 writer.drop_segment(place)
-            elif place == layout.FIT:
+            elif place == encoding.FIT:
                 writer.set_fit(None)
-            elif place.startswith(layout.NAME):
-                writer.put(place, entries[layout.first_number(place)].name)
+            elif place.startswith(encoding.NAME):
+                writer.put(place, entries[encoding.first_number(place)].name)
             else:
                 writer.drop(place)
         settle(writer, workers=cores(), thorough=True)

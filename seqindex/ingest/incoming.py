@@ -16,13 +16,13 @@ from seqindex.base.validation import as_frames
 from seqindex.errors import InputError
 from seqindex.features.base import AudioFeatures, Features
 from seqindex.features.stream import analyse_stream
-from seqindex.store.schema import Entry, Stamp
+from seqindex.store.schema import Entry, FileSignature
 from seqindex.store.snapshot import tracks_of
 
 FrameBlock: TypeAlias = dict[str, NDArray[Any]]
 """The same span of each track, encoded."""
 
-_OPENING_SAMPLES = 5 * SAMPLE_RATE
+_HEAD_SAMPLES = 5 * SAMPLE_RATE
 UNSETTLED_SECONDS = 0.25
 """How much of a recording's end a decoder may give differently once more follows."""
 _BLOCK_VALUES = 1 << 18
@@ -34,7 +34,7 @@ def block_frames(block: FrameBlock) -> int:
 
 class Incoming:
     def __init__(
-        self, name: str, rate: float | None, blocks: Iterable[FrameBlock], stamp: Stamp | None
+        self, name: str, rate: float | None, blocks: Iterable[FrameBlock], stamp: FileSignature | None
     ) -> None:
         self.name, self.rate, self.stamp = name, rate, stamp
         self.frames = 0
@@ -79,7 +79,7 @@ class Incoming:
     def duration(self) -> float:
         return self.frames / (self.rate or 1)
 
-    def opens_like(self, entry: Entry) -> bool:
+    def starts_like(self, entry: Entry) -> bool:
         """Whether the first samples are those of `entry`, for one too short for its frames to tell."""
         return True
 
@@ -113,10 +113,15 @@ class Incoming:
 
 class IncomingSound(Incoming):
     def __init__(
-        self, name: str, features: AudioFeatures, sound: Iterable[Samples], stamp: Stamp | None, workers: int
+        self,
+        name: str,
+        features: AudioFeatures,
+        sound: Iterable[Samples],
+        stamp: FileSignature | None,
+        workers: int,
     ) -> None:
         self.samples = 0
-        self._opening = bytearray()
+        self._head = bytearray()
         tracks = tracks_of(features)
         analysed = analyse_stream(features, self._listen(sound), workers=workers)
         blocks = ({track.name: track.encode(frames[track.name]) for track in tracks} for frames in analysed)
@@ -126,21 +131,21 @@ class IncomingSound(Incoming):
     def duration(self) -> float:
         return self.samples / SAMPLE_RATE
 
-    def opens_like(self, entry: Entry) -> bool:
-        return entry.opening is None or self._checksum(entry.opening[0]) == entry.opening[1]
+    def starts_like(self, entry: Entry) -> bool:
+        return entry.head_checksum is None or self._checksum(entry.head_checksum[0]) == entry.head_checksum[1]
 
     def entry(self, id: int, metadata: dict[str, Any]) -> Entry:
         settled = max(self.samples - round(UNSETTLED_SECONDS * SAMPLE_RATE), self.samples // 4)
-        count = min(_OPENING_SAMPLES, settled)
-        return super().entry(id, metadata)._replace(opening=[count, self._checksum(count)])
+        count = min(_HEAD_SAMPLES, settled)
+        return super().entry(id, metadata)._replace(head_checksum=[count, self._checksum(count)])
 
     def _checksum(self, samples: int) -> int:
-        return crc32(self._opening[: 4 * samples])
+        return crc32(self._head[: 4 * samples])
 
     def _listen(self, sound: Iterable[Samples]) -> Iterator[Samples]:
         for samples in sound:
-            if self.samples < _OPENING_SAMPLES:
-                self._opening += samples[: _OPENING_SAMPLES - self.samples].tobytes()
+            if self.samples < _HEAD_SAMPLES:
+                self._head += samples[: _HEAD_SAMPLES - self.samples].tobytes()
             self.samples += len(samples)
             yield samples
 

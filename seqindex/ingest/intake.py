@@ -16,7 +16,7 @@ from seqindex.ingest.stamps import signature
 from seqindex.ingest.upkeep import UNSEALED_CHUNKS, settle
 from seqindex.reports import AddError, AddReport, Failure
 from seqindex.store.metadata import Metadata, updated
-from seqindex.store.schema import Entry, Stamp
+from seqindex.store.schema import Entry, FileSignature
 from seqindex.store.snapshot import tracks_of
 from seqindex.store.writer import Writer
 
@@ -43,7 +43,7 @@ class Intake:
         self._unsealed_chunks = 0
         self._on_step: Callable[[], object] = tuple
 
-    def may_know(self, name: str, stamp: Stamp | None) -> bool:
+    def may_know(self, name: str, stamp: FileSignature | None) -> bool:
         """Whether a file will probably be recognised without being decoded. Any thread may ask."""
         if not stamp:
             return False
@@ -135,7 +135,7 @@ class Intake:
         grown = bool(more) or tail_start + block_frames(tail) > old.frames
         if not grown and self._agrees(tail, old, tail_start, old.frames):
             return self._keep(old, incoming, metadata)
-        continues = self._agrees(tail, old, tail_start, sure) and (sure >= size or incoming.opens_like(old))
+        continues = self._agrees(tail, old, tail_start, sure) and (sure >= size or incoming.starts_like(old))
         if not continues or not (grown or (self._margin and incoming.duration > old.duration)):
             return self._take_other(old, incoming, metadata, tail_start, tail)
         if not grown:  # It has gained less than a frame.
@@ -215,5 +215,5 @@ class Intake:
             return not snapshot.is_intact(entry)
 
 
-def _same_file(old: Entry, stamp: Stamp) -> bool:
+def _same_file(old: Entry, stamp: FileSignature) -> bool:
     return old.stamp is not None and signature(old.stamp) == signature(stamp)

@@ -13,7 +13,7 @@ class Ledger:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         with writer.store.snapshot() as snapshot:
-            self._before = snapshot.revision.catalogue.by_name
+            self._before = snapshot.commit.catalogue.by_name
             self._unreadable = {name: id for id, name in snapshot.unreadable().items()}
         self._changed: dict[str, Entry | None] = {}
 

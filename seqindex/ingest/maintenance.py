@@ -23,7 +23,7 @@ def sources(store: Store, where: Metadata | None = None) -> list[Source]:
 
 def info(store: Store) -> Info:
     with store.snapshot() as snapshot:
-        entries, state = snapshot.entries().values(), snapshot.revision.state
+        entries, state = snapshot.entries().values(), snapshot.commit.state
     header = store.header
     tracks = {
         name: {**track, "dims": state.dims.get(name)} for name, track in header["settings"]["tracks"].items()
@@ -46,7 +46,7 @@ def remove(store: Store, names: Iterable[str | int | os.PathLike[str]]) -> list[
     with writing(store) as writer:
         with store.snapshot() as snapshot:
             unreadable = {name: Entry(id, name) for id, name in snapshot.unreadable().items()}
-            known = snapshot.revision.catalogue.by_name | unreadable
+            known = snapshot.commit.catalogue.by_name | unreadable
         removed = {known[each].id: known[each] for name in names for each in named(known, name)}
         for entry in removed.values():
             writer.remove(entry.id, entry.frames)

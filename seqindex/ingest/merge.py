@@ -27,8 +27,8 @@ class _Copy(Incoming):
     def duration(self) -> float:
         return self._original.duration
 
-    def opens_like(self, entry: Entry) -> bool:
-        return entry.opening == self._original.opening
+    def starts_like(self, entry: Entry) -> bool:
+        return entry.head_checksum == self._original.head_checksum
 
     def entry(self, id: int, metadata: dict[str, Any]) -> Entry:
         return self._original._replace(id=id, metadata=metadata)
@@ -39,7 +39,7 @@ def _blocks(other: Store, entry: Entry) -> Iterator[FrameBlock]:
     step, tracks = _STEP_CHUNKS * other.features.chunk_frames, tracks_of(other.features)
     try:
         with other.snapshot() as snapshot:
-            if snapshot.revision.catalogue.entries.get(entry.id) != entry:
+            if snapshot.commit.catalogue.entries.get(entry.id) != entry:
                 raise InputError(f"{entry.name}: it changed during the merge; merge again")
             for start in range(0, entry.frames, step):
                 end = min(start + step, entry.frames)
@@ -68,7 +68,7 @@ def merge(
         copies = []
         for other in opened:
             with other.snapshot() as snapshot:
-                copies += [(other, entry) for _, entry in sorted(snapshot.revision.catalogue.entries.items())]
+                copies += [(other, entry) for _, entry in sorted(snapshot.commit.catalogue.entries.items())]
                 for name in snapshot.unreadable().values():
                     intake.failures[name] = f"{name}: its record is damaged; add it from its file"
         for done, (other, entry) in enumerate(copies, 1):

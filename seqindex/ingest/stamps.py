@@ -4,25 +4,29 @@ import hashlib
 import os
 import stat
 
-from seqindex.store.schema import Entry, Stamp
+from seqindex.store.schema import Entry, FileSignature
 
 _PROBES = 32
 _PROBE_BYTES = 4096
 
 
-def stamp_of(path: str, known: Stamp | None) -> Stamp | None:
+def stamp_of(path: str, known: FileSignature | None) -> FileSignature | None:
     """None for a pipe, and for what cannot be read. An untouched file, as `known` had it, is not opened."""
     try:
         found = os.stat(path)  # noqa: PTH116 (names are kept as text)
         if not stat.S_ISREG(found.st_mode):
             return None
         times = (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-        return known if known and known[:3] == times else Stamp(*times, _fingerprint(path, found.st_size))
+        return (
+            known
+            if known and known[:3] == times
+            else FileSignature(*times, _fingerprint(path, found.st_size))
+        )
     except (OSError, ValueError):
         return None
 
 
-def signature(stamp: Stamp) -> tuple[int, int, bytes]:
+def signature(stamp: FileSignature) -> tuple[int, int, bytes]:
     """Equal for one file before and after it is renamed, or copied with its time."""
     return stamp.size, stamp.modified_ns, stamp.fingerprint
 

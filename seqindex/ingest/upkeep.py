@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.archive.corpus import Corpus, make_fit
+from seqindex.archive.corpus import Corpus, fit_corpus_models
 from seqindex.archive.shelves import (
     Shelf,
     build_shelf,
@@ -22,7 +22,7 @@ from seqindex.base.types import Ints
 from seqindex.errors import DamagedIndexError
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.registry import embeddings_of
-from seqindex.store import layout
+from seqindex.store import encoding
 from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.store.writer import Writer
 
@@ -74,7 +74,7 @@ def _settle_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: boo
         return
     embeddings, fit = embeddings_of(snapshot.features), snapshot.fit()
     if fit is None or _refit_is_due(writer, snapshot, fit.frames, thorough):
-        writer.set_fit(fit := make_fit(snapshot, embeddings))
+        writer.set_fit(fit := fit_corpus_models(snapshot, embeddings))
         for file in writer.state.segments:
             embedding = embeddings.get(file.embedding)
             if not embedding or embedding.fitted or snapshot.features.tracks[embedding.reads].standardised:
@@ -88,9 +88,9 @@ def _settle_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: boo
 
 def _refit_is_due(writer: Writer, snapshot: Snapshot, fitted_frames: int, thorough: bool) -> bool:
     """Often while that is cheap, then at each doubling, and at last only as part of a job as large."""
-    lengths, turnover = snapshot.revision.catalogue.lengths, writer.state.turnover
+    lengths, turnover = snapshot.commit.catalogue.lengths, writer.state.turnover
     chunks = (-(-lengths // snapshot.features.chunk_frames)).sum()
-    if thorough and any(snapshot.reading.scan(layout.KEPT)):
+    if thorough and any(snapshot.transaction.scan(encoding.KEPT)):
         return True
     if chunks < _YOUNG_CHUNKS or thorough:
         return 8 * turnover >= fitted_frames
@@ -101,9 +101,9 @@ def _to_build(
     writer: Writer, snapshot: Snapshot, embedding: Embedding, thorough: bool
 ) -> Iterator[tuple[Ints, list[Shelf]]]:
     """For each new segment, the sources to embed and the shelves to absorb. What it replaces is dropped."""
-    lengths = snapshot.revision.catalogue.lengths
+    lengths = snapshot.commit.catalogue.lengths
     sealed, coverages = [], []
-    for mapped in snapshot.revision.segments:
+    for mapped in snapshot.commit.segments:
         if mapped.file.embedding == embedding.name and mapped.file in writer.state.segments:
             coverage = stored_coverage(snapshot, embedding, mapped)
             if (current := coverage.current(lengths)).any() and mapped.present:

@@ -15,7 +15,7 @@ _SAME_SHARE = 0.5  # Spans are the same one when they share this much of what th
 _GRID_FRAMES = 5
 
 
-class Span(NamedTuple):
+class RepeatSpan(NamedTuple):
     source: int
     start: float
     end: float
@@ -33,14 +33,14 @@ class Link(NamedTuple):
     def end(self) -> int:
         return self.start + len(self.path)
 
-    def projected(self, start: float, end: float) -> Span:
+    def projected(self, start: float, end: float) -> RepeatSpan:
         ends = np.array([start, end - 1])
         inside = (ends - self.start).clip(0, len(self.path) - 1).astype(int)
         first, last = (self.path[inside] + ends - self.start - inside).tolist()
-        return Span(self.other, first, last + 1)
+        return RepeatSpan(self.other, first, last + 1)
 
 
-def groups_of(source: int, links: Iterable[Link], least_frames: float) -> Iterator[list[Span]]:
+def groups_of(source: int, links: Iterable[Link], least_frames: float) -> Iterator[list[RepeatSpan]]:
     """Group the links of one source by the part of it that they cover.
 
     A longer link adds to a group too: a jingle inside a programme that was repeated was aired in both.
@@ -64,7 +64,7 @@ def groups_of(source: int, links: Iterable[Link], least_frames: float) -> Iterat
             if end - start >= least_frames:
                 covering = members | (_shared(spans, np.array([start, end])) > 0.9 * (end - start))
                 others = (link.projected(start, end) for link in compress(cluster, covering))
-                yield [Span(source, start, end), *others]
+                yield [RepeatSpan(source, start, end), *others]
 
 
 def _overlapping(links: Iterable[Link]) -> Iterator[list[Link]]:
@@ -91,9 +91,9 @@ def _likeness(one: Floats, other: Floats) -> Floats:
     return likeness
 
 
-def merged(groups: Iterable[list[Span]]) -> list[list[Span]]:
+def merged(groups: Iterable[list[RepeatSpan]]) -> list[list[RepeatSpan]]:
     """Join each group to a longer one that has half of its occurrences, and count no sound twice."""
-    kept: list[list[Span]] = []
+    kept: list[list[RepeatSpan]] = []
     seen: dict[int, list[tuple[float, float, int]]] = defaultdict(list)
     for group in sorted(map(_apart, groups), key=lambda group: group[0].start - group[0].end):
         owners = [_owners(seen[span.source], span) for span in group]
@@ -107,7 +107,7 @@ def merged(groups: Iterable[list[Span]]) -> list[list[Span]]:
     return [spans for group in kept if len(spans := _apart(group)) > 1]
 
 
-def _owners(seen: list[tuple[float, float, int]], span: Span) -> set[int]:
+def _owners(seen: list[tuple[float, float, int]], span: RepeatSpan) -> set[int]:
     """The groups that have this span."""
     first, last = (bisect_left(seen, (span.start + side * (span.end - span.start),)) for side in (-1, 1))
     return {
@@ -117,8 +117,8 @@ def _owners(seen: list[tuple[float, float, int]], span: Span) -> set[int]:
     }
 
 
-def _apart(spans: Iterable[Span]) -> list[Span]:
-    kept: list[Span] = []
+def _apart(spans: Iterable[RepeatSpan]) -> list[RepeatSpan]:
+    kept: list[RepeatSpan] = []
     for span in sorted(spans):
         if not kept or kept[-1].source != span.source or not overlap(kept[-1][1:], span[1:]):
             kept.append(span)

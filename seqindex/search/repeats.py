@@ -20,7 +20,7 @@ from seqindex.features.default import FRAME_RATE
 from seqindex.features.default.evidence import audible_mask, evidence_of
 from seqindex.records import Occurrence, Repeat
 from seqindex.search.chains import Chain, Tracker, distinct, overlap
-from seqindex.search.groups import Link, Span, groups_of, merged
+from seqindex.search.groups import Link, RepeatSpan, groups_of, merged
 from seqindex.search.proposals import ByWindows, Piece, Propose, Shortlist, pieces
 from seqindex.search.runs import Seeker, default_aligner
 from seqindex.search.verdict import search_cost, stream_cost
@@ -51,7 +51,7 @@ def repeats(archive: Archive, *, min_seconds: float | None, whole: bool) -> list
     return sorted(found, key=lambda repeat: (-len(repeat.occurrences), -repeat.length))
 
 
-def _repeated(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
+def _repeated(archive: Archive, least_frames: float) -> Iterator[list[RepeatSpan]]:
     times_found: dict[int, NDArray[np.uint8]] = {}
     for source in archive.ids.tolist():
         chains = _scan(archive, source, times_found, least_frames)
@@ -119,12 +119,12 @@ def _evidence(archive: Archive, source: int, start: int, other: int, path: Float
     return evidence_of(archive.frames("alignment", source, start, start + len(path)), theirs)
 
 
-def _duplicates(archive: Archive, least_frames: float) -> Iterator[list[Span]]:
+def _duplicates(archive: Archive, least_frames: float) -> Iterator[list[RepeatSpan]]:
     grouped: set[int] = set()
     for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
         if source not in grouped and length >= least_frames and (twins := _twins(archive, source)):
             grouped |= twins
-            yield [Span(each, 0, archive.length(each)) for each in [source, *twins]]
+            yield [RepeatSpan(each, 0, archive.length(each)) for each in [source, *twins]]
 
 
 def _twins(archive: Archive, source: int) -> set[int]:
@@ -182,7 +182,7 @@ def _blocks(archive: Archive, source: int) -> Iterator[Frames]:
         yield archive.frames("alignment", source, start, start + _BLOCK_FRAMES)
 
 
-def _occurrence(archive: Archive, span: Span) -> Occurrence:
+def _occurrence(archive: Archive, span: RepeatSpan) -> Occurrence:
     source = archive.source(span.source)
     return Occurrence(
         source.name, max(span.start / FRAME_RATE, 0.0), min(span.end / FRAME_RATE, source.duration)

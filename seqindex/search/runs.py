@@ -9,7 +9,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from seqindex.archive import Archive, Span
+from seqindex.archive import Archive, FrameSpan
 from seqindex.base.types import Frames
 from seqindex.features.default import DefaultFeatures
 from seqindex.records import Effort
@@ -93,7 +93,7 @@ class Seeker:
     def _align(self, piece: Piece, pitch: int, places: Iterable[Place]) -> Iterator[Run]:
         waiting, frames = iter(places), piece.frames
         while batch := list(islice(waiting, _BATCH)):
-            regions: dict[tuple[int, int], list[Span]] = defaultdict(list)
+            regions: dict[tuple[int, int], list[FrameSpan]] = defaultdict(list)
             for source, offset in batch:
                 length = self.archive.length(source)
                 slack, rows = slack_frames(min(frames, length)), (0, frames)
@@ -106,7 +106,7 @@ class Seeker:
                     piece.versions[pitch, top:bottom], piece.start_frame + top, pitch, each
                 )
 
-    def _judge(self, query: Frames, start_frame: int, pitch: int, regions: Sequence[Span]) -> list[Run]:
+    def _judge(self, query: Frames, start_frame: int, pitch: int, regions: Sequence[FrameSpan]) -> list[Run]:
         features, runs = self.archive.features, []
         assert isinstance(features, DefaultFeatures)
         frames = self.archive.joined("alignment", regions)

@@ -8,8 +8,8 @@ import numpy as np
 
 from seqindex.base.lru import LruCache
 from seqindex.base.types import Ints
-from seqindex.store import layout
-from seqindex.store.database import Reading
+from seqindex.store import encoding
+from seqindex.store.database import ReadTransaction
 from seqindex.store.metadata import Filter, stored_terms
 from seqindex.store.schema import Entry, State
 
@@ -25,7 +25,7 @@ class Catalogue:
     _postings: LruCache = field(default_factory=lambda: LruCache(64))
 
     @classmethod
-    def load(cls, reading: Reading, state: State, earlier: "Catalogue | None") -> "Catalogue":
+    def load(cls, transaction: ReadTransaction, state: State, earlier: "Catalogue | None") -> "Catalogue":
         """Where `earlier` is recent enough, only what has changed since is read."""
         lengths = np.zeros(state.next_id, np.int64)
         records: Iterable[tuple[bytes, bytes | None]]
@@ -39,11 +39,11 @@ class Catalogue:
             for id in changed:
                 if old := entries.pop(id, None):
                     del by_name[old.name]
-            keys = (layout.key(layout.SOURCE, id) for id in changed)
-            records = ((key, reading.get(key)) for key in keys)
+            keys = (encoding.key(encoding.SOURCE, id) for id in changed)
+            records = ((key, transaction.get(key)) for key in keys)
         else:
-            entries, by_name, records = {}, {}, reading.scan(layout.SOURCE)
-        loaded = [Entry.load(layout.unpack(*record)) for record in records if layout.intact(*record)]
+            entries, by_name, records = {}, {}, transaction.scan(encoding.SOURCE)
+        loaded = [Entry.load(encoding.unpack(*record)) for record in records if encoding.intact(*record)]
         entries.update((entry.id, entry) for entry in loaded)
         by_name.update((entry.name, entry) for entry in loaded)
         lengths[[entry.id for entry in loaded]] = [entry.frames for entry in loaded]

@@ -18,7 +18,7 @@ SEGMENTS = "segments"
 
 
 @contextmanager
-def gate(folder: Path) -> Iterator[None]:
+def folder_lock(folder: Path) -> Iterator[None]:
     """Held for the moment in which LMDB's two files are opened, or put in place."""
     with _descriptor(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -8,7 +8,7 @@ import numpy as np
 
 from seqindex.base import limits
 from seqindex.errors import InputError, SeqindexError, UsageError
-from seqindex.store.layout import encode
+from seqindex.store.encoding import encode
 
 Metadata: TypeAlias = Mapping[str, Any]
 Filter: TypeAlias = frozenset[tuple[str, frozenset[Hashable]]]

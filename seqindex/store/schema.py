@@ -8,7 +8,7 @@ from seqindex.base.types import Floats, Ints, Model
 from seqindex.records import Source
 
 
-class Stamp(NamedTuple):
+class FileSignature(NamedTuple):
     """What tells, without decoding it, that a file is the one that was indexed."""
 
     size: int
@@ -29,13 +29,13 @@ class Entry(NamedTuple):
     metadata: Mapping[str, Any] = {}
     content: bytes = b""
     """A digest of the stored frames."""
-    opening: Sequence[int] | None = None
+    head_checksum: Sequence[int] | None = None
     """For sound: a number of samples from the start, and their checksum."""
-    stamp: Stamp | None = None
+    stamp: FileSignature | None = None
 
     @classmethod
     def load(cls, fields: list[Any]) -> "Entry":
-        fields[-1] = fields[-1] and Stamp(*fields[-1])
+        fields[-1] = fields[-1] and FileSignature(*fields[-1])
         return cls(*fields)
 
     @property
@@ -77,7 +77,7 @@ class State(NamedTuple):
         return cls(*fields)
 
 
-class Fit(NamedTuple):
+class CorpusFit(NamedTuple):
     """Everything that is fitted to the corpus."""
 
     identity: str

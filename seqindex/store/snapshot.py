@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from seqindex.base.lru import LruCache
 from seqindex.errors import DamagedIndexError
 from seqindex.features.base import Features, Track
-from seqindex.store import layout
+from seqindex.store import encoding
 from seqindex.store.catalogue import Catalogue
-from seqindex.store.database import Reading
+from seqindex.store.database import ReadTransaction
 from seqindex.store.folder import segment_path
-from seqindex.store.schema import Entry, Fit, SegmentFile, State
+from seqindex.store.schema import CorpusFit, Entry, SegmentFile, State
 
-Span: TypeAlias = tuple[int, int, int]
+FrameSpan: TypeAlias = tuple[int, int, int]
 """The id of a source, and a half-open range of its frames."""
 
 _CHECKSUM_BLOCK = 1 << 24
@@ -65,11 +65,11 @@ class MappedSegment:
 
 
 @dataclass(frozen=True)
-class Revision:
+class CommitCache:
     """What is kept in memory about one commit."""
 
     record: bytes | None
-    opening: int
+    generation: int
     state: State
     catalogue: Catalogue
     segments: list[MappedSegment]
@@ -78,58 +78,58 @@ class Revision:
     cache: LruCache = field(default_factory=lambda: LruCache(32))
 
     @classmethod
-    def load(cls, reading: Reading, folder: Path, earlier: "Revision | None") -> "Revision":
-        record = reading.get(layout.STATE)
-        state = State.load(layout.unpack(layout.STATE, record))
+    def load(cls, transaction: ReadTransaction, folder: Path, earlier: "Revision | None") -> "CommitCache":
+        record = transaction.get(encoding.STATE)
+        state = State.load(encoding.unpack(encoding.STATE, record))
         mapped = {segment.file: segment for segment in earlier.segments if segment.present} if earlier else {}
         return cls(
             record,
-            reading.opening,
+            transaction.generation,
             state,
-            Catalogue.load(reading, state, earlier.catalogue if earlier else None),
+            Catalogue.load(transaction, state, earlier.catalogue if earlier else None),
             [mapped.get(file) or MappedSegment(folder, file) for file in state.segments],
             earlier.fit_cache if earlier and state.fit and earlier.state.fit == state.fit else LruCache(64),
         )
 
-    def is_current(self, reading: Reading) -> bool:
-        same = self.opening == reading.opening and self.record == reading.get(layout.STATE)
+    def is_current(self, transaction: ReadTransaction) -> bool:
+        same = self.generation == transaction.generation and self.record == transaction.get(encoding.STATE)
         return same and not any(segment.resized for segment in self.segments)
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    reading: Reading
-    revision: Revision
+    transaction: ReadTransaction
+    commit: CommitCache
     features: Features
     track_numbers: dict[str, int]
 
     def record(self, key: bytes) -> Any:
-        return layout.unpack(key, self.reading.get(key))
+        return encoding.unpack(key, self.transaction.get(key))
 
     def entries(self) -> dict[int, Entry]:
         """Every source by id. An answer without some of them would be wrong, so damage is an error."""
-        entries = self.revision.catalogue.entries
-        if lost := self.revision.state.sources - len(entries):
+        entries = self.commit.catalogue.entries
+        if lost := self.commit.state.sources - len(entries):
             raise DamagedIndexError(
                 f"the index is damaged: the records of {lost} sources are altered; run `seqindex check`"
             )
         return entries
 
-    def fit(self) -> Fit | None:
-        if not self.revision.state.fit:
+    def fit(self) -> CorpusFit | None:
+        if not self.commit.state.fit:
             return None
-        return self.revision.fit_cache.get("fit", lambda: Fit(*self.record(layout.FIT)))
+        return self.commit.fit_cache.get("fit", lambda: CorpusFit(*self.record(encoding.FIT)))
 
-    def stored(self, track: Track, spans: Iterable[Span]) -> NDArray[Any]:
+    def stored(self, track: Track, spans: Iterable[FrameSpan]) -> NDArray[Any]:
         """The frames of spans as they are stored, end to end and read-only. Each lies inside its source."""
-        size, number, get = self.features.chunk_frames, self.track_numbers[track.name], self.reading.get
-        frame_bytes = self.revision.state.dims[track.name] * np.dtype(track.dtype).itemsize
+        size, number, get = self.features.chunk_frames, self.track_numbers[track.name], self.transaction.get
+        frame_bytes = self.commit.state.dims[track.name] * np.dtype(track.dtype).itemsize
         parts = []
         try:
             for id, start, end in spans:
                 for first in range(start // size * size, end, size):
-                    key = layout.key(layout.CHUNK, id, number, first // size)
-                    values = layout.unpack(key, get(key))
+                    key = encoding.key(encoding.CHUNK, id, number, first // size)
+                    values = encoding.unpack(key, get(key))
                     parts.append(values[max(start - first, 0) * frame_bytes : (end - first) * frame_bytes])
         except DamagedIndexError:
             raise DamagedIndexError(
@@ -138,32 +138,32 @@ class Snapshot:
             ) from None
         return self._shaped(track, b"".join(parts))
 
-    def sampled(self, track: Track, fit: Fit) -> Iterator[NDArray[Any]]:
+    def sampled(self, track: Track, fit: CorpusFit) -> Iterator[NDArray[Any]]:
         """The chunks of the fit's sample, as they were when it was made."""
-        size, lengths = self.features.chunk_frames, self.revision.catalogue.lengths
+        size, lengths = self.features.chunk_frames, self.commit.catalogue.lengths
         for id, chunk in fit.sample.tolist():
-            kept = layout.key(layout.KEPT, id, self.track_numbers[track.name], chunk)
-            if record := self.reading.get(kept):
-                yield self._shaped(track, layout.unpack(kept, record))
+            kept = encoding.key(encoding.KEPT, id, self.track_numbers[track.name], chunk)
+            if record := self.transaction.get(kept):
+                yield self._shaped(track, encoding.unpack(kept, record))
             elif lengths[id]:
                 yield self.stored(track, [(id, chunk * size, (chunk + 1) * size)])
 
     def is_intact(self, entry: Entry) -> bool:
         chunks = range(-(-entry.frames // self.features.chunk_frames))
         tracks = self.track_numbers.values()
-        keys = (layout.key(layout.CHUNK, entry.id, track, chunk) for track in tracks for chunk in chunks)
-        return all(layout.intact(key, self.reading.get(key)) for key in keys)
+        keys = (encoding.key(encoding.CHUNK, entry.id, track, chunk) for track in tracks for chunk in chunks)
+        return all(encoding.intact(key, self.transaction.get(key)) for key in keys)
 
     def unreadable(self) -> dict[int, str]:
         """The names of the sources whose entries are damaged, from their second copies."""
-        entries = self.revision.catalogue.entries
-        if len(entries) == self.revision.state.sources:
+        entries = self.commit.catalogue.entries
+        if len(entries) == self.commit.state.sources:
             return {}
         return {
-            layout.first_number(key): layout.unpack(key, record)
-            for key, record in self.reading.scan(layout.NAME)
-            if layout.first_number(key) not in entries and layout.intact(key, record)
+            encoding.first_number(key): encoding.unpack(key, record)
+            for key, record in self.transaction.scan(encoding.NAME)
+            if encoding.first_number(key) not in entries and encoding.intact(key, record)
         }
 
     def _shaped(self, track: Track, values: bytes) -> NDArray[Any]:
-        return np.frombuffer(values, track.dtype).reshape(-1, self.revision.state.dims[track.name])
+        return np.frombuffer(values, track.dtype).reshape(-1, self.commit.state.dims[track.name])

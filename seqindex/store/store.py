@@ -12,10 +12,10 @@ from seqindex.base.types import Model
 from seqindex.errors import DamagedIndexError, StoreError, UsageError
 from seqindex.features.base import AudioFeatures, Features
 from seqindex.features.registry import FEATURES, load_features, shipped_weights
-from seqindex.store import folder, layout
-from seqindex.store.database import Database, Put, Reading, create_database
+from seqindex.store import encoding, folder
+from seqindex.store.database import Database, Put, ReadTransaction, create_database
 from seqindex.store.schema import State
-from seqindex.store.snapshot import Revision, Snapshot, tracks_of
+from seqindex.store.snapshot import CommitCache, Snapshot, tracks_of
 
 
 class Store:
@@ -26,7 +26,7 @@ class Store:
         self.database = Database.acquire(path)
         self._release = weakref.finalize(self, self.database.close)
         self._release.atexit = False
-        self._revision: Revision | None = None
+        self._commit: CommitCache | None = None
         try:
             self.header, self.features = self._read_header()
         except BaseException:
@@ -44,7 +44,7 @@ class Store:
             records = _first_records("default" if features is None else features)
             with folder.explained("create", path):
                 path.mkdir(parents=True, exist_ok=True)
-                with folder.gate(path):
+                with folder.folder_lock(path):
                     if {child.name for child in path.iterdir()} <= {folder.DRAFT}:
                         create_database(path, records)
                     elif not _holds_index(path):
@@ -66,14 +66,14 @@ class Store:
         return cls(_existing(path))
 
     @staticmethod
-    def page_faults(path: str | os.PathLike[str]) -> list[str]:
+    def corrupt_pages(path: str | os.PathLike[str]) -> list[str]:
         """What is wrong with LMDB's own pages. It reads no record, so it is safe on any file."""
         with closing(Database.acquire(_existing(path))) as database:
-            return database.page_faults()
+            return database.corrupt_pages()
 
     def close(self) -> None:
         self._release()
-        self._revision = None
+        self._commit = None
 
     def require_open(self) -> None:
         if not self._release.alive:
@@ -84,33 +84,33 @@ class Store:
         self.require_open()
         tried = None
         while True:
-            with self.database.read() as reading:
-                revision = self._revision
-                if not (revision and revision.is_current(reading)):
-                    if not revision or revision.opening != reading.opening:
-                        revision = None
-                        self._require_same_header(reading)
+            with self.database.read() as transaction:
+                commit = self._commit
+                if not (commit and commit.is_current(transaction)):
+                    if not commit or commit.generation != transaction.generation:
+                        commit = None
+                        self._require_same_header(transaction)
                     with folder.explained("read", self.path):
-                        revision = Revision.load(reading, self.path, revision)
+                        commit = CommitCache.load(transaction, self.path, commit)
                     # A writer may have merged a segment away since this transaction began.
-                    if revision.record != tried and not all(each.present for each in revision.segments):
-                        tried = revision.record
+                    if commit.record != tried and not all(each.present for each in commit.segments):
+                        tried = commit.record
                         continue
-                    self._revision = revision
-                yield Snapshot(reading, revision, self.features, self.track_numbers)
+                    self._commit = commit
+                yield Snapshot(transaction, commit, self.features, self.track_numbers)
                 return
 
-    def _require_same_header(self, reading: Reading) -> None:
-        if layout.unpack(layout.HEADER, reading.get(layout.HEADER)) != self.header:
+    def _require_same_header(self, transaction: ReadTransaction) -> None:
+        if encoding.unpack(encoding.HEADER, transaction.get(encoding.HEADER)) != self.header:
             raise StoreError(f"another index has been put in {self.path}: open it again")
 
     def _read_header(self) -> tuple[dict[str, Any], Features]:
-        with self.database.read() as reading:
-            records = {key: reading.get(key) for key in (layout.HEADER, layout.WEIGHTS)}
-        if not layout.intact(layout.HEADER, records[layout.HEADER]):
+        with self.database.read() as transaction:
+            records = {key: transaction.get(key) for key in (encoding.HEADER, encoding.WEIGHTS)}
+        if not encoding.intact(encoding.HEADER, records[encoding.HEADER]):
             raise self._damaged("header")
-        header = layout.unpack(layout.HEADER, records[layout.HEADER])
-        if header["format"] > layout.FORMAT:
+        header = encoding.unpack(encoding.HEADER, records[encoding.HEADER])
+        if header["format"] > encoding.FORMAT:
             raise StoreError(
                 f"the index {self.path} has format {header['format']}, and this release reads up to "
                 f"{layout.FORMAT}: upgrade seqindex"
@@ -120,9 +120,11 @@ class Store:
                 f"the index {self.path} has {header['features']!r} features, which this release does not "
                 "know: upgrade seqindex"
             )
-        if not layout.intact(layout.WEIGHTS, records[layout.WEIGHTS]):
+        if not encoding.intact(encoding.WEIGHTS, records[encoding.WEIGHTS]):
             raise self._damaged("weights")
-        features = load_features(header["features"], layout.unpack(layout.WEIGHTS, records[layout.WEIGHTS]))
+        features = load_features(
+            header["features"], encoding.unpack(encoding.WEIGHTS, records[encoding.WEIGHTS])
+        )
         if _settings(features) != header["settings"]:
             raise StoreError(
                 f"the index {self.path} was made with other {features.name!r} features than this release "
@@ -152,13 +154,13 @@ def _holds_index(path: Path) -> bool:
 def _first_records(name: str) -> list[Put]:
     weights: Model = dict(sorted(shipped_weights(name).items()))
     header = {
-        "format": layout.FORMAT,
+        "format": encoding.FORMAT,
         "features": name,
         "settings": _settings(load_features(name, weights)),
-        "weights": hashlib.sha256(layout.encode(weights)).hexdigest()[:16],
+        "weights": hashlib.sha256(encoding.encode(weights)).hexdigest()[:16],
     }
-    values = {layout.HEADER: header, layout.WEIGHTS: weights, layout.STATE: State()}
-    return [Put(key, layout.pack(key, value)) for key, value in values.items()]
+    values = {encoding.HEADER: header, encoding.WEIGHTS: weights, encoding.STATE: State()}
+    return [Put(key, encoding.pack(key, value)) for key, value in values.items()]
 
 
 def _settings(features: Features) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from seqindex.base.types import Ints
 from seqindex.errors import DamagedIndexError, StoreError
-from seqindex.store import folder, layout
+from seqindex.store import encoding, folder
 from seqindex.store.database import Drop, Put
-from seqindex.store.schema import Entry, Fit, SegmentFile
+from seqindex.store.schema import CorpusFit, Entry, SegmentFile
 from seqindex.store.store import Store
 
 _GROUP_BYTES = 4 << 20
@@ -40,7 +40,7 @@ def writing(store: Store) -> Iterator["Writer"]:
 
 def _delete_strays(store: Store) -> None:
     with store.snapshot() as snapshot:
-        listed = {folder.segment_path(store.path, file.number) for file in snapshot.revision.state.segments}
+        listed = {folder.segment_path(store.path, file.number) for file in snapshot.commit.state.segments}
     with folder.explained("write to", store.path):
         for path in {store.path / folder.DRAFT, *(store.path / folder.SEGMENTS).glob("*.faiss")} - listed:
             path.unlink(missing_ok=True)
@@ -52,8 +52,8 @@ class Writer:
     def __init__(self, store: Store) -> None:
         self.store = store
         with store.snapshot() as snapshot:
-            self.state = self._committed = snapshot.revision.state
-            entries = snapshot.revision.catalogue.entries
+            self.state = self._committed = snapshot.commit.state
+            entries = snapshot.commit.catalogue.entries
         pending = entries.get(self.state.pending or 0)
         self._pending_from = -(-pending.frames // store.features.chunk_frames) if pending else 0
         self.frames = 0
@@ -63,7 +63,7 @@ class Writer:
         self._bytes, self._since = 0, time.monotonic()
 
     def put(self, key: bytes, value: Any) -> None:
-        record = layout.pack(key, value)
+        record = encoding.pack(key, value)
         self._changes.append(Put(key, record))
         self._bytes += len(record)
 
@@ -78,20 +78,22 @@ class Writer:
         for track, frames in stored.items():
             number = self.store.track_numbers[track]
             for chunk, start in enumerate(range(0, len(frames), size), first_chunk):
-                self.put(layout.key(layout.CHUNK, id, number, chunk), frames[start : start + size].tobytes())
+                self.put(
+                    encoding.key(encoding.CHUNK, id, number, chunk), frames[start : start + size].tobytes()
+                )
 
     def discard_pending(self) -> None:
         """Delete the chunks of a source that will not be published."""
         if (id := self.state.pending) is not None:
             for track in self.store.track_numbers.values():
-                start = layout.key(layout.CHUNK, id, track, self._pending_from)
-                self._changes.append(Drop(layout.key(layout.CHUNK, id, track), start))
+                start = encoding.key(encoding.CHUNK, id, track, self._pending_from)
+                self._changes.append(Drop(encoding.key(encoding.CHUNK, id, track), start))
             self.state = self.state._replace(pending=None)
 
     def publish(self, entry: Entry, old: Entry | None, dims: Mapping[str, int] | None = None) -> None:
         """Write an entry: one with the id `state.next_id`, or a new version of `old`."""
-        self.put(layout.key(layout.SOURCE, entry.id), entry)
-        self.put(layout.key(layout.NAME, entry.id), entry.name)
+        self.put(encoding.key(encoding.SOURCE, entry.id), entry)
+        self.put(encoding.key(encoding.NAME, entry.id), entry.name)
         self._changed_ids.append(entry.id)
         state, gained = self.state, entry.frames - (old.frames if old else 0)
         self.frames += gained
@@ -105,8 +107,8 @@ class Writer:
 
     def remove(self, id: int, frames: int) -> None:
         self.retire_chunks(id, 0)
-        for kind in (layout.SOURCE, layout.NAME, layout.CHUNK):
-            self.drop(layout.key(kind, id))
+        for kind in (encoding.SOURCE, encoding.NAME, encoding.CHUNK):
+            self.drop(encoding.key(kind, id))
         self._changed_ids.append(id)
         self.frames += frames
         self.state = self.state._replace(
@@ -115,8 +117,8 @@ class Writer:
 
     def retire_chunks(self, id: int, first_chunk: int) -> None:
         """Before chunks change or go: drop their models, and keep a copy of those in the fit's sample."""
-        for kind in (layout.MODEL, layout.FITTED_MODEL):
-            self._changes.append(Drop(layout.key(kind, id), layout.key(kind, id, first_chunk)))
+        for kind in (encoding.MODEL, encoding.FITTED_MODEL):
+            self._changes.append(Drop(encoding.key(kind, id), encoding.key(kind, id, first_chunk)))
         with self.store.snapshot() as snapshot:
             try:
                 fit = snapshot.fit()
@@ -127,15 +129,19 @@ class Writer:
             ids, chunks = fit.sample.T
             for chunk in chunks[(ids == id) & (chunks >= first_chunk)].tolist():
                 for track in self.store.track_numbers.values():
-                    key, kept = (layout.key(kind, id, track, chunk) for kind in (layout.CHUNK, layout.KEPT))
-                    if layout.intact(key, snapshot.reading.get(key)) and not snapshot.reading.get(kept):
+                    key, kept = (
+                        encoding.key(kind, id, track, chunk) for kind in (encoding.CHUNK, encoding.KEPT)
+                    )
+                    if encoding.intact(key, snapshot.transaction.get(key)) and not snapshot.transaction.get(
+                        kept
+                    ):
                         self.put(kept, snapshot.record(key))
 
-    def set_fit(self, fit: Fit | None) -> None:
-        for kind in (layout.FIT, layout.KEPT, layout.FITTED_MODEL, layout.CORPUS_MODEL):
+    def set_fit(self, fit: CorpusFit | None) -> None:
+        for kind in (encoding.FIT, encoding.KEPT, encoding.FITTED_MODEL, encoding.CORPUS_MODEL):
             self.drop(kind)
         if fit:
-            self.put(layout.FIT, fit)
+            self.put(encoding.FIT, fit)
         self.state = self.state._replace(fit=fit and fit.identity, turnover=0)
 
     def add_segment(self, embedding: str, ids: Ints, lengths: Ints, save: Callable[[BinaryIO], None]) -> None:
@@ -150,11 +156,11 @@ class Writer:
             folder.sync(path)
             folder.sync(path.parent)
         file = SegmentFile(number, embedding, path.stat().st_size, _checksum(path))
-        self.put(layout.key(layout.SEGMENT, number), [ids, lengths])
+        self.put(encoding.key(encoding.SEGMENT, number), [ids, lengths])
         self.state = self.state._replace(next_segment=number + 1, segments=[*self.state.segments, file])
 
     def drop_segment(self, file: SegmentFile) -> None:
-        self.drop(layout.key(layout.SEGMENT, file.number))
+        self.drop(encoding.key(encoding.SEGMENT, file.number))
         self.state = self.state._replace(segments=[kept for kept in self.state.segments if kept != file])
 
     def commit_if_due(self) -> None:
@@ -169,7 +175,7 @@ class Writer:
                 changes=self.state.changes + len(self._changed_ids),
                 recent=[*self.state.recent, *self._changed_ids][-_RECENT:],
             )
-            self.put(layout.STATE, self.state)
+            self.put(encoding.STATE, self.state)
             self.store.database.write(self._changes)
             if self.state.segments != self._committed.segments:
                 _delete_strays(self.store)

@@ -16,7 +16,7 @@ from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.base import Role
 from seqindex.reranking.contract import Reranker
 from seqindex.store.metadata import Metadata
-from seqindex.store.schema import Fit
+from seqindex.store.schema import CorpusFit
 from seqindex.store.snapshot import Snapshot
 from seqindex.store.store import Store
 
@@ -33,8 +33,8 @@ class Tally:
     @classmethod
     def of(cls, store: Store) -> "Tally":
         with store.snapshot() as snapshot:
-            revision = snapshot.revision
-        return cls(int(revision.catalogue.lengths.sum()), revision.state.changes, revision.state.dims)
+            commit = snapshot.commit
+        return cls(int(commit.catalogue.lengths.sum()), commit.state.changes, commit.state.dims)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,9 @@ class Part(Archive):
     @cached_property
     def _corpus(self) -> Corpus:
         common, no_sample = self._common, np.empty((0, 2), np.int64)
-        return Corpus(self._snapshot, Fit(common.fit, common.total_frames, no_sample, common.scaling, {}))
+        return Corpus(
+            self._snapshot, CorpusFit(common.fit, common.total_frames, no_sample, common.scaling, {})
+        )
 
 
 @contextmanager

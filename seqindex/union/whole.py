@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from seqindex.archive import Archive, Neighbours, Span
+from seqindex.archive import Archive, FrameSpan, Neighbours
 from seqindex.archive.corpus import choose_chunks, scaling_of
 from seqindex.archive.neighbours import nearest_of
 from seqindex.base.lru import LruCache, Value
@@ -19,7 +19,7 @@ from seqindex.records import Source
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.search.likeness.labels import labelled_model
 from seqindex.search.questions import Answer
-from seqindex.store import layout
+from seqindex.store import encoding
 from seqindex.union.part import Common, Tally
 
 
@@ -80,16 +80,16 @@ class Whole(Archive):
     def frames(self, role: Role, id: int, start: int = 0, end: int | None = None) -> Frames:
         return self.spans(role, [(id, start, self.length(id) if end is None else end)])[0]
 
-    def joined(self, role: Role, spans: Iterable[Span]) -> Frames:
+    def joined(self, role: Role, spans: Iterable[FrameSpan]) -> Frames:
         return np.concatenate(self.spans(role, spans))
 
-    def spans(self, role: Role, spans: Iterable[Span]) -> list[Frames]:
+    def spans(self, role: Role, spans: Iterable[FrameSpan]) -> list[Frames]:
         return self._fetch(role, spans, self._scaling)
 
     @cached_property
     def fit(self) -> str:
         changes = sorted((part, tally.changes, tally.frames) for part, tally in self.tallies.items())
-        return hashlib.sha256(layout.encode(changes)).hexdigest()[:16]
+        return hashlib.sha256(encoding.encode(changes)).hexdigest()[:16]
 
     def neighbours(self, name: str, vectors: Floats, k: int, *, effort: float = 1) -> Neighbours:
         assert not self.embeddings[name].fitted
@@ -112,7 +112,7 @@ class Whole(Archive):
         )
 
     @cached_property
-    def _sampled(self) -> list[Span]:
+    def _sampled(self) -> list[FrameSpan]:
         size = self.features.chunk_frames
         dims = max(dims for tally in self.tallies.values() for dims in tally.dims.values())
         chunks = choose_chunks(np.append(0, self.lengths), size, dims)
@@ -134,7 +134,7 @@ class Whole(Archive):
             ids[part][source.id] = id
         return {part: np.array([own.get(id, -1) for id in range(max(own) + 2)]) for part, own in ids.items()}
 
-    def _fetch(self, role: Role, spans: Iterable[Span], scaling: Mapping[str, Floats]) -> list[Frames]:
+    def _fetch(self, role: Role, spans: Iterable[FrameSpan], scaling: Mapping[str, Floats]) -> list[Frames]:
         """One request to each part that holds any of the spans."""
         order, wanted = [], defaultdict(list)
         for id, start, end in spans:
@@ -147,7 +147,7 @@ class Whole(Archive):
         return [next(queues[part]) for part in order]
 
 
-def _read(role: Role, spans: Sequence[Span], part: Archive) -> list[Frames]:
+def _read(role: Role, spans: Sequence[FrameSpan], part: Archive) -> list[Frames]:
     try:
         return part.spans(role, spans)
     except KeyError:

@@ -2,6 +2,6 @@
 
 from seqindex.store.database.files import create_database
 from seqindex.store.database.handle import Database
-from seqindex.store.database.transactions import Drop, Put, Reading
+from seqindex.store.database.transactions import Drop, Put, ReadTransaction
 
-__all__ = ["Database", "Drop", "Put", "Reading", "create_database"]
+__all__ = ["Database", "Drop", "Put", "ReadTransaction", "create_database"]

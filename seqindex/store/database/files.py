@@ -64,7 +64,7 @@ def used_bytes(environment: lmdb.Environment) -> int:
     return (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
 
 
-def page_faults(folder: Path) -> list[str]:
+def corrupt_pages(folder: Path) -> list[str]:
     """A commit can overtake the verifier, so only a fault that shows every time counts."""
     for _ in range(3):
         try:

@@ -10,14 +10,14 @@ import lmdb
 
 from seqindex.errors import DamagedIndexError, StoreError
 from seqindex.store.database.files import (
+    corrupt_pages,
     install_draft,
     is_writable,
     open_environment,
-    page_faults,
     used_bytes,
 )
-from seqindex.store.database.transactions import Drop, Put, Reading, apply
-from seqindex.store.folder import DATA, DRAFT, READERS, explained, gate, sync
+from seqindex.store.database.transactions import Drop, Put, ReadTransaction, apply
+from seqindex.store.folder import DATA, DRAFT, READERS, explained, folder_lock, sync
 
 _META_BYTES = 8192
 _PATIENCE_SECONDS = 60
@@ -74,9 +74,9 @@ class Database:
         return is_writable(self.folder)
 
     @contextmanager
-    def read(self) -> Iterator[Reading]:
-        with self._transaction("read") as (transaction, opening):
-            yield Reading(transaction, opening)
+    def read(self) -> Iterator[ReadTransaction]:
+        with self._transaction("read") as (transaction, generation):
+            yield ReadTransaction(transaction, generation)
 
     def write(self, changes: Sequence[Put | Drop]) -> None:
         """Apply all of the changes or none. The caller holds the writer's lock."""
@@ -102,13 +102,13 @@ class Database:
                 assert self._environment
                 self._environment.copyfd(draft.fileno(), compact=True)
             sync(self.folder / DRAFT)
-            with gate(self.folder):
+            with folder_lock(self.folder):
                 install_draft(self.folder)
 
-    def page_faults(self) -> list[str]:
+    def corrupt_pages(self) -> list[str]:
         """What is wrong with LMDB's own pages, found without letting LMDB follow them."""
         with self._transaction("read"):  # It keeps a writer from reusing the pages.
-            return page_faults(self.folder)
+            return corrupt_pages(self.folder)
 
     @contextmanager
     def _transaction(
@@ -116,12 +116,12 @@ class Database:
     ) -> Iterator[tuple["lmdb.Transaction[bytes]", int]]:
         try:
             with _lock:
-                transaction, opening = self._begin(write), self._openings
+                transaction, generation = self._begin(write), self._openings
                 self._users += 1
                 self._transactions += 1
             try:
                 with transaction:
-                    yield transaction, opening
+                    yield transaction, generation
             finally:
                 with _lock:
                     self._transactions -= 1
@@ -154,7 +154,7 @@ class Database:
                 self._drain()
                 self._environment.close()
             self._environment = None
-            with explained("open", self.folder), gate(self.folder):
+            with explained("open", self.folder), folder_lock(self.folder):
                 self._environment = open_environment(self.folder, self._files()[1])
                 self._inodes, size = self._files()
             self._verified_bytes, self._forked = 0, False
@@ -163,7 +163,7 @@ class Database:
             # A missing page is a bus error to LMDB, unless it is free, as it can be after a kill.
             if used_bytes(self._environment) > self._files()[1]:
                 with self._environment.begin():
-                    if page_faults(self.folder):
+                    if corrupt_pages(self.folder):
                         raise _damaged(self.folder, f"{DATA} is cut off at {size:,} bytes")
             self._verified_bytes = size
         return self._environment

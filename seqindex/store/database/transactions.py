@@ -19,12 +19,12 @@ class Drop(NamedTuple):
     start: bytes = b""
 
 
-class Reading:
+class ReadTransaction:
     """One consistent state of the database."""
 
-    def __init__(self, transaction: "lmdb.Transaction[bytes]", opening: int) -> None:
+    def __init__(self, transaction: "lmdb.Transaction[bytes]", generation: int) -> None:
         self._transaction = transaction
-        self.opening = opening
+        self.generation = generation
         """It changes when other files have been put in the folder."""
         self.get = transaction.get
 
