@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from seqindex.archive import Archive, store_archive
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.merge import merge
 from seqindex.ingest.models import fit_reranker
+from seqindex.reader import IndexReader, open_reader
 from seqindex.records import Source
 from seqindex.reports import AddReport, Info, OnProgress
 from seqindex.reranking.contract import Reranker
@@ -85,8 +85,8 @@ class Index(Local):
         self, *, where: Metadata | None = None, whole: bool = False, embedding: str | None = None
     ) -> export.Vectors:
         """For another vector database: an id and a vector for each chunk, or with `whole` for each source."""
-        with self._archive(where) as archive:
-            return export.chunk_vectors(archive, whole=whole, embedding=embedding)
+        with self._reader(where) as reader:
+            return export.chunk_vectors(reader, whole=whole, embedding=embedding)
 
     def embed(
         self,
@@ -97,10 +97,8 @@ class Index(Local):
         fit: str | None = None,
     ) -> Floats:
         """The vector with which to search `vectors`. Given their `fit`, this fails if they are stale."""
-        with self._archive() as archive:
-            return export.query_vector(
-                archive, read_query(archive, query, rate), embedding=embedding, fit=fit
-            )
+        with self._reader() as reader:
+            return export.query_vector(reader, read_query(reader, query, rate), embedding=embedding, fit=fit)
 
     def rerank(
         self,
@@ -113,9 +111,9 @@ class Index(Local):
         max_distance: MaxDistance = None,
     ) -> Matches:
         """Order the ids of `vectors` that another database returned."""
-        with self._archive() as archive:
-            asked = read_query(archive, query, rate)
-            return export.rerank_ids(archive, asked, ids, resolve(reranker), k=k, max_distance=max_distance)
+        with self._reader() as reader:
+            asked = read_query(reader, query, rate)
+            return export.rerank_ids(reader, asked, ids, resolve(reranker), k=k, max_distance=max_distance)
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
         return maintenance.sources(self._store, where)
@@ -152,13 +150,13 @@ class Index(Local):
         reranker: Reranker | None = None,
         labels: str | None = None,
     ) -> dict[str, Answer]:
-        with self._archive(where) as archive:
-            return {"": question("", archive)}
+        with self._reader(where) as reader:
+            return {"": question("", reader)}
 
     @contextmanager
-    def _archive(self, where: Metadata | None = None) -> Iterator[Archive]:
-        with store_archive(self._store, where) as archive, serial_blas():
-            yield archive
+    def _reader(self, where: Metadata | None = None) -> Iterator[IndexReader]:
+        with open_reader(self._store, where) as reader, serial_blas():
+            yield reader
 
 
 def several(names: PathLike | Iterable[PathLike]) -> list[PathLike]:

@@ -12,12 +12,12 @@ from typing import Any, Self, cast
 from numpy.typing import ArrayLike
 
 from seqindex import audio
-from seqindex.archive import Archive
 from seqindex.base.threads import ordered_map, shared_out
 from seqindex.base.validation import check_confidence
 from seqindex.errors import UsageError
 from seqindex.features.base import Features
 from seqindex.features.default import DefaultFeatures
+from seqindex.reader import IndexReader
 from seqindex.records import Airing, Effort, Match, Repeat, Source
 from seqindex.reports import Info
 from seqindex.reranking.contract import Reranker
@@ -110,10 +110,10 @@ class Searchable(ABC):
             raise UsageError("find_many takes a list of queries: for one, use find")
         chosen = resolve("dtw" if reranker is None else reranker)
 
-        def search(clips: list[LoadedQuery], _: str, archive: Archive) -> list[Matches]:
+        def search(clips: list[LoadedQuery], _: str, reader: IndexReader) -> list[Matches]:
             return find(
-                archive,
-                [clip.against(archive) for clip in clips],
+                reader,
+                [clip.against(reader) for clip in clips],
                 chosen,
                 k=k,
                 min_confidence=min_confidence,
@@ -158,14 +158,14 @@ class Searchable(ABC):
         clips = [load_query(self._features, example, rate) for example in examples]
         chosen = resolve(reranker or ("dtw-whole" if is_raw else "texture"))
 
-        def search(_: str, archive: Archive) -> Matches:
-            queries = [clip.against(archive) for clip in clips]
+        def search(_: str, reader: IndexReader) -> Matches:
+            queries = [clip.against(reader) for clip in clips]
             if is_raw:
                 return nearest_sequences(
-                    archive, queries[0], chosen, k=k, max_distance=max_distance, exact=exact
+                    reader, queries[0], chosen, k=k, max_distance=max_distance, exact=exact
                 )
             return similar(
-                archive,
+                reader,
                 queries,
                 chosen,
                 k=k,
@@ -237,11 +237,11 @@ class Local(Searchable):
         `whole` gives only sources that are duplicates of each other. `min_seconds` is otherwise 3.
         """
         self._default_features("repeats")
-        with self._archive(where) as archive:
-            return repeats(archive, min_seconds=min_seconds, whole=whole)
+        with self._reader(where) as reader:
+            return repeats(reader, min_seconds=min_seconds, whole=whole)
 
     @abstractmethod
-    def _archive(self, where: Metadata | None = None) -> AbstractContextManager[Archive]: ...
+    def _reader(self, where: Metadata | None = None) -> AbstractContextManager[IndexReader]: ...
 
 
 def _examples(query: Any) -> list[QueryLike]:

@@ -3,9 +3,9 @@
 import lmdb
 import numpy as np
 
-from seqindex.archive import store_archive
 from seqindex.audio import save
 from seqindex.ingest.maintenance import sources
+from seqindex.reader import open_reader
 
 RATE = 16_000
 
@@ -34,7 +34,7 @@ def names(store, where=None):
 
 
 def contents(store, role="alignment"):
-    with store_archive(store) as archive:
+    with open_reader(store) as archive:
         return {archive.source(id).name: archive.frames(role, id) for id in archive.ids.tolist()}
 
 
@@ -47,11 +47,11 @@ def assert_holds(store, arrays):
 
 def nearest_wholes(store, frames, where=None):
     """The names of all arrays that Faiss knows, nearest first."""
-    with store_archive(store, where) as archive:
+    with open_reader(store, where) as archive:
         if not len(archive.ids):
             return []
         vector = archive.embeddings["whole"].embed([frames], archive.embedding_model("whole"))
-        ids = archive.neighbours("whole", vector, 1000, effort=np.inf).sources[0]
+        ids = archive.neighbours("whole", vector, 1000, nprobe_scale=np.inf).sources[0]
         return [archive.source(id).name for id in ids[ids >= 0].tolist()]
 
 

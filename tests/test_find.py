@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import signal
 
 import seqindex
-from seqindex.archive import Archive
+from seqindex.reader import IndexReader
 from sounds import RATE, cut, in_a_room, join, music, noisy, on_the_telephone, resampled, silence
 
 JINGLE = music(1, 5)
@@ -260,13 +260,13 @@ def test_a_bad_query_says_what_is_wrong(radio, query, options, error, message):
 
 
 def test_a_search_looks_again_only_when_nothing_was_found(radio, monkeypatch):
-    efforts, neighbours = [], Archive.neighbours
+    efforts, neighbours = [], IndexReader.neighbours
 
     def noted(*arguments, effort):
         efforts.append(effort)
-        return neighbours(*arguments, effort=effort)
+        return neighbours(*arguments, nprobe_scale=effort)
 
-    monkeypatch.setattr(Archive, "neighbours", noted)
+    monkeypatch.setattr(IndexReader, "neighbours", noted)
     assert radio.find(JINGLE, rate=RATE) and efforts == [1]
     assert not radio.find(music(100, 5), rate=RATE) and efforts == [1, 1, 3]
 

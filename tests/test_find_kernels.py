@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from seqindex.archive import Neighbours
 from seqindex.base.streams import cut
 from seqindex.features.default import encoder, melspectrogram
 from seqindex.features.default.evidence import NORM_PENALTY
 from seqindex.features.registry import load_features, shipped_weights
 from seqindex.features.stream import analyse_stream
 from seqindex.prefilter.window_embedding import Windows
+from seqindex.reader import Neighbours
 from seqindex.reranking.contract import Alignment
 from seqindex.search.chains import Run, Tracker
 from seqindex.search.proposals import pieces

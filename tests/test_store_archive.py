@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from seqindex.archive import corpus, shelves, store_archive
 from seqindex.base import limits
 from seqindex.errors import InputError, UsageError
 from seqindex.ingest import upkeep
@@ -15,6 +14,7 @@ from seqindex.ingest.maintenance import compact, info, remove, sources
 from seqindex.ingest.models import fit_reranker
 from seqindex.prefilter import faiss_index
 from seqindex.prefilter.faiss_index import FaissIndex
+from seqindex.reader import corpus_fit, open_reader, segments
 from seqindex.reranking.contract import Reranker
 from seqindex.store import encoding
 from seqindex.store.store import Store
@@ -37,7 +37,7 @@ def fill(store, tmp_path, count, frames):
 
 def test_any_span_is_read_exactly_and_clipped(store):
     add_array(store, "a", array := walk(1, 700))
-    with store_archive(store) as archive:
+    with open_reader(store) as archive:
         for start, end in [(0, 700), (-9, 3), (255, 257), (256, 512), (699, 999), (700, 800), (9, 2)]:
             frames = archive.frames("alignment", 1, start, end)
             np.testing.assert_array_equal(frames, array[max(start, 0) : end])
@@ -46,7 +46,7 @@ def test_any_span_is_read_exactly_and_clipped(store):
 
 def test_an_archive_keeps_its_moment(store):
     add_array(store, "a", walk(1, 300))
-    with store_archive(store) as archive:
+    with open_reader(store) as archive:
         remove(store, ["a"])
         add_array(store, "b", walk(2, 300))
         compact(store)
@@ -158,10 +158,10 @@ def test_a_coarse_segment_is_searched_in_place_by_its_rounded_vectors(rows, monk
 
 def test_vectors_do_not_depend_on_the_blocks_they_are_made_in(store, monkeypatch):
     add_array(store, "a", array := walk(1, 5000))
-    monkeypatch.setattr(corpus, "_BLOCK_VALUES", 99)
-    with store.snapshot() as snapshot, store_archive(store) as archive:
+    monkeypatch.setattr(corpus_fit, "_BLOCK_VALUES", 99)
+    with store.snapshot() as snapshot, open_reader(store) as archive:
         for name, embedding in archive.embeddings.items():
-            blocks = list(corpus.Corpus(snapshot, snapshot.fit()).vectors(embedding, np.array([1])))
+            blocks = list(corpus_fit.FittedFrames(snapshot, snapshot.fit()).vectors(embedding, np.array([1])))
             whole = embedding.embed([array], archive.embedding_model(name))
             np.testing.assert_allclose(np.concatenate(blocks), whole, atol=1e-5)
 
@@ -170,7 +170,7 @@ def test_vectors_do_not_depend_on_the_blocks_they_are_made_in(store, monkeypatch
 def test_a_filter_loses_no_neighbour(store, tmp_path, kept):
     arrays = fill(store, tmp_path, 200, 400)
     add_files(store, list(arrays)[-kept:], metadata={"kept": True})
-    with store_archive(store, {"kept": True}) as archive:
+    with open_reader(store, {"kept": True}) as archive:
         embedding, model = archive.embeddings["shapes-16"], archive.embedding_model("shapes-16")
         own = archive.neighbours("shapes-16", embedding.embed([walk(199, 400)], model), 1)
         foreign = archive.neighbours("shapes-16", embedding.embed([walk(0, 400)], model), 10)
@@ -181,7 +181,7 @@ def test_a_filter_loses_no_neighbour(store, tmp_path, kept):
 
 def test_vectors_that_are_too_many_to_hold_give_the_same_segments(store, tmp_path, monkeypatch):
     arrays = fill(store, tmp_path, 5, 900)
-    monkeypatch.setattr(shelves, "_HELD_ROWS", 10)
+    monkeypatch.setattr(segments, "_HELD_ROWS", 10)
     add_files(other := Store.create(tmp_path / "other", "raw"), arrays)
     for segment in (store.path / "segments").iterdir():
         assert segment.read_bytes() == (other.path / "segments" / segment.name).read_bytes()
@@ -245,7 +245,7 @@ class Centred(Means):
 
 
 def chunk_means(store, reranker, start, end):
-    with store_archive(store) as archive:
+    with open_reader(store) as archive:
         chunks = archive.candidate(reranker, 1, start, end).chunks()
         return {chunk.start_frame: chunk.model["mean"].tolist() for chunk in chunks}
 
@@ -280,10 +280,10 @@ def test_models_go_with_the_chunks_and_the_fit_that_they_describe(store):
 
 def test_one_fit_always_has_the_same_sample(store, tmp_path):
     arrays = list(fill(store, tmp_path, 40, 100))
-    with store_archive(store) as archive:
+    with open_reader(store) as archive:
         fit, model = archive.fit, archive.corpus_model(Centred())
     remove(store, arrays[:1])
     add_array(store, arrays[1], walk(1, 150))
-    with store_archive(Store.open(store.path)) as archive:
+    with open_reader(Store.open(store.path)) as archive:
         assert archive.fit == fit
         np.testing.assert_array_equal(archive.corpus_model(Centred())["mean"], model["mean"])

@@ -5,10 +5,10 @@ import pytest
 
 import seqindex
 from clusters import assert_same
-from seqindex.archive import store_archive
+from seqindex.reader import open_reader
 from seqindex.search import verdict
 from seqindex.search.query import read_query
-from seqindex.union.part import Common, part_archive
+from seqindex.union.part import Common, open_part_reader
 from seqindex_tools.cli import main
 from sounds import RATE, cut, join, music, noisy
 
@@ -66,10 +66,10 @@ def test_standardised_features_are_scaled_by_the_whole(tmp_path):
 def test_a_prefilter_is_asked_in_the_scale_of_its_own_index(tmp_path):
     with seqindex.create(tmp_path / "index", features="tavenard") as index:
         index.add_array("a", JINGLE, rate=RATE)
-        with store_archive(index._store) as alone:
+        with open_reader(index._store) as alone:
             own = read_query(alone, JINGLE, RATE).frames("timbre")
         halved = {"mfcc": np.outer([0, 2], np.ones(own.shape[1], np.float32))}
-        with part_archive(index._store, None, Common(10**6, "other", halved)) as part:
+        with open_part_reader(index._store, None, Common(10**6, "other", halved)) as part:
             query = read_query(part, JINGLE, RATE)
             assert np.array_equal(query.probe("timbre"), own)
             assert np.array_equal(query.frames("timbre"), part.frames("timbre", 1))

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Collection, Iterable
 
-from seqindex.archive import store_archive
 from seqindex.base.threads import cores
 from seqindex.errors import InputError
 from seqindex.ingest.upkeep import settle
+from seqindex.reader import open_reader
 from seqindex.records import Source
 from seqindex.reports import Info
 from seqindex.store import folder
@@ -17,8 +17,8 @@ from seqindex.store.writer import writing
 
 
 def sources(store: Store, where: Metadata | None = None) -> list[Source]:
-    with store_archive(store, where) as archive:
-        return [archive.source(id) for id in archive.ids.tolist()]
+    with open_reader(store, where) as reader:
+        return [reader.source(id) for id in reader.ids.tolist()]
 
 
 def info(store: Store) -> Info:

@@ -1,10 +1,10 @@
 """Storing a reranker's models, so that queries need not fit them."""
 
-from seqindex.archive import store_archive
 from seqindex.base.threads import cores, ordered_map, serial_blas
 from seqindex.base.types import Model
 from seqindex.errors import UsageError
 from seqindex.ingest.upkeep import settle
+from seqindex.reader import open_reader
 from seqindex.reports import OnProgress, Progress
 from seqindex.reranking.contract import Reranker
 from seqindex.store.store import Store
@@ -17,23 +17,23 @@ def fit_reranker(store: Store, reranker: Reranker, *, progress: OnProgress | Non
         raise UsageError(f"{type(reranker).__name__} has no models to store: it works without `fit`")
     with writing(store) as writer, serial_blas():
         settle(writer, workers=cores())
-        with store_archive(store) as archive:
-            key, fitted = archive.corpus_model_key(reranker), 0
-            if reranker.fits_corpus and len(archive.ids) and not archive.stores(key):
-                writer.put(key, dict(archive.corpus_model(reranker)))
+        with open_reader(store) as reader:
+            key, fitted = reader.corpus_model_key(reranker), 0
+            if reranker.fits_corpus and len(reader.ids) and not reader.stores(key):
+                writer.put(key, dict(reader.corpus_model(reranker)))
                 fitted += 1
-            counts = -(-archive.lengths // store.features.chunk_frames) * reranker.fits_chunks
+            counts = -(-reader.lengths // store.features.chunk_frames) * reranker.fits_chunks
             chunks = (
                 (id, chunk)
-                for id, count in zip(archive.ids.tolist(), counts, strict=True)
+                for id, count in zip(reader.ids.tolist(), counts, strict=True)
                 for chunk in range(count)
             )
 
         def fit(place: tuple[int, int]) -> tuple[str, bytes, Model | None]:
-            with store_archive(store) as archive:
-                key = archive.chunk_model_key(reranker, *place)
-                model = None if archive.stores(key) else archive.chunk_model(reranker, *place)
-                return archive.source(place[0]).name, key, model
+            with open_reader(store) as reader:
+                key = reader.chunk_model_key(reranker, *place)
+                model = None if reader.stores(key) else reader.chunk_model(reranker, *place)
+                return reader.source(place[0]).name, key, model
 
         total = int(counts.sum())
         for done, (name, key, model) in enumerate(ordered_map(fit, chunks, workers=cores()), 1):

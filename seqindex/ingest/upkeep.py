@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.archive.corpus import Corpus, fit_corpus_models
-from seqindex.archive.shelves import (
-    Shelf,
-    build_shelf,
-    count_rows,
-    grouped,
-    stored_coverage,
-    stored_shelf,
-    uncovered,
-)
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Ints
 from seqindex.errors import DamagedIndexError
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.registry import embeddings_of
+from seqindex.reader.corpus_fit import FittedFrames, fit_corpus_models
+from seqindex.reader.segments import (
+    Segment,
+    build_segment,
+    count_rows,
+    grouped,
+    stored_row_map,
+    stored_segment,
+    uncovered,
+)
 from seqindex.store import encoding
 from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.store.writer import Writer
@@ -79,11 +79,13 @@ def _settle_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: boo
             embedding = embeddings.get(file.embedding)
             if not embedding or embedding.fitted or snapshot.features.tracks[embedding.reads].standardised:
                 writer.drop_segment(file)
-    corpus = Corpus(snapshot, fit)
+    corpus = FittedFrames(snapshot, fit)
     for embedding in embeddings.values():
         for ids, absorbed in _to_build(writer, snapshot, embedding, thorough):
-            shelf = build_shelf(corpus, embedding, ids, absorbed, workers=workers)
-            writer.add_segment(embedding.name, shelf.coverage.ids, shelf.coverage.lengths, shelf.segment.save)
+            segment = build_segment(corpus, embedding, ids, absorbed, workers=workers)
+            writer.add_segment(
+                embedding.name, segment.row_map.ids, segment.row_map.lengths, segment.faiss_index.save
+            )
 
 
 def _refit_is_due(writer: Writer, snapshot: Snapshot, fitted_frames: int, thorough: bool) -> bool:
@@ -99,19 +101,19 @@ def _refit_is_due(writer: Writer, snapshot: Snapshot, fitted_frames: int, thorou
 
 def _to_build(
     writer: Writer, snapshot: Snapshot, embedding: Embedding, thorough: bool
-) -> Iterator[tuple[Ints, list[Shelf]]]:
+) -> Iterator[tuple[Ints, list[Segment]]]:
     """For each new segment, the sources to embed and the shelves to absorb. What it replaces is dropped."""
     lengths = snapshot.commit.catalogue.lengths
-    sealed, coverages = [], []
+    sealed, row_maps = [], []
     for mapped in snapshot.commit.segments:
         if mapped.file.embedding == embedding.name and mapped.file in writer.state.segments:
-            coverage = stored_coverage(snapshot, embedding, mapped)
-            if (current := coverage.current(lengths)).any() and mapped.present:
-                sealed.append(_Sealed(int(coverage.counts[current].sum()), bool(current.all()), mapped))
-                coverages.append(coverage)
+            row_map = stored_row_map(snapshot, embedding, mapped)
+            if (current := row_map.current(lengths)).any() and mapped.present:
+                sealed.append(_Sealed(int(row_map.counts[current].sum()), bool(current.all()), mapped))
+                row_maps.append(row_map)
             else:
                 writer.drop_segment(mapped.file)
-    rest = uncovered(lengths, coverages)
+    rest = uncovered(lengths, row_maps)
     ids: Ints = np.flatnonzero(rest)
     if sealed and not thorough and (-(-rest[ids] // snapshot.features.chunk_frames)).sum() < LOOSE_CHUNKS:
         return
@@ -122,11 +124,11 @@ def _to_build(
     for each in _to_merge(sealed, fresh, thorough):
         writer.drop_segment(each.mapped.file)
         # Coarse codes would put vectors in the wrong lists, so those are made again from the frames.
-        if not embedding.coarse and (shelf := stored_shelf(snapshot, embedding, each.mapped)):
-            absorbed.append(shelf)
+        if not embedding.coarse and (segment := stored_segment(snapshot, embedding, each.mapped)):
+            absorbed.append(segment)
         else:
-            coverage = stored_coverage(snapshot, embedding, each.mapped)
-            ids = np.union1d(ids, coverage.ids[coverage.current(lengths)])
+            row_map = stored_row_map(snapshot, embedding, each.mapped)
+            ids = np.union1d(ids, row_map.ids[row_map.current(lengths)])
     if absorbed or len(ids):
         yield ids, absorbed[::-1]
 

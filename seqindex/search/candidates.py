@@ -5,10 +5,10 @@ from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
-from seqindex.archive import Archive, Neighbours
 from seqindex.base.types import Frames, Ints
 from seqindex.features.default.evidence import audible_mask
 from seqindex.prefilter.window_embedding import HOP_FRAMES, SPAN_FRAMES, Windows
+from seqindex.reader import IndexReader, Neighbours
 from seqindex.search.query import Query
 from seqindex.search.votes import Places, interleaved, tally
 
@@ -23,19 +23,21 @@ _MOST_WINDOWS = 256
 
 
 def by_windows(
-    archive: Archive, versions: Sequence[tuple[Frames, int]], breadth: float = 1, effort: float = 1
+    reader: IndexReader, versions: Sequence[tuple[Frames, int]], breadth: float = 1, nprobe_scale: float = 1
 ) -> list[Places]:
     """Places for each (version of a query, hop of its windows), from one Faiss search."""
-    windows, first = archive.embeddings[Windows.name], versions[0][0]
+    windows, first = reader.embeddings[Windows.name], versions[0][0]
     assert isinstance(windows, Windows)
     heard = _audible_starts(first)
     # Where few windows are heard, they are taken closer together.
     starts = [heard[:: max(1, min(hop, hop * len(heard) // _FEW_WINDOWS))].copy() for _, hop in versions]
     vectors = [windows.at(frames, own) for (frames, _), own in zip(versions, starts, strict=True)]
-    k = min(round(NEIGHBOURS * breadth), int(archive.lengths.sum()) // HOP_FRAMES + len(archive.ids))
+    k = min(round(NEIGHBOURS * breadth), int(reader.lengths.sum()) // HOP_FRAMES + len(reader.ids))
     # A short query has few windows to vote, and can afford to look harder with each.
-    effort *= max(1, _FULL_FRAMES / len(first)) ** 1.5
-    sources, frames, distances = archive.neighbours(windows.name, np.concatenate(vectors), k, effort=effort)
+    nprobe_scale *= max(1, _FULL_FRAMES / len(first)) ** 1.5
+    sources, frames, distances = reader.neighbours(
+        windows.name, np.concatenate(vectors), k, nprobe_scale=nprobe_scale
+    )
     radius = min(_VOTE_RADIUS_FRAMES, len(first) // 4 + 1)
     rows = starmap(slice, pairwise(accumulate(map(len, starts), initial=0)))
     return [
@@ -51,13 +53,13 @@ def _audible_starts(frames: Frames) -> Ints:
     return starts[heard.searchsorted(starts + SPAN_FRAMES) - heard.searchsorted(starts) >= SPAN_FRAMES // 4]
 
 
-def by_histograms(archive: Archive, timbre: Frames, chunks: int, stride_frames: int) -> Places:
+def by_histograms(reader: IndexReader, timbre: Frames, chunks: int, stride_frames: int) -> Places:
     """Histograms ignore order, so they only name chunks: every offset that is centred in one is a place."""
-    embedding, size = archive.embeddings["histograms"], archive.features.chunk_frames
+    embedding, size = reader.embeddings["histograms"], reader.features.chunk_frames
     vectors = embedding.embed(
-        [timbre[: max(size, len(timbre) // size * size)]], archive.embedding_model("histograms")
+        [timbre[: max(size, len(timbre) // size * size)]], reader.embedding_model("histograms")
     )
-    found = archive.neighbours(embedding.name, vectors, max(1, chunks // len(vectors)))
+    found = reader.neighbours(embedding.name, vectors, max(1, chunks // len(vectors)))
     parts, ranks = np.nonzero(found.sources >= 0)
     order = ranks.argsort(kind="stable")
     parts, ranks = parts[order], ranks[order]
@@ -67,13 +69,13 @@ def by_histograms(archive: Archive, timbre: Frames, chunks: int, stride_frames: 
     return Places(sources, np.add.outer(offsets, steps).ravel(), np.zeros(len(sources)))
 
 
-def candidate_offsets(archive: Archive, query: Query, count: int, prefilter: str) -> Places:
+def candidate_offsets(reader: IndexReader, query: Query, count: int, prefilter: str) -> Places:
     """About `count` places for a whole query, for a reranker that searches around each."""
-    frames, found = query.probe("alignment"), []
+    frames, found = query.prefilter_frames("alignment"), []
     if prefilter != "histograms":
         hop, breadth = max(2, len(frames) // _MOST_WINDOWS), max(1, count / 4 / NEIGHBOURS)
-        [places] = by_windows(archive, [(frames, hop)], breadth, breadth**0.5)
+        [places] = by_windows(reader, [(frames, hop)], breadth, breadth**0.5)
         found.append(places.part(0, count))
     if prefilter != "embeddings":
-        found.append(by_histograms(archive, query.probe("timbre"), count, len(frames)))
+        found.append(by_histograms(reader, query.prefilter_frames("timbre"), count, len(frames)))
     return interleaved(found)

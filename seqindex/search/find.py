@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from seqindex.archive import Archive
 from seqindex.base.validation import check_confidence, check_k, check_prefilter
 from seqindex.errors import UsageError
 from seqindex.features.default import DefaultFeatures
+from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Aligner, Reranker
 from seqindex.reranking.pruning import MaxDistance, distance_limit
 from seqindex.results import Matches
@@ -15,7 +15,7 @@ from seqindex.search.query import Query
 
 
 def find(
-    archive: Archive,
+    reader: IndexReader,
     queries: Sequence[Query],
     reranker: Reranker,
     *,
@@ -29,21 +29,21 @@ def find(
     prefilter, least = check_prefilter(prefilter), check_confidence(min_confidence)
     for query in queries:
         query.require_findable()
-    if not (isinstance(archive.features, DefaultFeatures) and isinstance(reranker, Aligner)):
+    if not (isinstance(reader.features, DefaultFeatures) and isinstance(reranker, Aligner)):
         if min_confidence is not None:
             raise UsageError(
                 "min_confidence needs the default features and the dtw reranker: use k or max_distance"
             )
         return [
             best_spans(
-                archive, query, reranker, k=k, max_distance=max_distance, exact=exact, prefilter=prefilter
+                reader, query, reranker, k=k, max_distance=max_distance, exact=exact, prefilter=prefilter
             )
             for query in queries
         ]
     limit = distance_limit(None, max_distance)
-    if not len(archive.ids):
+    if not len(reader.ids):
         return [Matches() for _ in queries]
     found = occurrences(
-        archive, queries, reranker, min_confidence=least, prefilter=None if exact else prefilter
+        reader, queries, reranker, min_confidence=least, prefilter=None if exact else prefilter
     )
     return [Matches([match for match in each if match.distance <= limit][:k], each.effort) for each in found]

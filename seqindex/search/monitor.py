@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedFeatures
 from seqindex.features.default.evidence import audible_mask
 from seqindex.features.stream import analyse_stream
+from seqindex.reader import IndexReader
 from seqindex.records import Airing
 from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
 from seqindex.search.occurrences import match_of
@@ -73,17 +73,17 @@ class _Step:
     live: bool
     least_logit: float
 
-    def __call__(self, part: str, archive: Archive) -> _Heard:
+    def __call__(self, part: str, reader: IndexReader) -> _Heard:
         tracker, reported = self.heard[part][:2] if part in self.heard else (Tracker(), [])
-        batch, cost = self.batch, stream_cost(archive.total_frames)
-        seeker = Seeker(archive, default_aligner(), self.least_logit + cost)
-        tracker.close(lambda chain: chain.source not in archive.ids)
+        batch, cost = self.batch, stream_cost(reader.total_frames)
+        seeker = Seeker(reader, default_aligner(), self.least_logit + cost)
+        tracker.close(lambda chain: chain.source not in reader.ids)
         ended = []
-        proposed = [(piece, seeker.shortlists(piece, _BY_WINDOWS)) for piece in batch if len(archive.ids)]
+        proposed = [(piece, seeker.shortlists(piece, _BY_WINDOWS)) for piece in batch if len(reader.ids)]
         for piece, shortlists in proposed:
             runs = seeker.runs(piece, _BY_WINDOWS, tracker.following(piece.start_frame), shortlists)
             ended += tracker.add(runs, piece.start_frame)
-        ended += tracker.close(lambda chain: not batch or self._is_over(archive, chain, batch[-1]))
+        ended += tracker.close(lambda chain: not batch or self._is_over(reader, chain, batch[-1]))
 
         ended, going = (
             [each for each in chains if each.logit >= seeker.least_logit] for chains in (ended, tracker.open)
@@ -92,16 +92,16 @@ class _Step:
         airings = []
         for chain in ended:
             if chain in rivals:
-                match = match_of(archive, chain, cost, self.seconds)
-                airings.append((chain, Airing(**vars(match), share=_played_share(archive, chain))))
+                match = match_of(reader, chain, cost, self.seconds)
+                airings.append((chain, Airing(**vars(match), share=_played_share(reader, chain))))
         return _Heard(tracker, reported, rivals, airings)
 
-    def _is_over(self, archive: Archive, chain: Chain, last: Piece) -> bool:
+    def _is_over(self, reader: IndexReader, chain: Chain, last: Piece) -> bool:
         """A live feed waits through a clip's own pauses, but cannot wait to hear whether it comes back."""
         unheard, reached = chain.silence(last.end_frame), round(chain.source_span[1])
         if not self.live or unheard < _LIVE_PATIENCE_FRAMES:
             return False
-        missed = archive.frames("alignment", chain.source, reached, reached + unheard)
+        missed = reader.frames("alignment", chain.source, reached, reached + unheard)
         return bool(audible_mask(missed).sum() + unheard - len(missed) >= _LIVE_PATIENCE_FRAMES)
 
 
@@ -141,14 +141,14 @@ class _Watch:
         return airings
 
 
-def _played_share(archive: Archive, chain: Chain) -> float:
+def _played_share(reader: IndexReader, chain: Chain) -> float:
     """How much of its source a chain covers. Silence at either end counts as played."""
     first, end = (round(frame) for frame in chain.source_span)
-    length, unplayed = archive.length(chain.source), 0
+    length, unplayed = reader.length(chain.source), 0
     for low, high in ((0, first), (end, length)):
         if (
             high - low > PATIENCE_FRAMES
-            or audible_mask(archive.frames("alignment", chain.source, low, high)).sum() > _VAGUE_FRAMES
+            or audible_mask(reader.frames("alignment", chain.source, low, high)).sum() > _VAGUE_FRAMES
         ):
             unplayed += high - low
     return 1 - unplayed / length

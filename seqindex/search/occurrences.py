@@ -6,10 +6,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import SAMPLE_RATE
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedFeatures
 from seqindex.features.stream import analyse_stream
+from seqindex.reader import IndexReader
 from seqindex.records import Match
 from seqindex.reranking.contract import Aligner
 from seqindex.results import Matches
@@ -27,7 +27,7 @@ _HOP_FRAMES = 125
 
 
 def occurrences(
-    archive: Archive,
+    reader: IndexReader,
     queries: Sequence[Query],
     aligner: Aligner,
     *,
@@ -35,7 +35,7 @@ def occurrences(
     prefilter: str | None,
 ) -> list[Matches]:
     """For each query, most confident first. With no `prefilter`, everything is scanned."""
-    searches = [_Search(archive, query, aligner, min_confidence, prefilter) for query in queries]
+    searches = [_Search(reader, query, aligner, min_confidence, prefilter) for query in queries]
     while going := [search for search in searches if search.look_again()]:
         steps = ((search, piece) for search in going for piece in search.pieces())
         # Faiss empties the processor's cache, so it is quicker to let it do many pieces in a row.
@@ -49,17 +49,22 @@ class _Search:
     """For one query."""
 
     def __init__(
-        self, archive: Archive, query: Query, aligner: Aligner, min_confidence: float, prefilter: str | None
+        self,
+        reader: IndexReader,
+        query: Query,
+        aligner: Aligner,
+        min_confidence: float,
+        prefilter: str | None,
     ) -> None:
-        assert isinstance(archive.features, DefaultFeatures)
+        assert isinstance(reader.features, DefaultFeatures)
         self._seconds = len(query.samples) / SAMPLE_RATE
-        self._cost = search_cost(archive.total_frames, self._seconds * FRAME_RATE / PIECE_FRAMES)
-        self._seeker = Seeker(archive, aligner, logit_of(min_confidence) + self._cost)
+        self._cost = search_cost(reader.total_frames, self._seconds * FRAME_RATE / PIECE_FRAMES)
+        self._seeker = Seeker(reader, aligner, logit_of(min_confidence) + self._cost)
         self._blocks = [
             each["alignment"]
-            for each in analyse_stream(PitchShiftedFeatures(archive.features), [query.samples])
+            for each in analyse_stream(PitchShiftedFeatures(reader.features), [query.samples])
         ]
-        self._looks: list[Propose | None] = list(_looks(archive, query, prefilter)) if prefilter else [None]
+        self._looks: list[Propose | None] = list(_looks(reader, query, prefilter)) if prefilter else [None]
         self._propose: Propose | None = None
         """None while all places are scanned."""
         self._tracker, self._ended = Tracker(), list[Chain]()
@@ -88,31 +93,31 @@ class _Search:
     def matches(self) -> Matches:
         chains = distinct(self._confident(), attrgetter("source_span"))
         chains.sort(key=lambda chain: (-chain.logit, chain.source, chain.source_span))
-        found = (match_of(self._seeker.archive, chain, self._cost, self._seconds) for chain in chains)
+        found = (match_of(self._seeker.reader, chain, self._cost, self._seconds) for chain in chains)
         return Matches(found, self._seeker.effort)
 
     def _confident(self) -> Iterator[Chain]:
         return (each for each in self._ended + self._tracker.open if each.logit >= self._seeker.least_logit)
 
 
-def _looks(archive: Archive, query: Query, prefilter: str) -> Iterator[Propose]:
+def _looks(reader: IndexReader, query: Query, prefilter: str) -> Iterator[Propose]:
     """How to propose places: at first, and then harder before saying that there is nothing.
 
     In a larger archive Faiss scans a smaller share, and a true place gets fewer votes.
     """
-    size = max(int(archive.lengths.sum()) / _SMALL_FRAMES, 1) ** 0.25
+    size = max(int(reader.lengths.sum()) / _SMALL_FRAMES, 1) ** 0.25
     by_windows = ByWindows(hops=(3, 11, 11), depths=(round(3 * size), round(size - 1), round(size - 1)))
     if prefilter == "embeddings":
         yield by_windows
     else:
-        by_histograms = ByHistograms(query.probe("timbre"))
+        by_histograms = ByHistograms(query.prefilter_frames("timbre"))
         yield by_all(by_windows, by_histograms) if prefilter == "both" else by_histograms
     if prefilter != "histograms":
-        yield ByWindows(hops=(2,), depths=(round(10 * size),), effort=3 * size)
+        yield ByWindows(hops=(2,), depths=(round(10 * size),), nprobe_scale=3 * size)
 
 
-def match_of(archive: Archive, chain: Chain, cost: float, query_seconds: float) -> Match:
-    source = archive.source(chain.source)
+def match_of(reader: IndexReader, chain: Chain, cost: float, query_seconds: float) -> Match:
+    source = reader.source(chain.source)
     (start, end), (query_start, query_end) = chain.source_span, chain.query_span
     return Match(
         source.name,

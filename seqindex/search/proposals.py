@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.streams import cut
 from seqindex.base.types import Frames
+from seqindex.reader import IndexReader
 from seqindex.search import candidates
 
 _HISTOGRAM_CHUNKS = 64
@@ -68,7 +68,7 @@ class Shortlist(NamedTuple):
     """How many have so many votes that they are worth trying, for as long as some of them match."""
 
 
-Propose: TypeAlias = Callable[[Archive, Piece, Sequence[int], int], Sequence[Shortlist]]
+Propose: TypeAlias = Callable[[IndexReader, Piece, Sequence[int], int], Sequence[Shortlist]]
 """It is given the pitches that are wanted, and the breadth: 1, and then more as the search widens."""
 
 
@@ -78,14 +78,14 @@ class ByWindows:
 
     hops: tuple[int, ...]
     depths: tuple[int, ...]
-    effort: float = 1
+    nprobe_scale: float = 1
 
     def __call__(
-        self, archive: Archive, piece: Piece, pitches: Sequence[int], breadth: int
+        self, reader: IndexReader, piece: Piece, pitches: Sequence[int], breadth: int
     ) -> list[Shortlist]:
         pitches = [pitch for pitch in pitches if pitch < len(self.hops)]
         versions = [(piece.versions[pitch], self.hops[pitch]) for pitch in pitches]
-        found = candidates.by_windows(archive, versions, breadth, self.effort)
+        found = candidates.by_windows(reader, versions, breadth, self.nprobe_scale)
         return [
             Shortlist(
                 pitch, places.pairs(), self.depths[pitch], int(np.count_nonzero(places.support >= _PROMISING))
@@ -100,11 +100,11 @@ class ByHistograms:
     """Of the whole query."""
 
     def __call__(
-        self, archive: Archive, piece: Piece, pitches: Sequence[int], breadth: int
+        self, reader: IndexReader, piece: Piece, pitches: Sequence[int], breadth: int
     ) -> list[Shortlist]:
         timbre = self.timbre[piece.start_frame : piece.end_frame]
         places = candidates.by_histograms(
-            archive, timbre, _HISTOGRAM_CHUNKS * breadth, slack_frames(piece.frames)
+            reader, timbre, _HISTOGRAM_CHUNKS * breadth, slack_frames(piece.frames)
         )
         return [Shortlist(pitch, places.pairs(), len(places.sources)) for pitch in pitches]
 

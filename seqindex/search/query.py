@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqindex import audio
-from seqindex.archive import Archive
 from seqindex.base import limits
 from seqindex.base.types import SAMPLE_RATE, Frames, Samples
 from seqindex.base.validation import as_frames, check_frame_rate, load_array
 from seqindex.errors import InputError, UsageError
 from seqindex.features.base import AudioFeatures, Features, Role
 from seqindex.features.stream import analyse_stream
+from seqindex.reader import IndexReader
 
 QueryLike: TypeAlias = str | os.PathLike[str] | ArrayLike
 
@@ -26,7 +26,7 @@ _SILENCE = 2.0**-14  # Two steps of a 16-bit sample, which covers dither.
 
 @dataclass(frozen=True)
 class Query:
-    archive: Archive
+    reader: IndexReader
     name: str
     """What errors call it."""
     rate: float | None
@@ -37,14 +37,14 @@ class Query:
 
     def frames(self, role: Role) -> Frames:
         """As the archive would give them, had the query been added to it."""
-        return self.archive.as_stored(role, self._unscaled(role))
+        return self.reader.scale_for_scoring(role, self._unscaled(role))
 
-    def probe(self, role: Role) -> Frames:
+    def prefilter_frames(self, role: Role) -> Frames:
         """The frames to embed for the prefilter."""
-        return self.archive.as_indexed(role, self._unscaled(role))
+        return self.reader.scale_for_prefilter(role, self._unscaled(role))
 
     def _unscaled(self, role: Role) -> Frames:
-        features = self.archive.features
+        features = self.reader.features
         if not self._tracks and isinstance(features, AudioFeatures):
             blocks = list(analyse_stream(features, [self.samples]))
             for track in set(features.tracks.values()):
@@ -54,7 +54,7 @@ class Query:
 
     def require_findable(self) -> None:
         """Refuse sound that could only match by accident."""
-        if not isinstance(self.archive.features, AudioFeatures):
+        if not isinstance(self.reader.features, AudioFeatures):
             return
         if (seconds := len(self.samples) / SAMPLE_RATE) < limits.SHORTEST_SECONDS:
             raise InputError(
@@ -72,12 +72,12 @@ class LoadedQuery:
     rate: float | None
     data: Samples | Frames
 
-    def against(self, archive: Archive) -> Query:
-        if isinstance(archive.features, AudioFeatures):
-            return Query(archive, self.name, self.rate, self.data)
-        frames = as_frames(self.data, self.name, dims=archive.dims("alignment"))
-        tracks = {archive.features.tracks["alignment"].name: frames}
-        return Query(archive, self.name, self.rate, np.empty(0, np.float32), tracks)
+    def against(self, reader: IndexReader) -> Query:
+        if isinstance(reader.features, AudioFeatures):
+            return Query(reader, self.name, self.rate, self.data)
+        frames = as_frames(self.data, self.name, dims=reader.dims("alignment"))
+        tracks = {reader.features.tracks["alignment"].name: frames}
+        return Query(reader, self.name, self.rate, np.empty(0, np.float32), tracks)
 
 
 def load_query(features: Features, query: QueryLike, rate: float | None = None) -> LoadedQuery:
@@ -106,8 +106,8 @@ def load_batches(
         yield batch
 
 
-def read_query(archive: Archive, query: QueryLike, rate: float | None = None) -> Query:
-    return load_query(archive.features, query, rate).against(archive)
+def read_query(reader: IndexReader, query: QueryLike, rate: float | None = None) -> Query:
+    return load_query(reader.features, query, rate).against(reader)
 
 
 def read_stream(

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol, TypeAlias, TypeVar
 
-from seqindex.archive import Archive
+from seqindex.reader import IndexReader
 
 Answer = TypeVar("Answer")
-Question: TypeAlias = Callable[[str, Archive], Answer]
+Question: TypeAlias = Callable[[str, IndexReader], Answer]
 """Takes the name of a part, and its archive. A copy of it may run on another machine."""
 
 

@@ -12,12 +12,12 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.archive import Archive
 from seqindex.base.limits import SHORTEST_SECONDS
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
 from seqindex.features.default.evidence import audible_mask, evidence_of
+from seqindex.reader import IndexReader
 from seqindex.records import Occurrence, Repeat
 from seqindex.search.chains import Chain, Tracker, distinct, overlap
 from seqindex.search.groups import Link, RepeatSpan, groups_of, merged
@@ -37,7 +37,7 @@ Admit = Callable[[Piece, int, int], bool]
 """Whether to align a piece with this source at this offset."""
 
 
-def repeats(archive: Archive, *, min_seconds: float | None, whole: bool) -> list[Repeat]:
+def repeats(reader: IndexReader, *, min_seconds: float | None, whole: bool) -> list[Repeat]:
     """The most aired first, and then the longest."""
     if min_seconds is None:
         min_seconds = 0 if whole else _DEFAULT_SECONDS
@@ -45,37 +45,37 @@ def repeats(archive: Archive, *, min_seconds: float | None, whole: bool) -> list
         raise UsageError(f"min_seconds is {min_seconds!r}; expected a number from 0 up")
     least_frames = max(min_seconds, SHORTEST_SECONDS) * FRAME_RATE - _SLACK_FRAMES
     found = []
-    for group in merged((_duplicates if whole else _repeated)(archive, least_frames)):
-        occurrences = tuple(_occurrence(archive, span) for span in sorted(group))
+    for group in merged((_duplicates if whole else _repeated)(reader, least_frames)):
+        occurrences = tuple(_occurrence(reader, span) for span in sorted(group))
         found.append(Repeat(float(np.median([each.end - each.start for each in occurrences])), occurrences))
     return sorted(found, key=lambda repeat: (-len(repeat.occurrences), -repeat.length))
 
 
-def _repeated(archive: Archive, least_frames: float) -> Iterator[list[RepeatSpan]]:
+def _repeated(reader: IndexReader, least_frames: float) -> Iterator[list[RepeatSpan]]:
     times_found: dict[int, NDArray[np.uint8]] = {}
-    for source in archive.ids.tolist():
-        chains = _scan(archive, source, times_found, least_frames)
-        links = (link for chain in chains for link in _links(archive, source, chain))
+    for source in reader.ids.tolist():
+        chains = _scan(reader, source, times_found, least_frames)
+        links = (link for chain in chains for link in _links(reader, source, chain))
         yield from groups_of(source, links, least_frames)
         times_found.pop(source, None)
 
 
 def _scan(
-    archive: Archive, source: int, times_found: dict[int, NDArray[np.uint8]], least_frames: float
+    reader: IndexReader, source: int, times_found: dict[int, NDArray[np.uint8]], least_frames: float
 ) -> list[Chain]:
     """Where else the parts of one source occur. `times_found` counts the searches that met each frame."""
 
     def counts(source: int) -> NDArray[np.uint8]:
         if source not in times_found:
-            times_found[source] = np.zeros(archive.length(source), np.uint8)
+            times_found[source] = np.zeros(reader.length(source), np.uint8)
         return times_found[source]
 
     def elsewhere(piece: Piece, other: int, offset: int) -> bool:
         return other != source or abs(offset - piece.start_frame) > least_frames
 
-    seeker, tracker = Seeker(archive, default_aligner(), stream_cost(archive.total_frames)), Tracker()
+    seeker, tracker = Seeker(reader, default_aligner(), stream_cost(reader.total_frames)), Tracker()
     chains, searched_to = list[Chain](), 0
-    for piece in _pieces(archive, source):
+    for piece in _pieces(reader, source):
         piece.versions[0, counts(source)[piece.start_frame : piece.end_frame] >= _SEARCHES] = 0
         found = map(Chain, seeker.runs(piece, _only(elsewhere), tracker.following(piece.start_frame)))
         apart = (
@@ -93,13 +93,13 @@ def _scan(
     return [chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit]
 
 
-def _links(archive: Archive, source: int, chain: Chain) -> Iterator[Link]:
+def _links(reader: IndexReader, source: int, chain: Chain) -> Iterator[Link]:
     """A chain passes over whatever lies between its runs. Cut it where the frames differ for a second."""
     (start, end), (rows, columns) = chain.query_span, chain.path().T
     path = np.interp(np.arange(start, end), rows, columns)
     evidence = np.concatenate(
         [
-            _evidence(archive, source, start + first, chain.source, path[first : first + _BLOCK_FRAMES])
+            _evidence(reader, source, start + first, chain.source, path[first : first + _BLOCK_FRAMES])
             for first in range(0, len(path), _BLOCK_FRAMES)
         ]
     )
@@ -113,33 +113,33 @@ def _links(archive: Archive, source: int, chain: Chain) -> Iterator[Link]:
             yield Link(start + first, chain.source, path[first:last])
 
 
-def _evidence(archive: Archive, source: int, start: int, other: int, path: Floats) -> Floats:
-    columns = np.rint(path).astype(int).clip(0, archive.length(other) - 1)
-    theirs = archive.frames("alignment", other, int(columns[0]), int(columns[-1]) + 1)[columns - columns[0]]
-    return evidence_of(archive.frames("alignment", source, start, start + len(path)), theirs)
+def _evidence(reader: IndexReader, source: int, start: int, other: int, path: Floats) -> Floats:
+    columns = np.rint(path).astype(int).clip(0, reader.length(other) - 1)
+    theirs = reader.frames("alignment", other, int(columns[0]), int(columns[-1]) + 1)[columns - columns[0]]
+    return evidence_of(reader.frames("alignment", source, start, start + len(path)), theirs)
 
 
-def _duplicates(archive: Archive, least_frames: float) -> Iterator[list[RepeatSpan]]:
+def _duplicates(reader: IndexReader, least_frames: float) -> Iterator[list[RepeatSpan]]:
     grouped: set[int] = set()
-    for source, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
-        if source not in grouped and length >= least_frames and (twins := _twins(archive, source)):
+    for source, length in zip(reader.ids.tolist(), reader.lengths.tolist(), strict=True):
+        if source not in grouped and length >= least_frames and (twins := _twins(reader, source)):
             grouped |= twins
-            yield [RepeatSpan(each, 0, archive.length(each)) for each in [source, *twins]]
+            yield [RepeatSpan(each, 0, reader.length(each)) for each in [source, *twins]]
 
 
-def _twins(archive: Archive, source: int) -> set[int]:
-    length = archive.length(source)
+def _twins(reader: IndexReader, source: int) -> set[int]:
+    length = reader.length(source)
     spare = (1 - _WHOLE_SHARE) * length + _SLACK_FRAMES
 
     def alike(piece: Piece, other: int, offset: int) -> bool:
         return (
             other != source
-            and max(abs(archive.length(other) - length), abs(offset - piece.start_frame)) <= spare
+            and max(abs(reader.length(other) - length), abs(offset - piece.start_frame)) <= spare
         )
 
-    seeker = Seeker(archive, default_aligner(), search_cost(archive.total_frames, 1))
+    seeker = Seeker(reader, default_aligner(), search_cost(reader.total_frames, 1))
     tracker, heard, reached, missed = Tracker(np.inf), 0, 0, dict[Chain, int]()
-    for piece in _pieces(archive, source):
+    for piece in _pieces(reader, source):
         tracker.add(seeker.runs(piece, _only(alike), tracker.following(piece.start_frame)), piece.start_frame)
         new = reached + np.flatnonzero(audible_mask(piece.versions[0, reached - piece.start_frame :]))
         missed = {chain: missed.get(chain, heard) + _unmatched(chain, new) for chain in tracker.open}
@@ -148,7 +148,7 @@ def _twins(archive: Archive, source: int) -> set[int]:
         if heard > spare and not tracker.open:
             break  # Too much has gone by for any source to be a twin.
     confident = (chain for chain in tracker.open if chain.logit >= seeker.least_logit)
-    return {chain.source for chain in confident if _unplayed(archive, chain) <= spare}
+    return {chain.source for chain in confident if _unplayed(reader, chain) <= spare}
 
 
 def _unmatched(chain: Chain, frames: Ints) -> int:
@@ -157,33 +157,33 @@ def _unmatched(chain: Chain, frames: Ints) -> int:
     return int(np.count_nonzero((frames < last.query_start) | (frames >= last.query_end)))
 
 
-def _unplayed(archive: Archive, chain: Chain) -> int:
+def _unplayed(reader: IndexReader, chain: Chain) -> int:
     """How many audible frames of the chain's source none of its runs covers."""
-    left = np.concatenate([audible_mask(block) for block in _blocks(archive, chain.source)])
+    left = np.concatenate([audible_mask(block) for block in _blocks(reader, chain.source)])
     for run in chain.runs:
         left[max(round(run.path[0]), 0) : round(run.path[-1]) + 1] = False
     return int(np.count_nonzero(left))
 
 
 def _only(admit: Admit) -> Propose:
-    def propose(archive: Archive, piece: Piece, pitches: Sequence[int], breadth: int) -> list[Shortlist]:
-        [shortlist] = _BY_WINDOWS(archive, piece, pitches, breadth)
+    def propose(reader: IndexReader, piece: Piece, pitches: Sequence[int], breadth: int) -> list[Shortlist]:
+        [shortlist] = _BY_WINDOWS(reader, piece, pitches, breadth)
         return [shortlist._replace(places=(place for place in shortlist.places if admit(piece, *place)))]
 
     return propose
 
 
-def _pieces(archive: Archive, source: int) -> Iterator[Piece]:
-    return pieces((block[:, None] for block in _blocks(archive, source)), _PIECE_FRAMES, _HOP_FRAMES)
+def _pieces(reader: IndexReader, source: int) -> Iterator[Piece]:
+    return pieces((block[:, None] for block in _blocks(reader, source)), _PIECE_FRAMES, _HOP_FRAMES)
 
 
-def _blocks(archive: Archive, source: int) -> Iterator[Frames]:
-    for start in range(0, archive.length(source), _BLOCK_FRAMES):
-        yield archive.frames("alignment", source, start, start + _BLOCK_FRAMES)
+def _blocks(reader: IndexReader, source: int) -> Iterator[Frames]:
+    for start in range(0, reader.length(source), _BLOCK_FRAMES):
+        yield reader.frames("alignment", source, start, start + _BLOCK_FRAMES)
 
 
-def _occurrence(archive: Archive, span: RepeatSpan) -> Occurrence:
-    source = archive.source(span.source)
+def _occurrence(reader: IndexReader, span: RepeatSpan) -> Occurrence:
+    source = reader.source(span.source)
     return Occurrence(
         source.name, max(span.start / FRAME_RATE, 0.0), min(span.end / FRAME_RATE, source.duration)
     )

@@ -9,9 +9,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from seqindex.archive import Archive, FrameSpan
 from seqindex.base.types import Frames
 from seqindex.features.default import DefaultFeatures
+from seqindex.reader import FrameSpan, IndexReader
 from seqindex.records import Effort
 from seqindex.reranking.contract import Aligner
 from seqindex.reranking.registry import resolve
@@ -34,7 +34,7 @@ def default_aligner() -> Aligner:
 
 @dataclass
 class Seeker:
-    archive: Archive
+    reader: IndexReader
     aligner: Aligner
     least_logit: float
     """What a run needs to count as found."""
@@ -65,10 +65,10 @@ class Seeker:
             if _NEIGHBOURS_A_MATCH * len(matches) < NEIGHBOURS * breadth:
                 return _unique(runs)
             breadth *= 4
-            proposed = propose(self.archive, piece, sorted({run.pitch for run in matches}), breadth)
+            proposed = propose(self.reader, piece, sorted({run.pitch for run in matches}), breadth)
 
     def shortlists(self, piece: Piece, propose: Propose) -> Sequence[Shortlist]:
-        return propose(self.archive, piece, range(len(piece.versions)), 1)
+        return propose(self.reader, piece, range(len(piece.versions)), 1)
 
     def scan(self, piece: Piece) -> list[Run]:
         """The runs at every offset at which the piece overlaps a source.
@@ -76,11 +76,11 @@ class Seeker:
         A dozen places at a time are first aligned as one: if that gives nothing, nor can any of them.
         """
         runs: list[Run] = []
-        for source, length in zip(self.archive.ids.tolist(), self.archive.lengths.tolist(), strict=True):
+        for source, length in zip(self.reader.ids.tolist(), self.reader.lengths.tolist(), strict=True):
             slack = slack_frames(min(piece.frames, length))
             for first in range(slack - piece.frames, length, 12 * slack):
                 offsets = range(first, min(first + 12 * slack, length), slack)
-                frames = self.archive.frames(
+                frames = self.reader.frames(
                     "alignment", source, first - slack, offsets[-1] + piece.frames + slack
                 )
                 for pitch, query in enumerate(piece.versions):
@@ -95,7 +95,7 @@ class Seeker:
         while batch := list(islice(waiting, _BATCH)):
             regions: dict[tuple[int, int], list[FrameSpan]] = defaultdict(list)
             for source, offset in batch:
-                length = self.archive.length(source)
+                length = self.reader.length(source)
                 slack, rows = slack_frames(min(frames, length)), (0, frames)
                 if length < frames:  # A piece can hold this several times: leave it the frames for one.
                     rows = max(-offset - slack, 0), min(length - offset + slack, frames)
@@ -107,13 +107,13 @@ class Seeker:
                 )
 
     def _judge(self, query: Frames, start_frame: int, pitch: int, regions: Sequence[FrameSpan]) -> list[Run]:
-        features, runs = self.archive.features, []
+        features, runs = self.reader.features, []
         assert isinstance(features, DefaultFeatures)
-        frames = self.archive.joined("alignment", regions)
+        frames = self.reader.joined("alignment", regions)
         borders = list(accumulate((end - first for _, first, end in regions), initial=0))
         for alignment in self.aligner.align(query, frames, np.array(borders), _LEAST_EVIDENCE):
             source, first, _ = regions[number := alignment.candidate]
-            extent = -first, self.archive.length(source) - first
+            extent = -first, self.reader.length(source) - first
             measured = measure(
                 query, frames[borders[number] : borders[number + 1]], extent, alignment, pitch > 0
             )

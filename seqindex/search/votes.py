@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.archive import Neighbours
 from seqindex.base.types import Floats, Ints
 from seqindex.kernels.jit import kernel
+from seqindex.reader import Neighbours
 
 _SOURCE_BITS = 36
 _AHEAD = 1 << 24  # Keeps offsets positive: a query may start before its source does.

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from seqindex.archive import Archive
 from seqindex.base.threads import serial_blas
 from seqindex.ingest import maintenance
+from seqindex.reader import IndexReader
 from seqindex.records import Source
 from seqindex.reports import Info
 from seqindex.reranking.contract import Reranker
@@ -17,7 +17,7 @@ from seqindex.search.questions import Answer, Question
 from seqindex.searching import Searchable
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
-from seqindex.union.part import Common, Tally, part_archive
+from seqindex.union.part import Common, Tally, open_part_reader
 from seqindex.union.whole import Member, SourceGoneError, Whole
 
 Job: TypeAlias = Callable[[Store], Answer]
@@ -93,7 +93,10 @@ class Divided(Searchable):
             return whole.common(reranker, labels)
 
     def _look(
-        self, jobs: Mapping[str, Callable[[Archive], Answer]], common: Common, where: Metadata | None = None
+        self,
+        jobs: Mapping[str, Callable[[IndexReader], Answer]],
+        common: Common,
+        where: Metadata | None = None,
     ) -> dict[str, Answer]:
         return self._run({part: partial(_in_part, job, where, common) for part, job in jobs.items()})
 
@@ -103,7 +106,7 @@ class Divided(Searchable):
 
 
 def _in_part(
-    job: Callable[[Archive], Answer], where: Metadata | None, common: Common, store: Store
+    job: Callable[[IndexReader], Answer], where: Metadata | None, common: Common, store: Store
 ) -> Answer:
-    with part_archive(store, where, common) as archive:
-        return job(archive)
+    with open_part_reader(store, where, common) as reader:
+        return job(reader)

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
-from seqindex.archive import Archive, store_archive
 from seqindex.base.threads import serial_blas
 from seqindex.errors import UsageError
 from seqindex.ingest import maintenance
 from seqindex.ingest.merge import require_alike
+from seqindex.reader import IndexReader, open_reader
 from seqindex.reports import Info
 from seqindex.search.questions import Answer
 from seqindex.searching import Local
@@ -61,11 +61,11 @@ class UnionIndex(Divided, Local):
         return [places[path] << 32 | source.id for path, source in members]
 
     @contextmanager
-    def _archive(self, where: Metadata | None = None) -> Iterator[Archive]:
+    def _reader(self, where: Metadata | None = None) -> Iterator[IndexReader]:
         with ExitStack() as stack, serial_blas():
-            held = {path: stack.enter_context(store_archive(s, where)) for path, s in self._stores.items()}
+            held = {path: stack.enter_context(open_reader(s, where)) for path, s in self._stores.items()}
 
-            def look(jobs: Mapping[str, Callable[[Archive], Answer]], _: Common) -> dict[str, Answer]:
+            def look(jobs: Mapping[str, Callable[[IndexReader], Answer]], _: Common) -> dict[str, Answer]:
                 return {path: job(held[path]) for path, job in jobs.items()}
 
             members = [

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from seqindex.archive import Archive, Neighbours
-from seqindex.archive.corpus import Corpus
 from seqindex.base.lru import Value
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.base import Role
+from seqindex.reader import IndexReader, Neighbours
+from seqindex.reader.corpus_fit import FittedFrames
 from seqindex.reranking.contract import Reranker
 from seqindex.store.metadata import Metadata
 from seqindex.store.schema import CorpusFit
@@ -45,43 +45,43 @@ class Common:
     fit: str = ""
     scaling: Mapping[str, Floats] = field(default_factory=dict)
     models: Mapping[Hashable, Any] = field(default_factory=dict)
-    """Corpus models by `model_key`, and what the whole was asked to `remember`."""
+    """Corpus models by `model_key`, and what the whole was asked to `cached`."""
 
 
-class Part(Archive):
+class Part(IndexReader):
     """It scores by the fit of the whole. Its prefilter only proposes, and keeps the part's own fit."""
 
     def __init__(self, snapshot: Snapshot, where: Metadata | None, common: Common) -> None:
         super().__init__(snapshot, where)
-        self._own, self._common = Archive(snapshot, where), common
+        self._own, self._common = IndexReader(snapshot, where), common
         self.total_frames = common.total_frames
 
-    def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        value: Value = self._common.models[key] if key in self._common.models else super().remember(key, make)
+    def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        value: Value = self._common.models[key] if key in self._common.models else super().cached(key, make)
         return value
 
     def corpus_model(self, reranker: Reranker) -> Model:
         model: Model = self._common.models[reranker.model_key] if reranker.fits_corpus else {}
         return model
 
-    def as_indexed(self, role: Role, frames: Frames) -> Frames:
-        return self._own.as_indexed(role, frames)
+    def scale_for_prefilter(self, role: Role, frames: Frames) -> Frames:
+        return self._own.scale_for_prefilter(role, frames)
 
     def embedding_model(self, name: str) -> Model:
         return self._own.embedding_model(name)
 
-    def neighbours(self, name: str, vectors: Floats, k: int, *, effort: float = 1) -> Neighbours:
-        return self._own.neighbours(name, vectors, k, effort=effort)
+    def neighbours(self, name: str, vectors: Floats, k: int, *, nprobe_scale: float = 1) -> Neighbours:
+        return self._own.neighbours(name, vectors, k, nprobe_scale=nprobe_scale)
 
     @cached_property
-    def _corpus(self) -> Corpus:
+    def _corpus(self) -> FittedFrames:
         common, no_sample = self._common, np.empty((0, 2), np.int64)
-        return Corpus(
+        return FittedFrames(
             self._snapshot, CorpusFit(common.fit, common.total_frames, no_sample, common.scaling, {})
         )
 
 
 @contextmanager
-def part_archive(store: Store, where: Metadata | None, common: Common) -> Iterator[Part]:
+def open_part_reader(store: Store, where: Metadata | None, common: Common) -> Iterator[Part]:
     with store.snapshot() as snapshot, serial_blas():
         yield Part(snapshot, where, common)

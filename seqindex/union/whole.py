@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from seqindex.archive import Archive, FrameSpan, Neighbours
-from seqindex.archive.corpus import choose_chunks, scaling_of
-from seqindex.archive.neighbours import nearest_of
 from seqindex.base.lru import LruCache, Value
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.errors import StoreError
 from seqindex.features.base import Features, Role
+from seqindex.reader import FrameSpan, IndexReader, Neighbours
+from seqindex.reader.corpus_fit import choose_chunks, scaling_of
+from seqindex.reader.knn import nearest_of
 from seqindex.records import Source
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.search.likeness.labels import labelled_model
@@ -25,7 +25,7 @@ from seqindex.union.part import Common, Tally
 
 class Look(Protocol):
     def __call__(
-        self, jobs: Mapping[str, Callable[[Archive], Answer]], common: Common, /
+        self, jobs: Mapping[str, Callable[[IndexReader], Answer]], common: Common, /
     ) -> dict[str, Answer]:
         """Give each named part its job."""
 
@@ -40,7 +40,7 @@ class SourceGoneError(StoreError):
     """A source was removed between listing it and reading it."""
 
 
-class Whole(Archive):
+class Whole(IndexReader):
     """Ids count the `members` from 1. It serves fitting, and searches by embeddings that are not fitted."""
 
     def __init__(
@@ -51,24 +51,24 @@ class Whole(Archive):
         self.lengths = np.array([member.source.frames for member in members], np.int64)
         self.total_frames = sum(tally.frames for tally in tallies.values())
         self._fit_cache = LruCache(16)
-        self._remembered: dict[Hashable, Any] = {}
+        self._cached: dict[Hashable, Any] = {}
 
     def common(self, reranker: Reranker | None, labels: str | None) -> Common:
         models: dict[Hashable, Any] = {}
         if reranker and labels is not None and self._members:
             labelled_model(self, reranker, labels)
-            models |= self._remembered
+            models |= self._cached
         if reranker and reranker.fits_corpus:
             models[reranker.model_key] = self.corpus_model(reranker)
         return Common(self.total_frames, self.fit, self._scaling, models)
 
     @property
-    def whole(self) -> Archive:
+    def unfiltered(self) -> IndexReader:
         return self
 
-    def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        value: Value = self._remembered[key] if key in self._remembered else make()
-        self._remembered[key] = value
+    def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        value: Value = self._cached[key] if key in self._cached else make()
+        self._cached[key] = value
         return value
 
     def source(self, id: int) -> Source:
@@ -91,9 +91,11 @@ class Whole(Archive):
         changes = sorted((part, tally.changes, tally.frames) for part, tally in self.tallies.items())
         return hashlib.sha256(encoding.encode(changes)).hexdigest()[:16]
 
-    def neighbours(self, name: str, vectors: Floats, k: int, *, effort: float = 1) -> Neighbours:
+    def neighbours(self, name: str, vectors: Floats, k: int, *, nprobe_scale: float = 1) -> Neighbours:
         assert not self.embeddings[name].fitted
-        jobs = dict.fromkeys(self._ids_by_part, lambda part: part.neighbours(name, vectors, k, effort=effort))
+        jobs = dict.fromkeys(
+            self._ids_by_part, lambda part: part.neighbours(name, vectors, k, nprobe_scale=nprobe_scale)
+        )
         found = []
         for part, (sources, frames, distances) in self._look(jobs, Common(self.total_frames)).items():
             ids = self._ids_by_part[part].take(sources, mode="clip")
@@ -147,7 +149,7 @@ class Whole(Archive):
         return [next(queues[part]) for part in order]
 
 
-def _read(role: Role, spans: Sequence[FrameSpan], part: Archive) -> list[Frames]:
+def _read(role: Role, spans: Sequence[FrameSpan], part: IndexReader) -> list[Frames]:
     try:
         return part.spans(role, spans)
     except KeyError:

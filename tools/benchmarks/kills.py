@@ -22,10 +22,10 @@ from pathlib import Path
 import numpy as np
 
 import seqindex
-from seqindex.archive import store_archive
 from seqindex.audio import save
 from seqindex.base.types import SAMPLE_RATE, Frames
 from seqindex.prefilter.window_embedding import HOP_FRAMES, SPAN_FRAMES
+from seqindex.reader import open_reader
 from seqindex.store import writer
 from seqindex.store.store import Store
 
@@ -121,7 +121,7 @@ def _kill_writer(folder: Path, step: str, delay: float) -> int | None:
 
 
 def _contents(folder: Path) -> Contents:
-    with closing(Store.open(folder / "index")) as store, store_archive(store) as archive:
+    with closing(Store.open(folder / "index")) as store, open_reader(store) as archive:
         return {archive.source(id).name: archive.frames("alignment", id) for id in archive.ids.tolist()}
 
 
@@ -137,7 +137,7 @@ def _faults(folder: Path, before: Contents, after: Contents, committed: int) -> 
     for name, frames in found.items():
         if not any(np.array_equal(frames, state.get(name, ())) for state in (before, after)):
             yield f"{name} is not whole"
-    with closing(Store.open(folder / "index")) as store, store_archive(store) as archive:
+    with closing(Store.open(folder / "index")) as store, open_reader(store) as archive:
         for id in archive.ids.tolist():
             start = (archive.length(id) - SPAN_FRAMES) // HOP_FRAMES * HOP_FRAMES
             vectors = archive.embeddings["windows"].embed([archive.frames("alignment", id, start)], {})[:1]

@@ -7,11 +7,11 @@ from numbers import Integral
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.chunk_embeddings import ChunkEmbedding
 from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE
+from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Hits, Locator, Reranker
 from seqindex.reranking.pruning import MaxDistance, nearest
 from seqindex.results import Matches
@@ -39,55 +39,55 @@ class Vectors:
     """The identity of the corpus fit. Vectors of different fits cannot be compared."""
 
 
-def chunk_vectors(archive: Archive, *, whole: bool = False, embedding: str | None = None) -> Vectors:
+def chunk_vectors(reader: IndexReader, *, whole: bool = False, embedding: str | None = None) -> Vectors:
     """A vector for each chunk in scope, or with `whole` for each source."""
-    name, size = _embedding_name(archive, embedding), archive.features.chunk_frames
+    name, size = _embedding_name(reader, embedding), reader.features.chunk_frames
     ids: list[int] = []
     names: list[str] = []
     times = [np.empty((0, 2))]
-    for source in map(archive.source, archive.ids.tolist()):
+    for source in map(reader.source, reader.ids.tolist()):
         chunks = [_WHOLE_SOURCE] if whole else range(-(-source.frames // size))
         ids += (source.id << _CHUNK_BITS | chunk for chunk in chunks)
         names += [source.name] * len(chunks)
         borders = np.append(np.arange(len(chunks)) * size / (source.rate or 1), source.duration)
         times.append(np.column_stack([borders[:-1], borders[1:]]))
-    spans = _timbre_spans(archive, whole)
+    spans = _timbre_spans(reader, whole)
     vectors = []
     while batch := list(islice(spans, 1 if whole else _BATCH)):
-        vectors.append(_embed(archive, name, batch))
+        vectors.append(_embed(reader, name, batch))
     starts, ends = np.concatenate(times).T
     stacked = np.concatenate(vectors) if vectors else np.empty((0, 0), np.float32)
-    return Vectors(np.array(ids, np.int64), stacked, names, starts, ends, archive.fit)
+    return Vectors(np.array(ids, np.int64), stacked, names, starts, ends, reader.fit)
 
 
-def _timbre_spans(archive: Archive, whole: bool) -> Iterator[Frames]:
+def _timbre_spans(reader: IndexReader, whole: bool) -> Iterator[Frames]:
     """The frames of each source, or of each chunk, which are read a batch at a time."""
-    size = archive.features.chunk_frames
-    for id, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True):
+    size = reader.features.chunk_frames
+    for id, length in zip(reader.ids.tolist(), reader.lengths.tolist(), strict=True):
         if whole:
-            yield archive.frames("timbre", id)
+            yield reader.frames("timbre", id)
             continue
         for first in range(0, length, _BATCH * size):
-            frames = archive.frames("timbre", id, first, first + _BATCH * size)
+            frames = reader.frames("timbre", id, first, first + _BATCH * size)
             yield from (frames[start : start + size] for start in range(0, len(frames), size))
 
 
 def query_vector(
-    archive: Archive, query: Query, *, embedding: str | None = None, fit: str | None = None
+    reader: IndexReader, query: Query, *, embedding: str | None = None, fit: str | None = None
 ) -> Floats:
     """The vector with which to search exported ones. Pass their `fit` to learn when they are stale."""
-    if not archive.total_frames:
+    if not reader.total_frames:
         raise UsageError("the index is empty, so it has no vectors to compare with: add to it first")
-    if fit not in (None, archive.fit):
+    if fit not in (None, reader.fit):
         raise UsageError(
-            f"the vectors are of fit {fit}, but the index now has {archive.fit}: export them again"
+            f"the vectors are of fit {fit}, but the index now has {reader.fit}: export them again"
         )
-    vector: Floats = _embed(archive, _embedding_name(archive, embedding), [query.frames("timbre")])[0]
+    vector: Floats = _embed(reader, _embedding_name(reader, embedding), [query.frames("timbre")])[0]
     return vector
 
 
 def rerank_ids(
-    archive: Archive,
+    reader: IndexReader,
     query: Query,
     ids: Iterable[int],
     reranker: Reranker,
@@ -96,46 +96,46 @@ def rerank_ids(
     max_distance: MaxDistance = None,
 ) -> Matches:
     """A match for each id, best first. Those of removed sources, and Faiss's -1, are left out."""
-    known = _known(archive, ids)
+    known = _known(reader, ids)
     if not known:
         return Matches()
-    scorer = prepared(archive, query, reranker)
-    spans = np.array([_span(archive, id) for id in known])
+    scorer = prepared(reader, query, reranker)
+    spans = np.array([_span(reader, id) for id in known])
     if isinstance(scorer, Locator):  # A span whose middle is in the chunk may reach out of it.
         spans = (spans + np.array([0, -1, 1]) * (scorer.reach_frames // 3)).clip(0)
-    candidates = (archive.candidate(reranker, *span) for span in spans.tolist())
+    candidates = (reader.candidate(reranker, *span) for span in spans.tolist())
     ranking = nearest(scorer, candidates, k=k, max_distance=max_distance)
     sources, starts, _ = spans[ranking.positions].T
     hits = Hits(sources, starts + ranking.spans[:, 0], starts + ranking.spans[:, 1], ranking.distances)
-    matches = zip(matches_of(archive, query, reranker, scorer, hits), ranking.positions, strict=True)
+    matches = zip(matches_of(reader, query, reranker, scorer, hits), ranking.positions, strict=True)
     return Matches((replace(match, id=known[at]) for match, at in matches), ranking.effort)
 
 
-def _known(archive: Archive, ids: Iterable[int]) -> list[int]:
+def _known(reader: IndexReader, ids: Iterable[int]) -> list[int]:
     given = list(ids)
     for id in given:
         if not isinstance(id, Integral) or not (id == -1 or 1 << _CHUNK_BITS <= int(id) < 1 << 63):
             raise InputError(f"an id is {id!r}; expected one of Vectors.ids, and not a row number")
     unique = np.array(list(dict.fromkeys(given)), np.int64)
-    known: list[int] = unique[np.isin(unique >> _CHUNK_BITS, archive.ids)].tolist()
+    known: list[int] = unique[np.isin(unique >> _CHUNK_BITS, reader.ids)].tolist()
     for id in known:
-        _, start, end = _span(archive, id)
+        _, start, end = _span(reader, id)
         if start >= end:
             raise InputError(f"id {id} is past the end of its source; expected one that this index exported")
     return known
 
 
-def _span(archive: Archive, id: int) -> tuple[int, int, int]:
-    source, chunk, size = id >> _CHUNK_BITS, id & _WHOLE_SOURCE, archive.features.chunk_frames
+def _span(reader: IndexReader, id: int) -> tuple[int, int, int]:
+    source, chunk, size = id >> _CHUNK_BITS, id & _WHOLE_SOURCE, reader.features.chunk_frames
     if chunk == _WHOLE_SOURCE:
-        return source, 0, archive.length(source)
-    return source, chunk * size, min((chunk + 1) * size, archive.length(source))
+        return source, 0, reader.length(source)
+    return source, chunk * size, min((chunk + 1) * size, reader.length(source))
 
 
-def _embedding_name(archive: Archive, name: str | None) -> str:
+def _embedding_name(reader: IndexReader, name: str | None) -> str:
     names = [
         each.name
-        for each in archive.embeddings.values()
+        for each in reader.embeddings.values()
         if each is SEQUENCE_SHAPE or isinstance(each, ChunkEmbedding)
     ]
     if name not in (None, *names):
@@ -143,8 +143,8 @@ def _embedding_name(archive: Archive, name: str | None) -> str:
     return name or names[0]
 
 
-def _embed(archive: Archive, name: str, spans: list[Frames]) -> Floats:
-    embedding, model = archive.embeddings[name], archive.embedding_model(name)
+def _embed(reader: IndexReader, name: str, spans: list[Frames]) -> Floats:
+    embedding, model = reader.embeddings[name], reader.embedding_model(name)
     if isinstance(embedding, ChunkEmbedding):
         return embedding.embed_spans(spans, model)
     return embedding.embed(spans, model)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.validation import check_k
+from seqindex.reader import IndexReader
 from seqindex.records import Match
 from seqindex.reranking.contract import Context, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance
@@ -22,23 +22,23 @@ def wanted(k: int | None, max_distance: MaxDistance) -> int | None:
     return _DEFAULT_K if k is None and max_distance is None else k
 
 
-def prepared(archive: Archive, query: Query, reranker: Reranker) -> Scorer:
-    context = Context(features=archive.features.name, model=archive.corpus_model(reranker))
+def prepared(reader: IndexReader, query: Query, reranker: Reranker) -> Scorer:
+    context = Context(features=reader.features.name, model=reader.corpus_model(reranker))
     return reranker.prepare(query.frames(reranker.reads), context)
 
 
 def matches_of(
-    archive: Archive, query: Query, reranker: Reranker, scorer: Scorer, hits: Hits
+    reader: IndexReader, query: Query, reranker: Reranker, scorer: Scorer, hits: Hits
 ) -> Iterator[Match]:
     """A match for each hit, whose `candidates` are the ids of sources."""
     query_frames, cells = len(query.frames(reranker.reads)), 0
     for id, start, end, distance in zip(*(column.tolist() for column in hits), strict=True):
-        source = archive.source(id)
+        source = reader.source(id)
         rate = source.rate or 1
         query_rate = (query.rate or rate) if source.rate else 1
         cells += query_frames * (end - start)
         has_path = cells <= _PATH_CELLS and type(scorer).path is not Scorer.path
-        path = scorer.path(archive.frames(reranker.reads, id, start, end)) if has_path else None
+        path = scorer.path(reader.frames(reranker.reads, id, start, end)) if has_path else None
         yield Match(
             source.name,
             start / rate,

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import Frames, Ints, Model
 from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE, principal
+from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Candidate, Context, Locator
 from seqindex.reranking.registry import resolve
 
@@ -30,14 +30,14 @@ class _Outline(NamedTuple):
     first_steps: Ints
 
 
-def by_outline(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]:
+def by_outline(reader: IndexReader, query: Frames, count: int) -> tuple[Ints, Ints]:
     """The sources and first frames of the `count` places whose outline aligns best, best first."""
-    outline = archive.remember("outline", lambda: _outline(archive.whole))
+    outline = reader.cached("outline", lambda: _outline(reader.unfiltered))
     coarser = max(1, len(query) // (_STEP_FRAMES * _QUERY_STEPS))
-    sketch = _means(_steps(query, archive.embedding_model(SEQUENCE_SHAPE.name)), coarser)
+    sketch = _means(_steps(query, reader.embedding_model(SEQUENCE_SHAPE.name)), coarser)
     locator = resolve("dtw").prepare(sketch, Context())
     assert isinstance(locator, Locator)
-    in_scope, cell = np.isin(outline.ids, archive.ids), coarser * max(1, len(sketch) // 2)
+    in_scope, cell = np.isin(outline.ids, reader.ids), coarser * max(1, len(sketch) // 2)
     best = np.full(len(outline.steps) // cell + 1, np.inf)
     last_steps = np.zeros(len(best), np.int64)
     limit, size = np.inf, coarser * max(_BLOCK_STEPS, 8 * locator.reach_frames)
@@ -59,15 +59,15 @@ def by_outline(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]
     return outline.ids[owners], (steps - outline.first_steps[owners] + coarser) * _STEP_FRAMES - len(query)
 
 
-def _outline(archive: Archive) -> _Outline:
-    model, size = archive.embedding_model(SEQUENCE_SHAPE.name), _BLOCK_STEPS * _STEP_FRAMES
+def _outline(reader: IndexReader) -> _Outline:
+    model, size = reader.embedding_model(SEQUENCE_SHAPE.name), _BLOCK_STEPS * _STEP_FRAMES
     blocks = [
-        _steps(archive.frames("alignment", id, start, start + size), model)
-        for id, length in zip(archive.ids.tolist(), archive.lengths.tolist(), strict=True)
+        _steps(reader.frames("alignment", id, start, start + size), model)
+        for id, length in zip(reader.ids.tolist(), reader.lengths.tolist(), strict=True)
         for start in range(0, length, size)
     ]
-    counts = -(-archive.lengths // _STEP_FRAMES)
-    return _Outline(np.concatenate(blocks), archive.ids, counts.cumsum() - counts)
+    counts = -(-reader.lengths // _STEP_FRAMES)
+    return _Outline(np.concatenate(blocks), reader.ids, counts.cumsum() - counts)
 
 
 def _steps(frames: Frames, model: Model) -> Frames:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import Ints
+from seqindex.reader import IndexReader
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Reranker
 from seqindex.reranking.hits import NO_HITS, joined, ranked
@@ -19,7 +19,7 @@ _MOST_SHORTLIST = 4096
 
 
 def nearest_sequences(
-    archive: Archive,
+    reader: IndexReader,
     query: Query,
     reranker: Reranker,
     *,
@@ -29,29 +29,29 @@ def nearest_sequences(
 ) -> Matches:
     """One match for each of the nearest sources. Ties go to the one that was added first."""
     k = wanted(k, max_distance)
-    if not len(archive.ids):
+    if not len(reader.ids):
         return Matches()
-    scorer = prepared(archive, query, reranker)
+    scorer = prepared(reader, query, reranker)
     limit = distance_limit(scorer, max_distance)
     best, effort, seen = NO_HITS, Effort(), np.empty(0, np.int64)
 
     def score(sources: Ints) -> None:
         nonlocal best, effort, seen
         ids = np.setdiff1d(sources, seen)
-        candidates = (archive.candidate(reranker, id, 0, archive.length(id)) for id in ids.tolist())
+        candidates = (reader.candidate(reranker, id, 0, reader.length(id)) for id in ids.tolist())
         ceiling = float(best.distances[-1]) if len(best.distances) == k else limit
         ranking = nearest(scorer, candidates, k=k, max_distance=ceiling)
         hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
         best, effort, seen = ranked(joined([best, hits]), k), effort + ranking.effort, np.union1d(seen, ids)
 
-    count = max(_LEAST_SHORTLIST, min(len(archive.ids) // 32, _MOST_SHORTLIST), 16 * (k or 0))
-    while not exact and 2 * count < len(archive.ids):
-        shortlist = like_sources(archive, query.frames("alignment"), count)
+    count = max(_LEAST_SHORTLIST, min(len(reader.ids) // 32, _MOST_SHORTLIST), 16 * (k or 0))
+    while not exact and 2 * count < len(reader.ids):
+        shortlist = like_sources(reader, query.frames("alignment"), count)
         score(shortlist)
         ranks = np.flatnonzero(np.isin(shortlist, best.candidates))
         if is_long_enough(ranks, len(shortlist) // 4) and (max_distance is not None or len(ranks) == k):
             break
         count *= 2
     else:
-        score(archive.ids)
-    return Matches(matches_of(archive, query, reranker, scorer, best), effort)
+        score(reader.ids)
+    return Matches(matches_of(reader, query, reranker, scorer, best), effort)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE, WINDOWS, Shapes
+from seqindex.reader import IndexReader
 
 _STRETCHES = (0.65, 0.8, 1.0, 1.25, 1.5)
 _PARTS = 6
@@ -14,10 +14,10 @@ _LEAST_NEIGHBOURS = 128
 SHORTEST_QUERY_FRAMES = 16
 
 
-def like_sources(archive: Archive, query: Frames, count: int) -> Ints:
+def like_sources(reader: IndexReader, query: Frames, count: int) -> Ints:
     """Up to `count` sources whose whole shape is nearest, nearest first."""
-    vector = SEQUENCE_SHAPE.embed([query], archive.embedding_model(SEQUENCE_SHAPE.name))
-    sources: Ints = archive.neighbours(SEQUENCE_SHAPE.name, vector, count, effort=_EFFORT).sources[0]
+    vector = SEQUENCE_SHAPE.embed([query], reader.embedding_model(SEQUENCE_SHAPE.name))
+    sources: Ints = reader.neighbours(SEQUENCE_SHAPE.name, vector, count, nprobe_scale=_EFFORT).sources[0]
     return sources[sources >= 0]
 
 
@@ -26,18 +26,18 @@ def is_long_enough(ranks: Ints, head: int) -> bool:
     return bool(np.sum(ranks >= head) <= len(ranks) // 40)
 
 
-def like_places(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints]:
+def like_places(reader: IndexReader, query: Frames, count: int) -> tuple[Ints, Ints]:
     """The sources and first frames of up to `count` places that resemble the query, best first.
 
     Windows of the query, at two sizes and several speeds, vote for where its middle lies. Each part of the
     query has one vote a size for each place, so that a place needs all of the query to rank well.
     """
     sizes = [shapes for shapes in WINDOWS if (shapes.span_frames or 0) <= len(query)][-2:]
-    ballots = [_ballots(archive, shapes, query, count) for shapes in sizes]
+    ballots = [_ballots(reader, shapes, query, count) for shapes in sizes]
     voters = np.concatenate([parts + size * _PARTS for size, (_, _, parts, _) in enumerate(ballots)])
     sources, middles, _, weights = (np.concatenate(column) for column in zip(*ballots, strict=True))
     cell = len(query) // 2
-    cells_a_source = int(archive.lengths.max()) // cell + 1
+    cells_a_source = int(reader.lengths.max()) // cell + 1
     cells = sources * cells_a_source + (middles // cell).astype(np.int64).clip(0, cells_a_source - 1)
     places, where = np.unique(cells, return_inverse=True)
     votes = np.zeros((len(places), len(sizes) * _PARTS), np.float32)
@@ -47,10 +47,10 @@ def like_places(archive: Archive, query: Frames, count: int) -> tuple[Ints, Ints
 
 
 def _ballots(
-    archive: Archive, shapes: Shapes, query: Frames, count: int
+    reader: IndexReader, shapes: Shapes, query: Frames, count: int
 ) -> tuple[Ints, Floats, Ints, Floats]:
     """For each neighbour of each window: its source, the middle that it implies, the part, and a weight."""
-    span, model = shapes.span_frames or 0, archive.embedding_model(shapes.name)
+    span, model = shapes.span_frames or 0, reader.embedding_model(shapes.name)
     vectors, centres = [], []
     for stretch in _STRETCHES:
         length = int(len(query) * stretch)
@@ -60,7 +60,7 @@ def _ballots(
             vectors.append(shapes.embed_at(stretched, starts, model))
             centres.append((starts + span / 2) / stretch)
     centre = np.concatenate(centres)
-    found = archive.neighbours(
+    found = reader.neighbours(
         shapes.name, np.concatenate(vectors), max(_LEAST_NEIGHBOURS, count // 2), effort=_EFFORT
     )
     windows, _ = real = np.nonzero(found.sources >= 0)

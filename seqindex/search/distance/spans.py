@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default.evidence import audible_mask
+from seqindex.reader import IndexReader
 from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
 from seqindex.reranking.hits import joined, taken
@@ -31,7 +31,7 @@ _LOOSER = 4
 
 
 def best_spans(
-    archive: Archive,
+    reader: IndexReader,
     query: Query,
     reranker: Reranker,
     *,
@@ -42,47 +42,47 @@ def best_spans(
 ) -> Matches:
     """The best spans that do not overlap. A reranker that locates none scores those that `dtw` finds."""
     k = wanted(k, max_distance)
-    if archive.features.name == "raw" and prefilter != "embeddings":
+    if reader.features.name == "raw" and prefilter != "embeddings":
         raise UsageError(f"prefilter is {prefilter!r}; an index of arrays has only 'embeddings'")
-    if not len(archive.ids):
+    if not len(reader.ids):
         return Matches()
-    scorer = prepared(archive, query, reranker)
+    scorer = prepared(reader, query, reranker)
     limit = distance_limit(scorer, max_distance)
-    search = _Search(archive, query, prefilter, exact)
+    search = _Search(reader, query, prefilter, exact)
     if isinstance(scorer, Locator):
         hits, effort = search.located(reranker, scorer, k, limit)
     else:
         hits, effort = search.rescored(reranker, scorer, k, limit)
-    return Matches(matches_of(archive, query, reranker, scorer, hits), effort)
+    return Matches(matches_of(reader, query, reranker, scorer, hits), effort)
 
 
 @dataclass(frozen=True)
 class _Search:
-    archive: Archive
+    reader: IndexReader
     query: Query
     prefilter: str
     exact: bool
 
     @cached_property
     def frames(self) -> Frames:
-        return self.query.probe("alignment")
+        return self.query.prefilter_frames("alignment")
 
     def located(
         self, reranker: Reranker, locator: Locator, k: int | None, limit: float
     ) -> tuple[Hits, Effort]:
         """Search around a shortlist of places, which grows until a longer one would add little."""
-        archive, length, effort = self.archive, len(self.frames), Effort()
-        is_raw, radius = archive.features.name == "raw", 3 * length // 4
+        reader, length, effort = self.reader, len(self.frames), Effort()
+        is_raw, radius = reader.features.name == "raw", 3 * length // 4
         count = max(
             _LEAST_PLACES * (_LOOSER if is_raw or self.prefilter == "histograms" else 1), 2 * (k or 0)
         )
         # Each place takes about four lengths of the query, so a long shortlist costs as much as a scan.
         while (
-            not self.exact and length >= SHORTEST_QUERY_FRAMES and 4 * count * length < archive.lengths.sum()
+            not self.exact and length >= SHORTEST_QUERY_FRAMES and 4 * count * length < reader.lengths.sum()
         ):
             sources, offsets = self._places(count)
-            stretches = Stretches.around(archive, sources, offsets + length, radius)
-            hits, spent = locate(archive, reranker, locator, stretches, k=k, limit=limit)
+            stretches = Stretches.around(reader, sources, offsets + length, radius)
+            hits, spent = locate(reader, reranker, locator, stretches, k=k, limit=limit)
             effort += spent
             found = len(hits.distances)
             is_complete = found == k or (limit < math.inf and 4 * found <= count)
@@ -91,22 +91,22 @@ class _Search:
             ):
                 return hits, effort
             count *= 4
-        hits, spent = locate(archive, reranker, locator, Stretches.everywhere(archive), k=k, limit=limit)
+        hits, spent = locate(reader, reranker, locator, Stretches.everywhere(reader), k=k, limit=limit)
         return hits, effort + spent
 
     def rescored(
         self, reranker: Reranker, scorer: Scorer, k: int | None, limit: float
     ) -> tuple[Hits, Effort]:
         """Score the best spans of `dtw`, and the whole of each source that is too short to hold one."""
-        archive, dtw, effort = self.archive, resolve("dtw"), Effort()
-        locator = prepared(archive, self.query, dtw)
+        reader, dtw, effort = self.reader, resolve("dtw"), Effort()
+        locator = prepared(reader, self.query, dtw)
         assert isinstance(locator, Locator)
         count = None if self.exact else max(_LEAST_SPANS, 2 * (k or 0))
         while True:
             located, _ = self.located(dtw, locator, count, math.inf)
             spans = self._audible(reranker, joined([located, self._short_sources(count)]))
             rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
-            candidates = (archive.candidate(reranker, *row) for row in rows)
+            candidates = (reader.candidate(reranker, *row) for row in rows)
             ranking = nearest(scorer, candidates, k=k, max_distance=limit)
             effort += ranking.effort
             if count is None or len(located.distances) < count or 2 * len(ranking.positions) <= count:
@@ -115,32 +115,32 @@ class _Search:
 
     def _audible(self, reranker: Reranker, spans: Hits) -> Hits:
         """Default alignment frames are zero in silence, which would match any pause of the query exactly."""
-        if self.archive.features.name != "default" or reranker.reads != "alignment":
+        if self.reader.features.name != "default" or reranker.reads != "alignment":
             return spans
         rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
-        heard = [audible_mask(self.archive.frames("alignment", *row)).any() for row in rows]
+        heard = [audible_mask(self.reader.frames("alignment", *row)).any() for row in rows]
         return taken(spans, np.flatnonzero(heard))
 
     def _short_sources(self, count: int | None) -> Hits:
         """Those under half the query's length: all of them, or if they are many those on a shortlist."""
-        ids, lengths = self.archive.ids, self.archive.lengths
+        ids, lengths = self.reader.ids, self.reader.lengths
         short = 2 * lengths < len(self.frames)
         if count is not None and len(self.frames) >= SHORTEST_QUERY_FRAMES:
-            most = max(count, _SHORT_ARRAYS) if self.archive.features.name == "raw" else count
+            most = max(count, _SHORT_ARRAYS) if self.reader.features.name == "raw" else count
             if short.sum() > most:
                 short &= np.isin(ids, self._places(most)[0])
         return Hits(ids[short], np.zeros_like(ids[short]), lengths[short], np.zeros(short.sum()))
 
     def _places(self, count: int) -> tuple[Ints, Ints]:
         """Sources, and the frames in them on which the query may start, best first."""
-        archive = self.archive
-        if archive.features.name == "default" or self.prefilter == "histograms":
-            return candidate_offsets(archive, self.query, count, self.prefilter)[:2]
-        if archive.features.name == "raw" and archive.total_frames * self.frames.shape[1] <= MOST_VALUES:
-            return by_outline(archive, self.frames, count)
-        sources, offsets = like_places(archive, self.frames, count)
+        reader = self.reader
+        if reader.features.name == "default" or self.prefilter == "histograms":
+            return candidate_offsets(reader, self.query, count, self.prefilter)[:2]
+        if reader.features.name == "raw" and reader.total_frames * self.frames.shape[1] <= MOST_VALUES:
+            return by_outline(reader, self.frames, count)
+        sources, offsets = like_places(reader, self.frames, count)
         if self.prefilter == "both":
-            more = candidate_offsets(archive, self.query, count, "histograms")
+            more = candidate_offsets(reader, self.query, count, "histograms")
             return np.append(sources, more.sources), np.append(offsets, more.offsets)
         return sources, offsets
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import Ints
+from seqindex.reader import IndexReader
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Hits, Locator, Reranker
 from seqindex.reranking.hits import NO_HITS, joined, non_max_suppression, taken
@@ -23,15 +23,15 @@ class Stretches(NamedTuple):
     end_frames: Ints
 
     @classmethod
-    def everywhere(cls, archive: Archive) -> "Stretches":
-        return cls(archive.ids, np.zeros_like(archive.ids), archive.lengths)
+    def everywhere(cls, reader: IndexReader) -> "Stretches":
+        return cls(reader.ids, np.zeros_like(reader.ids), reader.lengths)
 
     @classmethod
-    def around(cls, archive: Archive, sources: Ints, frames: Ints, radius: int) -> "Stretches":
+    def around(cls, reader: IndexReader, sources: Ints, frames: Ints, radius: int) -> "Stretches":
         """What lies within `radius` of these frames, each first moved inside its source."""
         order = np.lexsort((frames, sources))
         sources = sources[order]
-        lengths = archive.lengths[np.searchsorted(archive.ids, sources)]
+        lengths = reader.lengths[np.searchsorted(reader.ids, sources)]
         frames = frames[order].clip(0, lengths - 1)
         starts, ends = np.maximum(frames - radius, 0), np.minimum(frames + radius + 1, lengths)
         opens = np.ones(len(sources), bool)
@@ -40,7 +40,7 @@ class Stretches(NamedTuple):
 
 
 def locate(
-    archive: Archive,
+    reader: IndexReader,
     reranker: Reranker,
     locator: Locator,
     stretches: Stretches,
@@ -71,7 +71,7 @@ def locate(
         found = [taken(hits, np.flatnonzero(hits.distances <= limit))]
         return limit
 
-    candidates = (archive.candidate(reranker, id, start, end) for id, start, _, end in tiles.tolist())
+    candidates = (reader.candidate(reranker, id, start, end) for id, start, _, end in tiles.tolist())
     effort = prune(locator, candidates, limit, visit)
     return non_max_suppression(joined(found), k=k), effort
 

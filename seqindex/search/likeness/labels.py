@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import Frames, Model
 from seqindex.errors import UsageError
+from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.search.likeness.passages import Passages
 
@@ -14,33 +14,33 @@ _LABELLED_CHUNKS = 2048
 _LEAST_CHUNKS_A_CLASS = 4
 
 
-def labelled_model(archive: Archive, reranker: Reranker, key: str) -> Model:
+def labelled_model(reader: IndexReader, reranker: Reranker, key: str) -> Model:
     """Labels count wherever they are in the index, also outside the filter of the search."""
     if not reranker.fits_corpus:
         raise UsageError(f"labels is {key!r}, but {type(reranker).__name__} learns nothing; leave it out")
 
     def fit() -> Model:
-        labelled = _labelled_chunks(archive.whole, reranker, key)
-        sample = archive.sample(reranker.reads)
+        labelled = _labelled_chunks(reader.unfiltered, reranker, key)
+        sample = reader.sample(reranker.reads)
         labels = [None] * len(sample) + [label for label, _ in labelled]
-        context = Context(features=archive.features.name, labels=labels)
+        context = Context(features=reader.features.name, labels=labels)
         return reranker.fit_corpus(sample + [frames for _, frames in labelled], context)
 
-    return archive.remember(("labels", key, reranker.model_key), fit)
+    return reader.cached(("labels", key, reranker.model_key), fit)
 
 
-def _labelled_chunks(archive: Archive, reranker: Reranker, key: str) -> list[tuple[str, Frames]]:
+def _labelled_chunks(reader: IndexReader, reranker: Reranker, key: str) -> list[tuple[str, Frames]]:
     """A seeded sample, with equal room for each class."""
     classes = defaultdict(list)
-    for id in archive.ids.tolist():
-        if (label := archive.source(id).metadata.get(key)) is not None:
+    for id in reader.ids.tolist():
+        if (label := reader.source(id).metadata.get(key)) is not None:
             classes[str(label)].append(id)
     if len(classes) < 2:
         raise UsageError(
             f"the metadata key {key!r} has {len(classes)} different values; expected 2 or more to learn "
             f"from: add sources with --meta {key}=CLASS"
         )
-    passages, random = Passages(archive), np.random.default_rng(0)
+    passages, random = Passages(reader), np.random.default_rng(0)
     room = max(_LABELLED_CHUNKS // len(classes), _LEAST_CHUNKS_A_CLASS)
     labels, spans = [], []
     for label, ids in sorted(classes.items()):
@@ -51,4 +51,4 @@ def _labelled_chunks(archive: Archive, reranker: Reranker, key: str) -> list[tup
             passage = ids[place], int(pick - ends[place] + counts[place])
             labels.append(label)
             spans.append(passages.span(passage))
-    return list(zip(labels, archive.spans(reranker.reads, spans), strict=True))
+    return list(zip(labels, reader.spans(reranker.reads, spans), strict=True))

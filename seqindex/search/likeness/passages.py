@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from seqindex.archive import Archive
+from seqindex.reader import IndexReader
 
 Passage: TypeAlias = tuple[int, int]
 """The id of a source, and the number of a passage in it."""
@@ -18,23 +18,23 @@ class Passages:
     A few frames on their own would sound like anything.
     """
 
-    archive: Archive
+    reader: IndexReader
 
     def count(self, source: int) -> int:
-        size = self.archive.features.chunk_frames
-        return max(1, (self.archive.length(source) + size // 2) // size)
+        size = self.reader.features.chunk_frames
+        return max(1, (self.reader.length(source) + size // 2) // size)
 
     def at(self, source: int, frame: int) -> Passage:
-        return source, min(frame // self.archive.features.chunk_frames, self.count(source) - 1)
+        return source, min(frame // self.reader.features.chunk_frames, self.count(source) - 1)
 
     def span(self, passage: Passage) -> tuple[int, int, int]:
         """The source, and the half-open range of frames."""
-        (source, number), size = passage, self.archive.features.chunk_frames
-        end = self.archive.length(source) if number + 1 == self.count(source) else (number + 1) * size
+        (source, number), size = passage, self.reader.features.chunk_frames
+        end = self.reader.length(source) if number + 1 == self.count(source) else (number + 1) * size
         return source, number * size, end
 
     def __iter__(self) -> Iterator[Passage]:
-        return ((id, number) for id in self.archive.ids.tolist() for number in range(self.count(id)))
+        return ((id, number) for id in self.reader.ids.tolist() for number in range(self.count(id)))
 
 
 class Streak(NamedTuple):

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from seqindex.archive import Archive
 from seqindex.descriptors.silence import is_silent
+from seqindex.reader import IndexReader
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
@@ -18,7 +18,7 @@ class Scoreboard:
 
     def __init__(
         self,
-        archive: Archive,
+        reader: IndexReader,
         reranker: Reranker,
         scorers: Sequence[Scorer],
         *,
@@ -26,12 +26,12 @@ class Scoreboard:
         max_distance: MaxDistance,
         per_source: int | None,
     ) -> None:
-        self._archive, self._reranker, self._scorers = archive, reranker, scorers
+        self._reader, self._reranker, self._scorers = reader, reranker, scorers
         self._limits = [distance_limit(scorer, max_distance) for scorer in scorers]
         thresholds = [scorer.threshold() for scorer in scorers] if max_distance is None else self._limits
         self._similar = max(-math.inf if threshold is None else threshold for threshold in thresholds)
         self.k, self.per_source, self.has_limit = k, per_source, max(self._limits) < math.inf
-        self.passages, self.effort = Passages(archive), Effort()
+        self.passages, self.effort = Passages(reader), Effort()
         self.seen: set[Passage] = set()
         self.distances: dict[Passage, float] = {}
         """Of the passages that were seen, those that are audible and within the limit."""
@@ -44,7 +44,7 @@ class Scoreboard:
         """Whether there are as many results as may be given."""
         if self.k is None or self.per_source is None:
             return False
-        return len(self.streaks) >= min(self.k, self.per_source * len(self._archive.ids))
+        return len(self.streaks) >= min(self.k, self.per_source * len(self._reader.ids))
 
     def score(self, passages: Iterable[Passage]) -> None:
         fresh = [passage for passage in dict.fromkeys(passages) if passage not in self.seen]
@@ -54,12 +54,12 @@ class Scoreboard:
         self.streaks = best_streaks(self.distances, self._reach, k=self.k, per_source=self.per_source)
 
     def _audible(self, passages: Iterable[Passage]) -> dict[Passage, Candidate]:
-        archive, candidates = self._archive, {}
+        reader, candidates = self._reader, {}
         for passage in passages:
             span = self.passages.span(passage)
-            candidate = archive.candidate(self._reranker, *span)
-            timbre = candidate.frames if self._reranker.reads == "timbre" else archive.frames("timbre", *span)
-            if not is_silent(timbre, archive.features.name):
+            candidate = reader.candidate(self._reranker, *span)
+            timbre = candidate.frames if self._reranker.reads == "timbre" else reader.frames("timbre", *span)
+            if not is_silent(timbre, reader.features.name):
                 candidates[passage] = candidate
         return candidates
 

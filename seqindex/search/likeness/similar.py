@@ -7,12 +7,12 @@ from numbers import Integral
 
 import numpy as np
 
-from seqindex.archive import Archive
 from seqindex.base.types import Floats
 from seqindex.base.validation import check_prefilter
 from seqindex.descriptors.silence import audible_span, is_silent
 from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.chunk_embeddings import ChunkEmbedding
+from seqindex.reader import IndexReader
 from seqindex.records import Match
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.reranking.pruning import MaxDistance
@@ -36,7 +36,7 @@ _GROWTH = (8, 16)
 
 
 def similar(
-    archive: Archive,
+    reader: IndexReader,
     queries: Sequence[Query],
     reranker: Reranker,
     *,
@@ -49,54 +49,52 @@ def similar(
 ) -> Matches:
     """The spans nearest to any of the examples. Unless told, one recording gives at most a third of `k`."""
     k, prefilter = wanted(k, max_distance), check_prefilter(prefilter or reranker.prefilter)
-    _check(archive, queries, per_source)
-    if not len(archive.ids):
+    _check(reader, queries, per_source)
+    if not len(reader.ids):
         return Matches()
-    model = archive.corpus_model(reranker) if labels is None else labelled_model(archive, reranker, labels)
-    context = Context(features=archive.features.name, model=model)
+    model = reader.corpus_model(reranker) if labels is None else labelled_model(reader, reranker, labels)
+    context = Context(features=reader.features.name, model=model)
     scorers = [reranker.prepare(query.frames(reranker.reads), context) for query in queries]
     if k and not per_source:
         per_source = max(k // 3, 1)
-    board = Scoreboard(archive, reranker, scorers, k=k, max_distance=max_distance, per_source=per_source)
+    board = Scoreboard(reader, reranker, scorers, k=k, max_distance=max_distance, per_source=per_source)
 
     count = max(_FIRST_NEIGHBOURS, 3 * (k or 0))
-    if exact or _chunks(archive) <= count:
+    if exact or _chunks(reader) <= count:
         board.score(board.passages)
     else:
-        _widen(
-            archive, board, {name: _embed(archive, name, queries) for name in _EMBEDDINGS[prefilter]}, count
-        )
+        _widen(reader, board, {name: _embed(reader, name, queries) for name in _EMBEDDINGS[prefilter]}, count)
         _grow(board)
     spans = [audible_span(query.frames("timbre"), context.features) for query in queries]
-    return Matches((_match(archive, board, streak, spans) for streak in board.streaks), board.effort)
+    return Matches((_match(reader, board, streak, spans) for streak in board.streaks), board.effort)
 
 
-def _check(archive: Archive, queries: Sequence[Query], per_source: int | None) -> None:
+def _check(reader: IndexReader, queries: Sequence[Query], per_source: int | None) -> None:
     if per_source is not None and (not isinstance(per_source, Integral) or per_source < 1):
         raise UsageError(f"per_source is {per_source!r}; expected a whole number from 1 up")
     if not queries:
         raise UsageError("there are no examples; expected at least one")
     for query in queries:
-        if not query.samples.any() or is_silent(query.frames("timbre"), archive.features.name):
+        if not query.samples.any() or is_silent(query.frames("timbre"), reader.features.name):
             raise InputError(f"{query.name} is silent; expected a clip with a sound in it")
 
 
-def _chunks(archive: Archive) -> int:
-    return int((-(-archive.lengths // archive.features.chunk_frames)).sum())
+def _chunks(reader: IndexReader) -> int:
+    return int((-(-reader.lengths // reader.features.chunk_frames)).sum())
 
 
-def _embed(archive: Archive, name: str, queries: Sequence[Query]) -> Floats:
-    embedding = archive.embeddings[name]
+def _embed(reader: IndexReader, name: str, queries: Sequence[Query]) -> Floats:
+    embedding = reader.embeddings[name]
     assert isinstance(embedding, ChunkEmbedding)
-    examples = [query.probe(embedding.reads) for query in queries]
-    return embedding.embed_spans(examples, archive.embedding_model(name))
+    examples = [query.prefilter_frames(embedding.reads) for query in queries]
+    return embedding.embed_spans(examples, reader.embedding_model(name))
 
 
-def _widen(archive: Archive, board: Scoreboard, vectors: Mapping[str, Floats], count: int) -> None:
+def _widen(reader: IndexReader, board: Scoreboard, vectors: Mapping[str, Floats], count: int) -> None:
     """Score ever more of the prefilter's neighbours, until the last quarter of them add nothing."""
-    chunks = _chunks(archive)
+    chunks = _chunks(reader)
     while True:
-        ranks = _shortlist(archive, board, vectors, min(count, chunks))
+        ranks = _shortlist(reader, board, vectors, min(count, chunks))
         board.score(ranks)
         late = {passage for passage, rank in ranks.items() if 4 * rank >= 3 * count}
         if board.is_full:
@@ -109,10 +107,10 @@ def _widen(archive: Archive, board: Scoreboard, vectors: Mapping[str, Floats], c
 
 
 def _shortlist(
-    archive: Archive, board: Scoreboard, vectors: Mapping[str, Floats], count: int
+    reader: IndexReader, board: Scoreboard, vectors: Mapping[str, Floats], count: int
 ) -> dict[Passage, int]:
     """Passages with their best rank for any vector, less the surplus of a recording that offers many."""
-    found = [archive.neighbours(name, each, count, effort=_PROBING) for name, each in vectors.items()]
+    found = [reader.neighbours(name, each, count, nprobe_scale=_PROBING) for name, each in vectors.items()]
     sources = np.concatenate([each.sources for each in found]).T.tolist()
     starts = np.concatenate([each.start_frames for each in found]).T.tolist()
     most = _PASSAGES_A_RESULT * (board.per_source or count) * len(sources[0])
@@ -135,13 +133,13 @@ def _grow(board: Scoreboard) -> None:
 
 
 def _match(
-    archive: Archive, board: Scoreboard, streak: Streak, query_spans: Sequence[tuple[int, int]]
+    reader: IndexReader, board: Scoreboard, streak: Streak, query_spans: Sequence[tuple[int, int]]
 ) -> Match:
     """Both spans leave out the silence at their ends."""
-    source = archive.source(streak.best[0])
-    start, end = _heard(archive, board.passages.span((source.id, streak.first)))
+    source = reader.source(streak.best[0])
+    start, end = _heard(reader, board.passages.span((source.id, streak.first)))
     if streak.last != streak.first:
-        _, end = _heard(archive, board.passages.span((source.id, streak.last)))
+        _, end = _heard(reader, board.passages.span((source.id, streak.last)))
     query_start, query_end = query_spans[board.examples[streak.best]]
     rate = source.rate or 1
     return Match(
@@ -155,7 +153,7 @@ def _match(
     )
 
 
-def _heard(archive: Archive, span: tuple[int, int, int]) -> tuple[int, int]:
+def _heard(reader: IndexReader, span: tuple[int, int, int]) -> tuple[int, int]:
     """The frames of the source that are left of a span once silence is cut from its ends."""
-    start, end = audible_span(archive.frames("timbre", *span), archive.features.name)
+    start, end = audible_span(reader.frames("timbre", *span), reader.features.name)
     return span[1] + start, span[1] + end

@@ -12,9 +12,9 @@ from benchmarks import corpus
 from benchmarks.distortions import distortions, stretch_of, tempo
 from benchmarks.training import material
 from benchmarks.training.degrade import degrade
-from seqindex.archive import store_archive
 from seqindex.base.types import SAMPLE_RATE, Floats, Ints, Samples
 from seqindex.features.default import DefaultFeatures, PitchShiftedFeatures
+from seqindex.reader import open_reader
 from seqindex.search.occurrences import PIECE_FRAMES
 from seqindex.search.proposals import ByWindows, Piece
 from seqindex.search.runs import Seeker, default_aligner
@@ -50,7 +50,7 @@ def search(folder: Path, count: int, seed: int) -> Outcomes:
     with seqindex.create(folder) as index:
         index.add([recording.path for recording in indexed])
     store, rows, sharing = Store.open(folder), [], set()
-    with store_archive(store) as archive:
+    with open_reader(store) as archive:
         assert isinstance(archive.features, DefaultFeatures)
         seeker = Seeker(archive, default_aligner(), least_logit=np.inf)
         for number, trial in enumerate(_trials(count, indexed, others, random)):

@@ -22,7 +22,7 @@ _BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Corpus:
+class FittedFrames:
     snapshot: Snapshot
     fit: CorpusFit
 
@@ -84,7 +84,7 @@ def fit_corpus_models(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -
         scaling={track.name: scaling_of(track.decode(each)) for track, each in unscaled.items()}
     )
     roles = {embedding.reads for embedding in embeddings.values() if embedding.fitted}
-    samples = {role: Corpus(snapshot, fit).sample(role) for role in roles}
+    samples = {role: FittedFrames(snapshot, fit).sample(role) for role in roles}
     models = {name: each.fit(samples[each.reads]) if each.fitted else {} for name, each in embeddings.items()}
     return fit._replace(models=models)
 

@@ -8,11 +8,11 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.archive.corpus import Corpus
 from seqindex.base.threads import ordered_map
 from seqindex.base.types import Floats, Ints
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.faiss_index import FaissIndex
+from seqindex.reader.corpus_fit import FittedFrames
 from seqindex.store import encoding
 from seqindex.store.snapshot import MappedSegment, Snapshot
 
@@ -25,7 +25,7 @@ def count_rows(embedding: Embedding, lengths: Ints) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Coverage:
+class RowMap:
     """Whole sources whose vectors follow one another, with the lengths that they had then."""
 
     embedding: Embedding
@@ -53,40 +53,45 @@ class Coverage:
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
-    coverage: Coverage
-    segment: FaissIndex
+class Segment:
+    row_map: RowMap
+    faiss_index: FaissIndex
 
 
-def stored_coverage(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Coverage:
+def stored_row_map(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> RowMap:
     key = encoding.key(encoding.SEGMENT, mapped.file.number)
-    return mapped.cache.get("coverage", lambda: Coverage(embedding, *snapshot.record(key)))
+    return mapped.cache.get("coverage", lambda: RowMap(embedding, *snapshot.record(key)))
 
 
-def stored_shelf(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Shelf | None:
+def stored_segment(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Segment | None:
     """None where the file is missing or damaged, which Faiss must never get to see."""
     if (data := mapped.data) is None or not mapped.intact:
         return None
-    coverage = stored_coverage(snapshot, embedding, mapped)
-    return mapped.cache.get("shelf", lambda: Shelf(coverage, FaissIndex.load(data)))
+    row_map = stored_row_map(snapshot, embedding, mapped)
+    return mapped.cache.get("shelf", lambda: Segment(row_map, FaissIndex.load(data)))
 
 
-def uncovered(lengths: Ints, coverages: Sequence[Coverage]) -> Ints:
+def uncovered(lengths: Ints, row_maps: Sequence[RowMap]) -> Ints:
     """`lengths` (by id), with 0 for the sources that have their vectors."""
     rest = lengths.copy()
-    for coverage in coverages:
-        rest[coverage.ids[coverage.current(lengths)]] = 0
+    for row_map in row_maps:
+        rest[row_map.ids[row_map.current(lengths)]] = 0
     return rest
 
 
-def build_shelf(
-    corpus: Corpus, embedding: Embedding, ids: Ints, absorbed: Sequence[Shelf] = (), *, workers: int = 1
-) -> Shelf:
+def build_segment(
+    corpus: FittedFrames,
+    embedding: Embedding,
+    ids: Ints,
+    absorbed: Sequence[Segment] = (),
+    *,
+    workers: int = 1,
+) -> Segment:
     """A shelf of what is still current on the `absorbed` ones, and of the sources `ids`, embedded now."""
     lengths = corpus.snapshot.commit.catalogue.lengths
-    kept = [(shelf, shelf.coverage.current(lengths)) for shelf in absorbed]
-    all_ids = np.concatenate([*(shelf.coverage.ids[current] for shelf, current in kept), ids])
-    coverage = Coverage(embedding, all_ids, lengths[all_ids])
+    kept = [(segment, segment.row_map.current(lengths)) for segment in absorbed]
+    all_ids = np.concatenate([*(segment.row_map.ids[current] for segment, current in kept), ids])
+    row_map = RowMap(embedding, all_ids, lengths[all_ids])
 
     def embed(group: Ints) -> Iterable[Floats]:
         blocks = corpus.vectors(embedding, group)
@@ -100,12 +105,12 @@ def build_shelf(
     held = list(fresh()) if counts[ids].sum() <= _HELD_ROWS else None
 
     def blocks() -> Iterator[Floats]:
-        for shelf, current in kept:
-            yield from shelf.segment.vectors(current.repeat(shelf.coverage.counts))
+        for segment, current in kept:
+            yield from segment.faiss_index.vectors(current.repeat(segment.row_map.counts))
         yield from fresh() if held is None else held
 
-    rows = int(coverage.counts.sum())
-    return Shelf(coverage, FaissIndex.build(blocks, rows, coarse=embedding.coarse, workers=workers))
+    rows = int(row_map.counts.sum())
+    return Segment(row_map, FaissIndex.build(blocks, rows, coarse=embedding.coarse, workers=workers))
 
 
 def grouped(ids: Ints, sizes: Ints, about: int) -> list[Ints]:

@@ -1,4 +1,4 @@
-"""The `Archive`, which is all that search code knows of an index."""
+"""The `IndexReader`, which is all that search code knows of an index."""
 
 import hashlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.archive.corpus import Corpus, fit_corpus_models
-from seqindex.archive.neighbours import Neighbours, Searcher
 from seqindex.base.lru import LruCache, Value
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.registry import embeddings_of
+from seqindex.reader.corpus_fit import FittedFrames, fit_corpus_models
+from seqindex.reader.knn import KnnSearcher, Neighbours
 from seqindex.records import Source
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.store import encoding
@@ -26,10 +26,10 @@ _CACHED_CHUNK_MODELS = 2048
 
 
 @contextmanager
-def store_archive(store: Store, where: Metadata | None = None) -> Iterator["Archive"]:
+def open_reader(store: Store, where: Metadata | None = None) -> Iterator["IndexReader"]:
     """The index as it is now. Leave soon: a writer cannot reuse freed pages while this lasts."""
     with store.snapshot() as snapshot:
-        yield Archive(snapshot, where)
+        yield IndexReader(snapshot, where)
 
 
 class _Scope(NamedTuple):
@@ -40,7 +40,7 @@ class _Scope(NamedTuple):
     searchers: LruCache
 
 
-class Archive:
+class IndexReader:
     def __init__(self, snapshot: Snapshot, where: Metadata | None = None) -> None:
         self._snapshot, self._entries = snapshot, snapshot.entries()
         self._fit_cache = snapshot.commit.fit_cache
@@ -59,11 +59,11 @@ class Archive:
         """Of the whole index, whatever the filter."""
 
     @property
-    def whole(self) -> "Archive":
+    def unfiltered(self) -> "IndexReader":
         """The same moment, without the filter."""
-        return Archive(self._snapshot)
+        return IndexReader(self._snapshot)
 
-    def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
+    def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """`make()`, cached until anything in the index changes. The filter is no part of the key."""
         return self._snapshot.commit.cache.get(("remembered", key), make)
 
@@ -91,11 +91,11 @@ class Archive:
         """`frames` for each (id, start, end), in one request where they lie on other machines."""
         return [self.frames(role, *span) for span in spans]
 
-    def as_indexed(self, role: Role, frames: Frames) -> Frames:
+    def scale_for_prefilter(self, role: Role, frames: Frames) -> Frames:
         """A query's frames, scaled as those behind the vectors were, which differs in a part of a union."""
-        return self.as_stored(role, frames)
+        return self.scale_for_scoring(role, frames)
 
-    def as_stored(self, role: Role, frames: Frames) -> Frames:
+    def scale_for_scoring(self, role: Role, frames: Frames) -> Frames:
         """A query's frames, scaled as `frames` would give them."""
         return self._corpus.scaled(self.features.tracks[role], frames)
 
@@ -111,12 +111,12 @@ class Archive:
         """The identity of the corpus fit. Models and vectors of different fits do not mix."""
         return self._corpus.fit.identity
 
-    def neighbours(self, name: str, vectors: Floats, k: int, *, effort: float = 1) -> Neighbours:
-        """The nearest vectors in scope. `effort` multiplies the lists probed; infinity probes them all."""
+    def neighbours(self, name: str, vectors: Floats, k: int, *, nprobe_scale: float = 1) -> Neighbours:
+        """The nearest vectors in scope. `nprobe_scale` multiplies the lists probed; infinity probes them all."""
         searcher = self._scope.searchers.get(
-            name, lambda: Searcher.plan(self._corpus, self.embeddings[name], self._scope.lengths_by_id)
+            name, lambda: KnnSearcher.plan(self._corpus, self.embeddings[name], self._scope.lengths_by_id)
         )
-        return searcher.search(vectors, k, effort)
+        return searcher.search(vectors, k, nprobe_scale)
 
     def sample(self, role: Role) -> list[Frames]:
         """The fit's seeded sample of chunks."""
@@ -176,12 +176,12 @@ class Archive:
         ]
 
     @cached_property
-    def _corpus(self) -> Corpus:
+    def _corpus(self) -> FittedFrames:
         """Until its first `add` ends an index has no stored fit, and readers make their own."""
         fit = self._snapshot.fit() or self._fit_cache.get(
             "fit", lambda: fit_corpus_models(self._snapshot, self.embeddings)
         )
-        return Corpus(self._snapshot, fit)
+        return FittedFrames(self._snapshot, fit)
 
 
 def _digest(reranker: Reranker, fit: str) -> bytes:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.archive.corpus import Corpus
-from seqindex.archive.shelves import Shelf, build_shelf, count_rows, stored_shelf, uncovered
 from seqindex.base.types import Floats, Ints
 from seqindex.errors import DamagedIndexError
 from seqindex.prefilter.base import Embedding
+from seqindex.reader.corpus_fit import FittedFrames
+from seqindex.reader.segments import Segment, build_segment, count_rows, stored_segment, uncovered
 
 _SCANNED_ROWS = 2600
 """How many rows of a lone segment a search at effort 1 compares with each vector.
@@ -24,7 +24,7 @@ _NARROW_CHUNKS = 8192
 """A scope this small gets a segment of its own, which is quicker than sifting the stored ones."""
 _REBUILD_CHUNKS = 50_000
 """How much a reader embeds in memory to stand in for damaged segments."""
-_LOOSE_SHELVES = 4
+_MAX_UNFLUSHED_SEGMENTS = 4
 
 
 class Neighbours(NamedTuple):
@@ -38,44 +38,44 @@ class Neighbours(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Searcher:
+class KnnSearcher:
     """Shelves that hold each source in scope once, each with a bitmap of its rows unless all are wanted."""
 
-    shelves: list[tuple[Shelf, NDArray[np.uint8] | None]]
+    segments: list[tuple[Segment, NDArray[np.uint8] | None]]
     rows: int
     """Those in scope."""
 
     @classmethod
-    def plan(cls, corpus: Corpus, embedding: Embedding, lengths: Ints) -> "Searcher":
+    def plan(cls, corpus: FittedFrames, embedding: Embedding, lengths: Ints) -> "KnnSearcher":
         """`lengths` is by id, with 0 outside the scope."""
         everything = corpus.snapshot.commit.catalogue.lengths
         narrow = min(_NARROW_SHARE * everything.sum(), _NARROW_CHUNKS * corpus.snapshot.features.chunk_frames)
         if not lengths.any():
-            shelves = []
+            segments = []
         elif lengths.sum() <= narrow:
-            shelves = [build_shelf(corpus, embedding, np.flatnonzero(lengths))]
+            segments = [build_segment(corpus, embedding, np.flatnonzero(lengths))]
         else:
-            shelves = _all_shelves(corpus, embedding)
+            segments = _all_segments(corpus, embedding)
         searched = []
-        for shelf in shelves:
-            if (wanted := shelf.coverage.current(lengths)).any():
-                rows = None if wanted.all() else wanted.repeat(shelf.coverage.counts)
-                searched.append((shelf, None if rows is None else np.packbits(rows, bitorder="little")))
+        for segment in segments:
+            if (wanted := segment.row_map.current(lengths)).any():
+                rows = None if wanted.all() else wanted.repeat(segment.row_map.counts)
+                searched.append((segment, None if rows is None else np.packbits(rows, bitorder="little")))
         return cls(searched, int(count_rows(embedding, lengths).sum()))
 
-    def search(self, vectors: Floats, k: int, effort: float) -> Neighbours:
-        if not self.shelves or not len(vectors):
+    def search(self, vectors: Floats, k: int, nprobe_scale: float) -> Neighbours:
+        if not self.segments or not len(vectors):
             shape = (len(vectors), k)
             return Neighbours(
                 np.full(shape, -1), np.zeros(shape, np.int64), np.full(shape, np.inf, np.float32)
             )
         found = []
-        for shelf, bitmap in self.shelves:
-            size = shelf.segment.rows
+        for segment, bitmap in self.segments:
+            size = segment.faiss_index.rows
             # A filter makes the search probe more lists, and always enough to fill k.
             scanned = max(_SCANNED_ROWS * math.sqrt(size / self.rows), 2 * k * size / self.rows)
-            distances, rows = shelf.segment.search(vectors, k, effort * scanned, bitmap)
-            found.append(Neighbours(*shelf.coverage.locate(rows), distances))
+            distances, rows = segment.faiss_index.search(vectors, k, nprobe_scale * scanned, bitmap)
+            found.append(Neighbours(*segment.row_map.locate(rows), distances))
         return nearest_of(found, k)
 
 
@@ -87,32 +87,32 @@ def nearest_of(found: list[Neighbours], k: int) -> Neighbours:
     return Neighbours(*(column[nearest] for column in columns))
 
 
-def _all_shelves(corpus: Corpus, embedding: Embedding) -> list[Shelf]:
+def _all_segments(corpus: FittedFrames, embedding: Embedding) -> list[Segment]:
     snapshot, commit = corpus.snapshot, corpus.snapshot.commit
 
-    def gather() -> list[Shelf]:
+    def gather() -> list[Segment]:
         files = [mapped for mapped in commit.segments if mapped.file.embedding == embedding.name]
-        stored = [shelf for mapped in files if (shelf := stored_shelf(snapshot, embedding, mapped))]
-        rest = uncovered(commit.catalogue.lengths, [shelf.coverage for shelf in stored])
+        stored = [segment for mapped in files if (segment := stored_segment(snapshot, embedding, mapped))]
+        rest = uncovered(commit.catalogue.lengths, [segment.row_map for segment in stored])
         if len(stored) < len(files) and rest.sum() > _REBUILD_CHUNKS * snapshot.features.chunk_frames:
             raise DamagedIndexError(
                 "a Faiss segment is missing or damaged: run `seqindex check` to rebuild it"
             )
-        return stored + _loose_shelves(corpus, embedding, rest)
+        return stored + _unflushed_segments(corpus, embedding, rest)
 
     return commit.cache.get(("shelves", embedding.name), gather)
 
 
-def _loose_shelves(corpus: Corpus, embedding: Embedding, lengths: Ints) -> list[Shelf]:
+def _unflushed_segments(corpus: FittedFrames, embedding: Embedding, lengths: Ints) -> list[Segment]:
     """Shelves in memory for unsealed sources. Large ones outlive a commit, as an `add` makes many."""
-    held: list[Shelf] = corpus.snapshot.commit.fit_cache.get(("loose", embedding.name), list)
+    held: list[Segment] = corpus.snapshot.commit.fit_cache.get(("loose", embedding.name), list)
     large = _NARROW_CHUNKS // 8 * corpus.snapshot.features.chunk_frames
-    shelves: list[Shelf] = []
-    for shelf in held[:_LOOSE_SHELVES]:
-        if shelf.coverage.current(lengths).all() and shelf.coverage.lengths.sum() >= large:
-            shelves.append(shelf)
-            lengths = uncovered(lengths, [shelf.coverage])
+    segments: list[Segment] = []
+    for segment in held[:_MAX_UNFLUSHED_SEGMENTS]:
+        if segment.row_map.current(lengths).all() and segment.row_map.lengths.sum() >= large:
+            segments.append(segment)
+            lengths = uncovered(lengths, [segment.row_map])
     if lengths.any():
-        shelves.append(build_shelf(corpus, embedding, np.flatnonzero(lengths)))
-    held[:] = shelves
-    return shelves
+        segments.append(build_segment(corpus, embedding, np.flatnonzero(lengths)))
+    held[:] = segments
+    return segments

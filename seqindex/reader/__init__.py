@@ -1,0 +1,7 @@
+"""An index as searches see it: sources, frames, nearest vectors and models, all of one moment."""
+
+from seqindex.reader.knn import Neighbours
+from seqindex.reader.reader import IndexReader, open_reader
+from seqindex.store.snapshot import FrameSpan
+
+__all__ = ["IndexReader", "Neighbours", "FrameSpan", "store_archive"]
