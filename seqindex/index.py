@@ -10,8 +10,8 @@ from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_files
+from seqindex.ingest.fit import fit_reranker
 from seqindex.ingest.merge import merge
-from seqindex.ingest.models import fit_reranker
 from seqindex.reader import IndexReader, open_reader
 from seqindex.records import Source
 from seqindex.reports import AddReport, Info, OnProgress

@@ -8,10 +8,10 @@ import pytest
 
 from seqindex.base import limits
 from seqindex.errors import InputError, UsageError
-from seqindex.ingest import upkeep
+from seqindex.ingest import indexing
 from seqindex.ingest.add import add_array, add_files
+from seqindex.ingest.fit import fit_reranker
 from seqindex.ingest.maintenance import compact, info, remove, sources
-from seqindex.ingest.models import fit_reranker
 from seqindex.prefilter import faiss_index
 from seqindex.prefilter.faiss_index import FaissIndex
 from seqindex.reader import corpus_fit, open_reader, segments
@@ -188,8 +188,8 @@ def test_vectors_that_are_too_many_to_hold_give_the_same_segments(store, tmp_pat
 
 
 def test_segments_stay_few_and_large_ones_are_left_alone(store, tmp_path, monkeypatch):
-    for name, value in {"LOOSE_CHUNKS": 0, "_SMALL_ROWS": 1, "_YOUNG_CHUNKS": 0}.items():
-        monkeypatch.setattr(upkeep, name, value)
+    for name, value in {"MIN_FLUSH_CHUNKS": 0, "_SMALL_ROWS": 1, "_YOUNG_CHUNKS": 0}.items():
+        monkeypatch.setattr(indexing, name, value)
     arrays = fill(store, tmp_path, 100, 100)
     first = set((store.path / "segments").iterdir())
     for seed in range(100, 130):

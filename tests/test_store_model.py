@@ -14,7 +14,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from seqindex.ingest import upkeep
+from seqindex.ingest import indexing
 from seqindex.ingest.add import add_array
 from seqindex.ingest.check import check
 from seqindex.ingest.maintenance import compact, remove, sources
@@ -92,10 +92,10 @@ class IndexAndDict(RuleBasedStateMachine):
         assert sorted(nearest_wholes(self.store, walk(0, 40))) == sorted(self.model)
 
 
-@pytest.mark.parametrize("young_chunks", [0, upkeep._YOUNG_CHUNKS], ids=["rare refits", "frequent refits"])
+@pytest.mark.parametrize("young_chunks", [0, indexing._YOUNG_CHUNKS], ids=["rare refits", "frequent refits"])
 def test_the_index_follows_a_simple_model(monkeypatch, young_chunks):
-    for name, value in {"LOOSE_CHUNKS": 2, "_SMALL_ROWS": 1, "_YOUNG_CHUNKS": young_chunks}.items():
-        monkeypatch.setattr(upkeep, name, value)
+    for name, value in {"MIN_FLUSH_CHUNKS": 2, "_SMALL_ROWS": 1, "_YOUNG_CHUNKS": young_chunks}.items():
+        monkeypatch.setattr(indexing, name, value)
     monkeypatch.setattr(writer, "_RECENT", 3)
     options = settings(
         max_examples=10, stateful_step_count=30, deadline=None, derandomize=True, database=None

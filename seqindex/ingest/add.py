@@ -17,9 +17,9 @@ from seqindex.base.threads import cores, ordered_map, serial_blas
 from seqindex.base.validation import check_frame_rate, load_array
 from seqindex.errors import UsageError
 from seqindex.features.base import AudioFeatures
-from seqindex.ingest.incoming import Incoming, IncomingSound, array_blocks
-from seqindex.ingest.intake import Intake
-from seqindex.ingest.stamps import stamp_of
+from seqindex.ingest.analysis import AnalysedSound, AnalysedSource, array_blocks
+from seqindex.ingest.identity import stamp_of
+from seqindex.ingest.upsert import Upserter
 from seqindex.reports import AddReport, OnProgress, Progress
 from seqindex.store.metadata import Metadata, check_metadata
 from seqindex.store.store import Store
@@ -49,36 +49,36 @@ def add_files(
     files = list(map(str, discover(paths, arrays=not sound)))
     together, cancelled, decoders = threads > 1 and len(files) > 1, Event(), Decoders()
 
-    def prepare(name: str) -> Incoming:
-        old = intake.ledger.named(name)
+    def prepare(name: str) -> AnalysedSource:
+        old = upserter.sources.named(name)
         stamp = stamp_of(name, old and old.stamp)
         if isinstance(features, AudioFeatures):
             alone = len(files) < threads or (stamp and stamp.size >= _LONG_FILE_BYTES)
             samples = decoders.decode(name, stamp.size) if stamp and together else decode(name)
-            incoming: Incoming = IncomingSound(name, features, samples, stamp, threads if alone else 1)
+            incoming: AnalysedSource = AnalysedSound(name, features, samples, stamp, threads if alone else 1)
         else:
             blocks = array_blocks(features, name, partial(load_array, Path(name)), None)
-            incoming = Incoming(name, rate, blocks, stamp)
-        if together and not intake.may_know(name, stamp):
+            incoming = AnalysedSource(name, rate, blocks, stamp)
+        if together and not upserter.may_know(name, stamp):
             incoming.read_ahead(_AHEAD_BYTES, cancelled)
         return incoming
 
-    def tell(done: int, name: str, incoming: Incoming | None = None) -> None:
+    def tell(done: int, name: str, incoming: AnalysedSource | None = None) -> None:
         if progress:
-            seconds = intake.seconds + (incoming.duration if sound and incoming else 0)
+            seconds = upserter.seconds + (incoming.duration if sound and incoming else 0)
             progress(Progress(done, len(files), name, seconds))
 
     prepared = ordered_map(prepare, files, workers=threads, ended=cancelled)
     with writing(store) as writer, serial_blas(), closing(decoders), closing(prepared):
-        intake = Intake(writer, replace=replace, workers=threads)
+        upserter = Upserter(writer, replace=replace, workers=threads)
         for done, incoming in enumerate(prepared):
-            intake.take(incoming, metadata, partial(tell, done, incoming.name, incoming))
+            upserter.take(incoming, metadata, partial(tell, done, incoming.name, incoming))
             incoming.close()
             tell(done + 1, incoming.name)
-        while freed := intake.freed_names():
+        while freed := upserter.freed_names():
             for name in freed:
-                intake.take(prepare(name), metadata)
-        return intake.finish()
+                upserter.take(prepare(name), metadata)
+        return upserter.finish()
 
 
 def add_array(
@@ -103,13 +103,13 @@ def add_array(
             if rate is None:
                 raise UsageError("samples need their rate: pass rate=, or use features='raw' for frames")
             blocks = resample_blocks(data if isinstance(data, Iterator) else [data], rate)
-            incoming: Incoming = IncomingSound(name, features, blocks, None, cores())
+            incoming: AnalysedSource = AnalysedSound(name, features, blocks, None, cores())
         else:
             dims = max(writer.state.dims.values(), default=None)
-            incoming = Incoming(name, rate, array_blocks(features, name, data, dims), None)
-        intake = Intake(writer, replace=replace, workers=cores())
-        intake.take(incoming, metadata)
-        return intake.finish()
+            incoming = AnalysedSource(name, rate, array_blocks(features, name, data, dims), None)
+        upserter = Upserter(writer, replace=replace, workers=cores())
+        upserter.take(incoming, metadata)
+        return upserter.finish()
 
 
 def _check_workers(workers: int | None) -> int:

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from seqindex.base.threads import cores
 from seqindex.errors import DamagedIndexError
-from seqindex.ingest.upkeep import settle
+from seqindex.ingest.indexing import update_segments
 from seqindex.reports import CheckReport, Failure
 from seqindex.store import encoding
 from seqindex.store.schema import SegmentFile
@@ -86,5 +86,5 @@ def _rebuild(store: Store) -> tuple[str, ...]:
                 writer.put(place, entries[encoding.first_number(place)].name)
             else:
                 writer.drop(place)
-        settle(writer, workers=cores(), thorough=True)
+        update_segments(writer, workers=cores(), thorough=True)
     return tuple(what for what, _ in faults)

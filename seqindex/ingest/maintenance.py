@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from seqindex.base.threads import cores
 from seqindex.errors import InputError
-from seqindex.ingest.upkeep import settle
+from seqindex.ingest.indexing import update_segments
 from seqindex.reader import open_reader
 from seqindex.records import Source
 from seqindex.reports import Info
@@ -50,7 +50,7 @@ def remove(store: Store, names: Iterable[str | int | os.PathLike[str]]) -> list[
         removed = {known[each].id: known[each] for name in names for each in named(known, name)}
         for entry in removed.values():
             writer.remove(entry.id, entry.frames)
-        settle(writer, workers=cores())
+        update_segments(writer, workers=cores())
     return [entry.source for entry in removed.values()]
 
 
@@ -70,6 +70,6 @@ def compact(store: Store) -> int:
     """Rewrite the index without what was removed, and return the bytes saved."""
     with writing(store) as writer:
         before = folder.size(store.path)
-        settle(writer, workers=cores(), thorough=True)
+        update_segments(writer, workers=cores(), thorough=True)
         store.database.compact()
     return max(0, before - folder.size(store.path))

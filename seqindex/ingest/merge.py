@@ -7,8 +7,8 @@ from typing import Any
 
 from seqindex.base.threads import cores
 from seqindex.errors import DamagedIndexError, InputError, UsageError
-from seqindex.ingest.incoming import FrameBlock, Incoming
-from seqindex.ingest.intake import Intake
+from seqindex.ingest.analysis import AnalysedSource, FrameBlock
+from seqindex.ingest.upsert import Upserter
 from seqindex.reports import AddReport, OnProgress, Progress
 from seqindex.store.schema import Entry
 from seqindex.store.snapshot import tracks_of
@@ -18,7 +18,7 @@ from seqindex.store.writer import writing
 _STEP_CHUNKS = 64
 
 
-class _Copy(Incoming):
+class _Copy(AnalysedSource):
     def __init__(self, other: Store, original: Entry) -> None:
         super().__init__(original.name, original.rate, _blocks(other, original), original.stamp)
         self._original = original
@@ -64,18 +64,18 @@ def merge(
             require_alike(store, other)
         writer = stack.enter_context(writing(store))
         # A file that is not on this machine has not moved, so equal content under two names stays two.
-        intake = Intake(writer, replace=replace, workers=cores(), moves=False)
+        upserter = Upserter(writer, replace=replace, workers=cores(), moves=False)
         copies = []
         for other in opened:
             with other.snapshot() as snapshot:
                 copies += [(other, entry) for _, entry in sorted(snapshot.commit.catalogue.entries.items())]
                 for name in snapshot.unreadable().values():
-                    intake.failures[name] = f"{name}: its record is damaged; add it from its file"
+                    upserter.failures[name] = f"{name}: its record is damaged; add it from its file"
         for done, (other, entry) in enumerate(copies, 1):
-            intake.take(_Copy(other, entry), entry.metadata)
+            upserter.take(_Copy(other, entry), entry.metadata)
             if progress:
-                progress(Progress(done, len(copies), entry.name, intake.seconds))
-        return intake.finish()
+                progress(Progress(done, len(copies), entry.name, upserter.seconds))
+        return upserter.finish()
 
 
 def require_alike(store: Store, other: Store) -> None:

@@ -10,10 +10,9 @@ import numpy as np
 from seqindex.base import limits
 from seqindex.errors import DamagedIndexError, InputError
 from seqindex.features.base import AudioFeatures
-from seqindex.ingest.incoming import UNSETTLED_SECONDS, FrameBlock, Incoming, block_frames
-from seqindex.ingest.ledger import Ledger
-from seqindex.ingest.stamps import signature
-from seqindex.ingest.upkeep import UNSEALED_CHUNKS, settle
+from seqindex.ingest.analysis import UNSETTLED_SECONDS, AnalysedSource, FrameBlock, block_frames
+from seqindex.ingest.identity import SourceTable, signature
+from seqindex.ingest.indexing import FLUSH_CHUNKS, update_segments
 from seqindex.reports import AddError, AddReport, Failure
 from seqindex.store.metadata import Metadata, updated
 from seqindex.store.schema import Entry, FileSignature
@@ -25,11 +24,11 @@ Outcome: TypeAlias = Literal["added", "unchanged", "extended", "replaced", "move
 _STEP_CHUNKS = 64
 
 
-class Intake:
+class Upserter:
     """One call's sources, taken in order."""
 
     def __init__(self, writer: Writer, *, replace: bool, workers: int, moves: bool = True) -> None:
-        self.ledger = Ledger(writer)
+        self.sources = SourceTable(writer)
         self.seconds = 0.0
         self.failures: dict[str, str] = {}
         self._writer, self._replace, self._workers, self._moves = writer, replace, workers, moves
@@ -40,18 +39,18 @@ class Intake:
             self._margin = features.margin_frames + math.ceil(UNSETTLED_SECONDS * features.rate)
         self._names: dict[str, list[str]] = defaultdict(list)
         self._refused: list[str] = []
-        self._unsealed_chunks = 0
+        self._unflushed_chunks = 0
         self._on_step: Callable[[], object] = tuple
 
     def may_know(self, name: str, stamp: FileSignature | None) -> bool:
         """Whether a file will probably be recognised without being decoded. Any thread may ask."""
         if not stamp:
             return False
-        old = self.ledger.named(name)
-        return _same_file(old, stamp) if old else self.ledger.knows(signature(stamp))
+        old = self.sources.named(name)
+        return _same_file(old, stamp) if old else self.sources.knows(signature(stamp))
 
     def take(
-        self, incoming: Incoming, metadata: Metadata | None, on_step: Callable[[], object] = tuple
+        self, incoming: AnalysedSource, metadata: Metadata | None, on_step: Callable[[], object] = tuple
     ) -> None:
         """A failure is noted for the report. `on_step` is called as a long source is read."""
         self._on_step = on_step
@@ -68,17 +67,17 @@ class Intake:
             if outcome not in ("unchanged", "moved") and incoming.duration < limits.SHORTEST_SECONDS:
                 self._names["too_short"].append(incoming.name)
         self._writer.commit_if_due()
-        if self._unsealed_chunks >= UNSEALED_CHUNKS:
-            self._settle()
+        if self._unflushed_chunks >= FLUSH_CHUNKS:
+            self._update_segments()
 
     def freed_names(self) -> list[str]:
         """Names refused for holding other content, which has since turned up under a new name."""
-        freed = [name for name in self._refused if not self.ledger.named(name)]
-        self._refused = [name for name in self._refused if self.ledger.named(name)]
+        freed = [name for name in self._refused if not self.sources.named(name)]
+        self._refused = [name for name in self._refused if self.sources.named(name)]
         return freed
 
     def finish(self) -> AddReport:
-        self._settle()
+        self._update_segments()
         report = AddReport(
             **{outcome: tuple(names) for outcome, names in self._names.items()},
             failed=tuple(Failure(*failure) for failure in self.failures.items()),
@@ -88,40 +87,40 @@ class Intake:
             raise AddError(report)
         return report
 
-    def _settle(self) -> None:
-        settle(self._writer, workers=self._workers)
-        self._unsealed_chunks = 0
+    def _update_segments(self) -> None:
+        update_segments(self._writer, workers=self._workers)
+        self._unflushed_chunks = 0
 
-    def _take(self, incoming: Incoming, metadata: Metadata | None) -> Outcome:
+    def _take(self, incoming: AnalysedSource, metadata: Metadata | None) -> Outcome:
         name, stamp = incoming.name, incoming.stamp
-        if old := self.ledger.named(name):
-            if self.ledger.has_changed(name):  # Its frames must be committed before they can be compared.
+        if old := self.sources.named(name):
+            if self.sources.has_changed(name):  # Its frames must be committed before they can be compared.
                 self._writer.commit()
             merged = updated(old.metadata, metadata)
             if stamp and _same_file(old, stamp) and not (self._replace and self._damaged(old)):
                 return self._keep(old, incoming, merged)
             return self._take_again(old, incoming, merged)
-        if self._moves and stamp and (old := self.ledger.moved_from(signature(stamp))):
+        if self._moves and stamp and (old := self.sources.moved_from(signature(stamp))):
             return self._keep(old, incoming, updated(old.metadata, metadata))
         id = self._writer.state.next_id
         self._store_rest(incoming, id, 0)
         if not incoming.frames:
             raise InputError(f"{name}: no sound to index")
         entry = incoming.entry(id, updated({}, metadata))
-        if self._moves and stamp and (old := self.ledger.moved_from(entry.content)):
+        if self._moves and stamp and (old := self.sources.moved_from(entry.content)):
             self._writer.discard_pending()
             return self._keep(old, incoming, updated(old.metadata, metadata))
-        self.ledger.publish(entry, None, incoming.dims)
+        self.sources.publish(entry, None, incoming.dims)
         return "added"
 
-    def _keep(self, old: Entry, incoming: Incoming, metadata: dict[str, Any]) -> Outcome:
+    def _keep(self, old: Entry, incoming: AnalysedSource, metadata: dict[str, Any]) -> Outcome:
         entry = old._replace(name=incoming.name, stamp=incoming.stamp, metadata=metadata)
         if incoming.rate not in (None, old.rate):
             entry = entry._replace(rate=incoming.rate, duration=old.frames / (incoming.rate or 1))
-        self.ledger.publish(entry, old)
+        self.sources.publish(entry, old)
         return "unchanged" if old.name == incoming.name else "moved"
 
-    def _take_again(self, old: Entry, incoming: Incoming, metadata: dict[str, Any]) -> Outcome:
+    def _take_again(self, old: Entry, incoming: AnalysedSource, metadata: dict[str, Any]) -> Outcome:
         """Compare with the stored frames. Those near the old end change when more sound follows them."""
         size, sure = self._size, max(0, old.frames - self._margin)
         tail_start, tail_end = sure // size * size, -(-old.frames // size) * size
@@ -144,12 +143,12 @@ class Intake:
         self._store_rest(incoming, old.id, tail_end)
         self._writer.retire_chunks(old.id, tail_start // size)
         self._writer.put_chunks(old.id, tail_start // size, tail)  # In the same commit as the entry.
-        self.ledger.publish(incoming.entry(old.id, metadata), old)
-        self._unsealed_chunks += tail_end // size
+        self.sources.publish(incoming.entry(old.id, metadata), old)
+        self._unflushed_chunks += tail_end // size
         return "extended"
 
     def _take_other(
-        self, old: Entry, incoming: Incoming, metadata: dict[str, Any], agreed: int, block: FrameBlock
+        self, old: Entry, incoming: AnalysedSource, metadata: dict[str, Any], agreed: int, block: FrameBlock
     ) -> Outcome:
         """Other content under a known name. Its first `agreed` frames were the same; then came `block`."""
         if not incoming.frames:
@@ -165,11 +164,11 @@ class Intake:
             self._store(id, start, self._stored(old, start, min(agreed, start + step)))
         incoming.unread(block)
         self._store_rest(incoming, id, agreed)
-        self.ledger.remove(old)
-        self.ledger.publish(incoming.entry(id, metadata), None, incoming.dims)
+        self.sources.remove(old)
+        self.sources.publish(incoming.entry(id, metadata), None, incoming.dims)
         return "replaced"
 
-    def _store_rest(self, incoming: Incoming, id: int, start: int) -> None:
+    def _store_rest(self, incoming: AnalysedSource, id: int, start: int) -> None:
         while block := incoming.read(_STEP_CHUNKS * self._size):
             if (dims := self._writer.state.dims) and incoming.dims != dims:
                 found, expected = (max(each.values()) for each in (incoming.dims, dims))
@@ -182,7 +181,7 @@ class Intake:
     def _store(self, id: int, start: int, block: FrameBlock) -> None:
         self._writer.commit_if_due()
         self._writer.put_chunks(id, start // self._size, block)
-        self._unsealed_chunks += -(-block_frames(block) // self._size)
+        self._unflushed_chunks += -(-block_frames(block) // self._size)
         self._on_step()
 
     def _stored(self, old: Entry, start: int, end: int) -> FrameBlock:

@@ -3,7 +3,7 @@
 from seqindex.base.threads import cores, ordered_map, serial_blas
 from seqindex.base.types import Model
 from seqindex.errors import UsageError
-from seqindex.ingest.upkeep import settle
+from seqindex.ingest.indexing import update_segments
 from seqindex.reader import open_reader
 from seqindex.reports import OnProgress, Progress
 from seqindex.reranking.contract import Reranker
@@ -16,7 +16,7 @@ def fit_reranker(store: Store, reranker: Reranker, *, progress: OnProgress | Non
     if not (reranker.fits_corpus or reranker.fits_chunks):
         raise UsageError(f"{type(reranker).__name__} has no models to store: it works without `fit`")
     with writing(store) as writer, serial_blas():
-        settle(writer, workers=cores())
+        update_segments(writer, workers=cores())
         with open_reader(store) as reader:
             key, fitted = reader.corpus_model_key(reranker), 0
             if reranker.fits_corpus and len(reader.ids) and not reader.stores(key):

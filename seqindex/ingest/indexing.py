@@ -26,9 +26,9 @@ from seqindex.store import encoding
 from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.store.writer import Writer
 
-UNSEALED_CHUNKS = 12_000
+FLUSH_CHUNKS = 12_000
 """A long `add` settles this often."""
-LOOSE_CHUNKS = 128
+MIN_FLUSH_CHUNKS = 128
 """Fewer are not worth a file: readers embed them in a few milliseconds."""
 
 _YOUNG_CHUNKS = 2048
@@ -42,21 +42,21 @@ _MOST_ROWS = 1 << 22
 _CROWD = 8
 
 
-class _Sealed(NamedTuple):
+class _Flushed(NamedTuple):
     rows: int
     """Those that are still current."""
     whole: bool
     mapped: MappedSegment
 
 
-def settle(writer: Writer, *, workers: int, thorough: bool = False) -> None:
+def update_segments(writer: Writer, *, workers: int, thorough: bool = False) -> None:
     """Refit if it is due, and seal new sources. `thorough` also merges all it can, and drops dead rows."""
     writer.commit()
     while True:
         before = writer.state
         try:
             with writer.store.snapshot() as snapshot, serial_blas():
-                _settle_once(writer, snapshot, workers, thorough)
+                _update_once(writer, snapshot, workers, thorough)
         except DamagedIndexError as error:  # The caller's own work is done, and may be the mending.
             logging.getLogger("seqindex").warning("%s", error)
             writer.roll_back()
@@ -65,7 +65,7 @@ def settle(writer: Writer, *, workers: int, thorough: bool = False) -> None:
             return
 
 
-def _settle_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: bool) -> None:
+def _update_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: bool) -> None:
     if not snapshot.entries():
         for file in writer.state.segments:
             writer.drop_segment(file)
@@ -104,24 +104,28 @@ def _to_build(
 ) -> Iterator[tuple[Ints, list[Segment]]]:
     """For each new segment, the sources to embed and the shelves to absorb. What it replaces is dropped."""
     lengths = snapshot.commit.catalogue.lengths
-    sealed, row_maps = [], []
+    flushed, row_maps = [], []
     for mapped in snapshot.commit.segments:
         if mapped.file.embedding == embedding.name and mapped.file in writer.state.segments:
             row_map = stored_row_map(snapshot, embedding, mapped)
             if (current := row_map.current(lengths)).any() and mapped.present:
-                sealed.append(_Sealed(int(row_map.counts[current].sum()), bool(current.all()), mapped))
+                flushed.append(_Flushed(int(row_map.counts[current].sum()), bool(current.all()), mapped))
                 row_maps.append(row_map)
             else:
                 writer.drop_segment(mapped.file)
     rest = uncovered(lengths, row_maps)
     ids: Ints = np.flatnonzero(rest)
-    if sealed and not thorough and (-(-rest[ids] // snapshot.features.chunk_frames)).sum() < LOOSE_CHUNKS:
+    if (
+        flushed
+        and not thorough
+        and (-(-rest[ids] // snapshot.features.chunk_frames)).sum() < MIN_FLUSH_CHUNKS
+    ):
         return
     *full, ids = grouped(ids, count_rows(embedding, rest[ids]), _MOST_ROWS) or [ids]
     yield from ((group, []) for group in full)
     fresh = int(count_rows(embedding, rest[ids]).sum())
     absorbed = []
-    for each in _to_merge(sealed, fresh, thorough):
+    for each in _to_merge(flushed, fresh, thorough):
         writer.drop_segment(each.mapped.file)
         # Coarse codes would put vectors in the wrong lists, so those are made again from the frames.
         if not embedding.coarse and (segment := stored_segment(snapshot, embedding, each.mapped)):
@@ -133,10 +137,10 @@ def _to_build(
         yield ids, absorbed[::-1]
 
 
-def _to_merge(sealed: Sequence[_Sealed], fresh: int, thorough: bool) -> list[_Sealed]:
+def _to_merge(flushed: Sequence[_Flushed], fresh: int, thorough: bool) -> list[_Flushed]:
     """The smallest segments, while each is not much larger than what it joins and the work stays bounded."""
-    ordered = sorted(sealed, key=lambda each: each.rows)
-    crowded = sum(2 * each.rows < _MOST_ROWS for each in sealed) >= _CROWD
+    ordered = sorted(flushed, key=lambda each: each.rows)
+    crowded = sum(2 * each.rows < _MOST_ROWS for each in flushed) >= _CROWD
     most = _MOST_ROWS if thorough or crowded else min(_MOST_ROWS, max(_QUICK_ROWS, 8 * fresh))
     ratio = math.inf if thorough or crowded else 2
     chosen, rows = [], fresh

@@ -32,7 +32,7 @@ def block_frames(block: FrameBlock) -> int:
     return len(next(iter(block.values()), ()))
 
 
-class Incoming:
+class AnalysedSource:
     def __init__(
         self, name: str, rate: float | None, blocks: Iterable[FrameBlock], stamp: FileSignature | None
     ) -> None:
@@ -111,7 +111,7 @@ class Incoming:
         return True
 
 
-class IncomingSound(Incoming):
+class AnalysedSound(AnalysedSource):
     def __init__(
         self,
         name: str,
