@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from seqindex.reranking.in_memory import rerank
     from seqindex.reranking.registry import RerankerInfo, reranker, rerankers
     from seqindex.results import Matches
-    from seqindex.search.distance.export import Vectors
+    from seqindex.search.nearest.export import Vectors
     from seqindex.searching import Searchable
     from seqindex.union.local import UnionIndex
 
@@ -65,7 +65,7 @@ _NAMES_BY_MODULE = {
     "reranking.in_memory": ["rerank"],
     "reranking.registry": ["RerankerInfo", "reranker", "rerankers"],
     "results": ["Matches"],
-    "search.distance.export": ["Vectors"],
+    "search.nearest.export": ["Vectors"],
     "searching": ["Searchable"],
     "union.local": ["UnionIndex"],
 }

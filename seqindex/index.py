@@ -19,9 +19,9 @@ from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
-from seqindex.search.distance import export
+from seqindex.search.fanout import Answer, ReaderTask
+from seqindex.search.nearest import export
 from seqindex.search.query import QueryLike, read_query
-from seqindex.search.questions import Answer, Question
 from seqindex.searching import Local
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
@@ -145,7 +145,7 @@ class Index(Local):
 
     def _ask(
         self,
-        question: Question[Answer],
+        question: ReaderTask[Answer],
         where: Metadata | None,
         reranker: Reranker | None = None,
         labels: str | None = None,

@@ -24,14 +24,14 @@ from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
-from seqindex.search.distance.matches import wanted
-from seqindex.search.distance.sequences import nearest_sequences
+from seqindex.search.detection.monitor import monitor
+from seqindex.search.detection.repeats import repeats
+from seqindex.search.fanout import Answer, ReaderTask
 from seqindex.search.find import find
-from seqindex.search.likeness.similar import similar
-from seqindex.search.monitor import monitor
+from seqindex.search.nearest.matches import wanted
+from seqindex.search.nearest.sequences import nearest_sequences
 from seqindex.search.query import LoadedQuery, QueryLike, load_batches, load_query, read_stream
-from seqindex.search.questions import Answer, Question
-from seqindex.search.repeats import repeats
+from seqindex.search.similarity.similar import similar
 from seqindex.store.metadata import Metadata
 
 _SHARE_QUERIES = 32
@@ -197,7 +197,7 @@ class Searchable(ABC):
     @abstractmethod
     def _ask(
         self,
-        question: Question[Answer],
+        question: ReaderTask[Answer],
         where: Metadata | None,
         reranker: Reranker | None = None,
         labels: str | None = None,

@@ -33,8 +33,8 @@ def check_reranker(reranker: str | Reranker) -> None:
         try:
             check(trial)
         except Exception as error:
-            promise = check.__name__.strip("_").replace("_", " ")
-            raise AssertionError(f"{trial.reranker!r} fails '{promise}': {error}") from error
+            expected_dot = check.__name__.strip("_").replace("_", " ")
+            raise AssertionError(f"{trial.reranker!r} fails '{expected_dot}': {error}") from error
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def test_exact_find_is_a_full_scan_whatever_the_tiles(tied, seed, k, rank):
     expected = naive_dtw.apart(zip(*(column[best].tolist() for column in (hits[3], *hits[:3])), strict=True))
     limit = None if k and rank % 2 else expected[rank][0]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("seqindex.search.distance.stretches._TILE_FRAMES", 1)
+        patch.setattr("seqindex.search.nearest.scan._TILE_FRAMES", 1)
         found = index.find(query, k=k, max_distance=limit, exact=True)
     assert places(found) == [hit for hit in expected if limit is None or hit[0] <= limit][:k]
 
@@ -72,9 +72,9 @@ def test_exact_similar_is_a_full_scan(tied, seed, k, band):
 @pytest.mark.parametrize("length", [5, 16, 41, 300])
 def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length, is_outlined, monkeypatch):
     index, arrays = long
-    monkeypatch.setattr("seqindex.search.distance.spans._LEAST_PLACES", 16)
+    monkeypatch.setattr("seqindex.search.nearest.subsequences._LEAST_PLACES", 16)
     if not is_outlined:
-        monkeypatch.setattr("seqindex.search.distance.spans.MOST_VALUES", 0)
+        monkeypatch.setattr("seqindex.search.nearest.subsequences.MOST_VALUES", 0)
     query = arrays[1][1020 : 1020 + length] + walk(1, length, 3) / 20
     found, exact = index.find(query), index.find(query, exact=True)
     assert (found[0].source, found[0].start) == ("1", pytest.approx(1020, abs=2))

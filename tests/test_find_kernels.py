@@ -12,11 +12,11 @@ from seqindex.features.stream import analyse_stream
 from seqindex.prefilter.window_embedding import Windows
 from seqindex.reader import Neighbours
 from seqindex.reranking.contract import Alignment
-from seqindex.search.chains import Run, Tracker
-from seqindex.search.proposals import pieces
-from seqindex.search.tones import variety_of
-from seqindex.search.verdict import measure
-from seqindex.search.votes import tally
+from seqindex.search.detection.chaining import ChainTracker, LocalMatch
+from seqindex.search.detection.confidence import measure
+from seqindex.search.detection.pieces import pieces
+from seqindex.search.detection.tone_filter import variety_of
+from seqindex.search.detection.voting import vote
 from seqindex_plugins.local_alignment import WARP_PENALTY, align
 from sounds import music, noisy
 
@@ -138,7 +138,7 @@ def test_pieces_cover_every_frame_and_are_whole(length):
     frames = np.arange(length, dtype=np.float32).reshape(-1, 1, 1)
     found = list(pieces(np.array_split(frames, 4), 10, 7))
     for piece in found:
-        assert piece.versions.ravel().tolist() == list(
+        assert piece.pitch_variants.ravel().tolist() == list(
             range(piece.start_frame, piece.start_frame + min(10, length))
         )
     assert [piece.start_frame for piece in found] == sorted({*range(0, length - 9, 7), max(length - 10, 0)})
@@ -201,7 +201,7 @@ def test_votes_peak_where_most_agree(seed):
         for s, o in support
         if all(support[s, o] >= v for (t, p), v in support.items() if t == s and abs(o - p) < 6)
     ]
-    found = list(tally(Neighbours(sources, frames, distances), starts, 6).pairs())
+    found = list(vote(Neighbours(sources, frames, distances), starts, 6).pairs())
     assert set(found) <= set(support)
     assert [support[place] for place in found[:8]] == approx(
         sorted(map(support.get, peaks), reverse=True)[:8]
@@ -210,10 +210,10 @@ def test_votes_peak_where_most_agree(seed):
 
 def chained(*runs):
     """The query span of each chain, from runs given as (query start, query end, source start, source end)."""
-    tracker = Tracker()
+    tracker = ChainTracker()
     for start, end, first, last in runs:
         path = np.linspace(first, last, end - start)
-        tracker.add([Run(1, start, path, np.full(len(path), 0.3), 0.9, 0, None, 10.0)], start)
+        tracker.add([LocalMatch(1, start, path, np.full(len(path), 0.3), 0.9, 0, None, 10.0)], start)
     return [chain.query_span for chain in tracker.open]
 
 
@@ -222,9 +222,9 @@ def test_runs_that_warp_into_a_pause_from_both_sides_are_one_chain():
 
 
 def test_a_chain_takes_the_fuller_of_two_runs_that_add_as_much():
-    tracker = Tracker()
+    tracker = ChainTracker()
     first, cut_off, full = (
-        Run(1, start, np.arange(start, end, 1.0), np.full(end - start, 0.3), 0.9, 0, None, 10.0)
+        LocalMatch(1, start, np.arange(start, end, 1.0), np.full(end - start, 0.3), 0.9, 0, None, 10.0)
         for start, end in ((0, 100), (91, 150), (50, 150))
     )
     tracker.add([first], 0)

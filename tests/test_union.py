@@ -6,7 +6,7 @@ import pytest
 import seqindex
 from clusters import assert_same
 from seqindex.reader import open_reader
-from seqindex.search import verdict
+from seqindex.search.detection import confidence
 from seqindex.search.query import read_query
 from seqindex.union.part import Common, open_part_reader
 from seqindex_tools.cli import main
@@ -43,7 +43,7 @@ def both(tmp_path_factory):
     "options", [{}, {"k": 1}, {"where": {"month": "february"}}, {"reranker": "dtw-relaxed", "exact": True}]
 )
 def test_find_answers_as_one_index(both, options, monkeypatch):
-    monkeypatch.setattr(verdict, "_CALIBRATED_FRAMES", 1e-3)  # So that the size of the archive counts.
+    monkeypatch.setattr(confidence, "_CALIBRATED_FRAMES", 1e-3)  # So that the size of the archive counts.
     if "reranker" not in options:
         options = options | {"min_confidence": 1e-4}
     assert_same(*(index.find(noisy(JINGLE, 5, seed=1), rate=RATE, **options) for index in both))

@@ -18,7 +18,7 @@ from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array
 from seqindex.records import Match, Source
 from seqindex.reports import AddReport, Info, OnProgress
-from seqindex.search.questions import Answer
+from seqindex.search.fanout import Answer
 from seqindex.store.metadata import Metadata, check_metadata
 from seqindex.store.store import Store
 from seqindex.union.divided import Divided, Job

@@ -14,7 +14,7 @@ from seqindex.base.extras import import_extra
 from seqindex.cluster import worker
 from seqindex.cluster.manifest import Manifest
 from seqindex.errors import SeqindexError, StoreError, UsageError
-from seqindex.search.questions import Answer
+from seqindex.search.fanout import Answer
 from seqindex.store.database import Put
 from seqindex.union.divided import Job
 from seqindex.union.part import Tally

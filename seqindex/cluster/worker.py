@@ -14,7 +14,7 @@ from seqindex.base.text import printable
 from seqindex.errors import SeqindexError, StoreError
 from seqindex.ingest.add import add_files
 from seqindex.reports import AddError, AddReport
-from seqindex.search.questions import Answer
+from seqindex.search.fanout import Answer
 from seqindex.store import folder
 from seqindex.store.database import Put, create_database
 from seqindex.store.store import Store

@@ -9,8 +9,8 @@ from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Aligner, Reranker
 from seqindex.reranking.pruning import MaxDistance, distance_limit
 from seqindex.results import Matches
-from seqindex.search.distance.spans import best_spans
-from seqindex.search.occurrences import occurrences
+from seqindex.search.detection.occurrences import occurrences
+from seqindex.search.nearest.subsequences import best_spans
 from seqindex.search.query import Query
 
 

@@ -13,7 +13,7 @@ from seqindex.reader import IndexReader
 from seqindex.records import Source
 from seqindex.reports import Info
 from seqindex.reranking.contract import Reranker
-from seqindex.search.questions import Answer, Question
+from seqindex.search.fanout import Answer, ReaderTask
 from seqindex.searching import Searchable
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
@@ -68,7 +68,7 @@ class Divided(Searchable):
 
     def _ask(
         self,
-        question: Question[Answer],
+        question: ReaderTask[Answer],
         where: Metadata | None,
         reranker: Reranker | None = None,
         labels: str | None = None,

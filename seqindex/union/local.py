@@ -10,7 +10,7 @@ from seqindex.ingest import maintenance
 from seqindex.ingest.merge import require_alike
 from seqindex.reader import IndexReader, open_reader
 from seqindex.reports import Info
-from seqindex.search.questions import Answer
+from seqindex.search.fanout import Answer
 from seqindex.searching import Local
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store

@@ -17,8 +17,8 @@ from seqindex.reader.corpus_fit import choose_chunks, scaling_of
 from seqindex.reader.knn import nearest_of
 from seqindex.records import Source
 from seqindex.reranking.contract import Context, Reranker
-from seqindex.search.likeness.labels import labelled_model
-from seqindex.search.questions import Answer
+from seqindex.search.fanout import Answer
+from seqindex.search.similarity.labels import labelled_model
 from seqindex.store import encoding
 from seqindex.union.part import Common, Tally
 

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.training import network, pairs, verdict
 from seqindex.base.types import Model
 from seqindex.features.registry import shipped_weights
-from seqindex.search.verdict import Measures
+from seqindex.search.detection.confidence import ConfidenceFeatures
 
 GROUPS, STEPS, TRIALS = 7000, 5000, 8000
 
@@ -24,12 +24,15 @@ def main() -> None:
         weights = shipped_weights("default")
     else:
         weights = network.train(pairs.build(GROUPS, options.seed), steps=STEPS, seed=options.seed)
-    _ship({**weights, "verdict": np.zeros(len(Measures._fields))})
+    _ship({**weights, "verdict": np.zeros(len(ConfidenceFeatures._fields))})
     with tempfile.TemporaryDirectory() as folder:
         outcomes = verdict.search(Path(folder), TRIALS, options.seed)
     model = verdict.fit(outcomes, TRIALS)
     _ship({**weights, "verdict": model})
-    print(*(f"{name}: {weight:.2f}" for name, weight in zip(Measures._fields, model, strict=True)), sep="\n")
+    print(
+        *(f"{name}: {weight:.2f}" for name, weight in zip(ConfidenceFeatures._fields, model, strict=True)),
+        sep="\n",
+    )
     print(f"{(outcomes.measures[outcomes.true] @ model > 0).sum() / TRIALS:.1%} of the trials are found")
 
 

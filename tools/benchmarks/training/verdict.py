@@ -15,16 +15,16 @@ from benchmarks.training.degrade import degrade
 from seqindex.base.types import SAMPLE_RATE, Floats, Ints, Samples
 from seqindex.features.default import DefaultFeatures, PitchShiftedFeatures
 from seqindex.reader import open_reader
-from seqindex.search.occurrences import PIECE_FRAMES
-from seqindex.search.proposals import ByWindows, Piece
-from seqindex.search.runs import Seeker, default_aligner
-from seqindex.search.verdict import SAME_COSINE
+from seqindex.search.detection.confidence import SAME_COSINE
+from seqindex.search.detection.occurrences import PIECE_FRAMES
+from seqindex.search.detection.pieces import Piece, WindowCandidates
+from seqindex.search.detection.verification import Verifier, default_aligner
 from seqindex.store.store import Store
 
 FALSE_ALARMS = 0.0025
 """The share of queries that a confidence of 0.5 lets through with a match in another recording."""
 
-_PROPOSE = ByWindows(hops=(2, 7, 7), depths=(14, 2, 2))  # Deeper than `find`, to meet more false runs.
+_PROPOSE = WindowCandidates(hops=(2, 7, 7), depths=(14, 2, 2))  # Deeper than `find`, to meet more false runs.
 _SHARED_EVIDENCE = 8.0  # Recordings that match for this long, at `SAME_COSINE`, hold the same audio.
 
 
@@ -52,11 +52,11 @@ def search(folder: Path, count: int, seed: int) -> Outcomes:
     store, rows, sharing = Store.open(folder), [], set()
     with open_reader(store) as archive:
         assert isinstance(archive.features, DefaultFeatures)
-        seeker = Seeker(archive, default_aligner(), least_logit=np.inf)
+        verifier = Verifier(archive, default_aligner(), least_logit=np.inf)
         for number, trial in enumerate(_trials(count, indexed, others, random)):
             frames = PitchShiftedFeatures(archive.features).analyse(trial.samples)["alignment"][:PIECE_FRAMES]
             true = []
-            for run in seeker.runs(Piece(0, np.ascontiguousarray(frames.swapaxes(0, 1))), _PROPOSE):
+            for run in verifier.runs(Piece(0, np.ascontiguousarray(frames.swapaxes(0, 1))), _PROPOSE):
                 pair = frozenset([trial.recording, Path(archive.source(run.source).name)])
                 if len(pair) == 2:
                     rows.append((run.measures, False, number, pair))

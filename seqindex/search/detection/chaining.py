@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from seqindex.base.types import Floats
-from seqindex.search.verdict import Measures
+from seqindex.search.detection.confidence import ConfidenceFeatures
 
 EDIT_FRAMES = 75
 """The most that a copy may have cut out or put in at one place."""
@@ -27,7 +27,7 @@ _OVERLAP_FRAMES = 8  # The ends of an alignment are this vague.
 
 
 @dataclass(frozen=True)
-class Run:
+class LocalMatch:
     """A stretch of one piece of the query, aligned with a source."""
 
     source: int
@@ -38,7 +38,7 @@ class Run:
     cosine: float
     pitch: int
     """Which version of the query it is."""
-    measures: Measures
+    measures: ConfidenceFeatures
     logit: float
     """The log-odds that this is the same sound, for one piece in an archive of the size calibrated on."""
 
@@ -61,17 +61,17 @@ class Run:
 class Chain:
     """Runs in order, which continue one another."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LocalMatch) -> None:
         self.source, self.runs, self.best = run.source, [run], run
         self.evidence = run.total
         self.cosine = run.cosine
         """The mean of the runs', each weighted by the evidence that it added."""
 
-    def gain(self, run: Run) -> float:
+    def gain(self, run: LocalMatch) -> float:
         """The evidence that a run has beyond the end of the chain."""
         return float(run.evidence[max(self.runs[-1].query_end - run.query_start, 0) :].sum())
 
-    def append(self, run: Run) -> None:
+    def append(self, run: LocalMatch) -> None:
         gain = max(self.gain(run), 0)
         self.evidence += gain
         self.cosine += (run.cosine - self.cosine) * gain / max(self.evidence, 1)
@@ -106,8 +106,8 @@ class Chain:
         last = self.runs[-1]
         if 0 <= query_frame - last.query_start < len(last.path):
             return float(last.path[query_frame - last.query_start])
-        pace = (last.path[-1] - last.path[0]) / max(len(last.path) - 1, 1)
-        return float(last.path[-1] + pace * (query_frame - last.query_end + 1))
+        slope = (last.path[-1] - last.path[0]) / max(len(last.path) - 1, 1)
+        return float(last.path[-1] + slope * (query_frame - last.query_end + 1))
 
     def path(self) -> Floats:
         """Rows of (query frame, source frame). Where runs overlap, each keeps its half."""
@@ -127,7 +127,7 @@ class Chain:
 
 
 @dataclass
-class Tracker:
+class ChainTracker:
     """The chains that later pieces may still continue."""
 
     patience_frames: float = PATIENCE_FRAMES
@@ -139,7 +139,7 @@ class Tracker:
             chain for chain in self.open if chain.is_plausible and chain.silence(start_frame) <= EDIT_FRAMES
         ]
 
-    def add(self, runs: Sequence[Run], start_frame: int) -> list[Chain]:
+    def add(self, runs: Sequence[LocalMatch], start_frame: int) -> list[Chain]:
         """Take the runs of the piece that starts there, and return the chains that it leaves behind."""
         ended = self.close(
             lambda chain: chain.silence(start_frame) > (self.patience_frames if chain.is_plausible else 0)
@@ -154,7 +154,7 @@ class Tracker:
         return closed
 
 
-def _extend(chains: Sequence[Chain], runs: Sequence[Run]) -> list[Chain]:
+def _extend(chains: Sequence[Chain], runs: Sequence[LocalMatch]) -> list[Chain]:
     """Add each run of the next piece to the chain that it continues. The others start the chains returned."""
     if not chains:
         return [Chain(run) for run in runs]
@@ -183,7 +183,7 @@ def _extend(chains: Sequence[Chain], runs: Sequence[Run]) -> list[Chain]:
     return [Chain(run) for number, run in enumerate(runs) if number not in linked_runs]
 
 
-def _edits(chain: Chain, run: Run) -> int | None:
+def _edits(chain: Chain, run: LocalMatch) -> int | None:
     """0 if the run goes straight on from the chain, 1 if it does after a cut or an insertion, else None."""
     last = chain.runs[-1]
     gap = run.query_start - last.query_end
@@ -201,7 +201,7 @@ def _edits(chain: Chain, run: Run) -> int | None:
     return 1 if plausible and all(-overrun <= each <= EDIT_FRAMES for each in gaps) else None
 
 
-def distinct(chains: Iterable[Chain], span: Callable[[Chain], tuple[float, float]]) -> list[Chain]:
+def non_max_suppression(chains: Iterable[Chain], span: Callable[[Chain], tuple[float, float]]) -> list[Chain]:
     """Drop each chain that overlaps a stronger one of its source: rhythm matches itself a bar away."""
     taken: dict[int, list[tuple[float, float]]] = defaultdict(list)
     kept = []

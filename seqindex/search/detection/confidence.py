@@ -11,8 +11,8 @@ from typing import NamedTuple
 from seqindex.base.types import Floats, Frames
 from seqindex.features.default import FRAME_RATE
 from seqindex.reranking.contract import Alignment
-from seqindex.search.lines import draw_lines
-from seqindex.search.tones import variety_of
+from seqindex.search.detection.line_fit import draw_lines
+from seqindex.search.detection.tone_filter import variety_of
 
 _CALIBRATED_FRAMES = 8 * 3600 * FRAME_RATE
 """About the size of the archive that the model was fitted on."""
@@ -25,14 +25,14 @@ and the fuller match is the surer.
 """
 
 
-class Measures(NamedTuple):
+class ConfidenceFeatures(NamedTuple):
     """Each is scaled so that the log-odds are about linear in it."""
 
     constant: float
     evidence: float
     straightness: float
-    promise: float
-    promise_kept: float
+    expected_dot: float
+    dot_ratio: float
     contradiction: float
     change_of_pace: float
     edits: float
@@ -41,12 +41,12 @@ class Measures(NamedTuple):
     length: float
 
 
-class Measured(NamedTuple):
+class ScoredAlignment(NamedTuple):
     query_start: int
     path: Floats
     evidence: Floats
     cosine: float
-    measures: Measures
+    measures: ConfidenceFeatures
     is_tone: bool
 
     def logit(self, model: Floats) -> float:
@@ -58,30 +58,30 @@ class Measured(NamedTuple):
 
 def measure(
     query: Frames, frames: Frames, source: tuple[int, int], alignment: Alignment, pitched: bool
-) -> Measured:
+) -> ScoredAlignment:
     """Join the parts of an alignment into one path, and measure it. For `source`, see `draw_lines`."""
     _, ends, path, weights = alignment
     lines = draw_lines(query, frames, source, ends, path, weights)
     first, end = lines.first, lines.end
     variety, is_tone = variety_of(query[first:end], frames, path[first:end])
-    measures = Measures(
+    measures = ConfidenceFeatures(
         constant=1.0,
         evidence=math.asinh(lines.inside / 2),
-        straightness=min(max(lines.inside / lines.crooked, 0), 1),
-        promise=math.log(lines.promise + 1),
-        promise_kept=min(lines.dot / (lines.promise + 1), 2),
+        straightness=min(max(lines.inside / lines.path_evidence, 0), 1),
+        expected_dot=math.log(lines.expected_dot + 1),
+        dot_ratio=min(lines.dot / (lines.expected_dot + 1), 2),
         contradiction=math.asinh(max(-lines.outside, 0) / 2),
-        change_of_pace=min(abs(math.log(max(lines.pace, 0.1))), 0.3),
+        change_of_pace=min(abs(math.log(max(lines.slope, 0.1))), 0.3),
         edits=lines.number - 1,
         pitched=pitched,
         variety=math.log(variety + 1e-9),
         length=math.log(end - first),
     )
     matched, cosine = slice(*lines.settled), lines.dot / (lines.lengths + 1e-9)
-    return Measured(matched.start, path[matched], lines.evidence[matched], cosine, measures, is_tone)
+    return ScoredAlignment(matched.start, path[matched], lines.evidence[matched], cosine, measures, is_tone)
 
 
-def search_cost(total_frames: int, pieces: float) -> float:
+def multiple_testing_penalty(total_frames: int, pieces: float) -> float:
     """The log-odds that a search gives up for having had more chances to be fooled.
 
     Each piece of a query is a new chance. More hours add less, because only related sound can fool the model.
@@ -89,9 +89,9 @@ def search_cost(total_frames: int, pieces: float) -> float:
     return _COST_OF_SIZE * math.log(max(total_frames / _CALIBRATED_FRAMES, 1)) + math.log(max(pieces, 1))
 
 
-def stream_cost(total_frames: int) -> float:
-    """`search_cost` for a stream with no end, which aims at a false alarm in 30 hours."""
-    return search_cost(total_frames, _STREAM_PIECES * min(total_frames / _CALIBRATED_FRAMES, 1))
+def stream_penalty(total_frames: int) -> float:
+    """`multiple_testing_penalty` for a stream with no end, which aims at a false alarm in 30 hours."""
+    return multiple_testing_penalty(total_frames, _STREAM_PIECES * min(total_frames / _CALIBRATED_FRAMES, 1))
 
 
 def confidence_of(logit: float) -> float:

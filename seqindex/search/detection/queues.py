@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from math import inf
 
-from seqindex.search.chains import Chain, Run
-from seqindex.search.proposals import Piece, Place, Shortlist
+from seqindex.search.detection.chaining import Chain, LocalMatch
+from seqindex.search.detection.pieces import CandidateList, Offset, Piece
 
 SAME_FRAMES = 4
 """Places this close lead to the same alignment."""
@@ -20,7 +20,7 @@ class Visited:
         self._start_frame, self._frames = piece.start_frame, piece.frames
         self._tried: set[tuple[int, int, int]] = set()
         self._settled: dict[tuple[int, int, int], float] = {}
-        self._pitches = range(len(piece.versions))
+        self._pitches = range(len(piece.pitch_variants))
 
     def admit(self, pitch: int, source: int, offset: int) -> bool:
         """Whether a place is still worth trying. From here on it counts as tried."""
@@ -32,7 +32,7 @@ class Visited:
                 return False
         return True
 
-    def settle(self, matches: Iterable[Run]) -> None:
+    def suppress(self, matches: Iterable[LocalMatch]) -> None:
         """A match of most of the piece settles its surroundings, where it could only be matched again."""
         for run in matches:
             if len(run.path) > 0.6 * self._frames:
@@ -41,11 +41,11 @@ class Visited:
                     self._settled[pitch, run.source, int(offset // self._frames)] = offset
 
 
-class Queue:
+class CandidateQueue:
     """A shortlist that is being worked through, a batch at a time."""
 
     def __init__(
-        self, piece: Piece, shortlist: Shortlist, following: Sequence[Chain], visited: Visited
+        self, piece: Piece, shortlist: CandidateList, following: Sequence[Chain], visited: Visited
     ) -> None:
         """The places where the chains that are being followed should go on come first."""
         self.pitch, places, depth, promising = shortlist
@@ -54,9 +54,9 @@ class Queue:
         self._depth, self._promising = len(expected) + depth, len(expected) + promising
         self._most = len(expected) + _FIRST_BATCH
 
-    def take(self) -> list[Place]:
+    def take(self) -> list[Offset]:
         """The next `depth` new places, and beyond those the promising ones, up to the size of a batch."""
-        batch: list[Place] = []
+        batch: list[Offset] = []
         while len(batch) < self._depth or (self._promising > 0 and len(batch) < self._most):
             if (place := next(self._places, None)) is None:
                 break
@@ -71,6 +71,6 @@ class Queue:
         self._most = max(2 * matched, _FIRST_BATCH) if matched else 0
 
 
-def _expected(piece: Piece, following: Chain) -> Place:
+def _expected(piece: Piece, following: Chain) -> Offset:
     middle = piece.frames // 2
     return following.source, round(following.expected_frame(piece.start_frame + middle)) - middle

@@ -9,8 +9,8 @@ from seqindex.reranking.contract import Hits, Reranker
 from seqindex.reranking.hits import NO_HITS, joined, ranked
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
 from seqindex.results import Matches
-from seqindex.search.distance.matches import matches_of, prepared, wanted
-from seqindex.search.distance.shortlists import is_long_enough, like_sources
+from seqindex.search.nearest.matches import matches_of, prepared, wanted
+from seqindex.search.nearest.shape_candidates import is_long_enough, like_sources
 from seqindex.search.query import Query
 
 _LEAST_SHORTLIST = 512

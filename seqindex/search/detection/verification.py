@@ -15,11 +15,11 @@ from seqindex.reader import FrameSpan, IndexReader
 from seqindex.records import Effort
 from seqindex.reranking.contract import Aligner
 from seqindex.reranking.registry import resolve
-from seqindex.search.candidates import NEIGHBOURS
-from seqindex.search.chains import PLAUSIBLE_LOGIT, Chain, Run, distinct
-from seqindex.search.proposals import Piece, Place, Propose, Shortlist, slack_frames
-from seqindex.search.queues import SAME_FRAMES, Queue, Visited
-from seqindex.search.verdict import SURE_LOGIT, measure
+from seqindex.search.detection.candidates import NEIGHBOURS
+from seqindex.search.detection.chaining import PLAUSIBLE_LOGIT, Chain, LocalMatch, non_max_suppression
+from seqindex.search.detection.confidence import SURE_LOGIT, measure
+from seqindex.search.detection.pieces import CandidateGenerator, CandidateList, Offset, Piece, slack_frames
+from seqindex.search.detection.queues import SAME_FRAMES, CandidateQueue, Visited
 
 _LEAST_EVIDENCE = 2.5
 _BATCH = 256
@@ -33,7 +33,7 @@ def default_aligner() -> Aligner:
 
 
 @dataclass
-class Seeker:
+class Verifier:
     reader: IndexReader
     aligner: Aligner
     least_logit: float
@@ -43,39 +43,39 @@ class Seeker:
     def runs(
         self,
         piece: Piece,
-        propose: Propose,
+        propose: CandidateGenerator,
         following: Sequence[Chain] = (),
-        proposed: Sequence[Shortlist] = (),
-    ) -> list[Run]:
+        proposed: Sequence[CandidateList] = (),
+    ) -> list[LocalMatch]:
         """All runs, weak ones too. The search goes deeper, then wider, while matches keep turning up.
 
         `proposed` is the result of `shortlists`, for a caller that has it already.
         """
-        visited, runs, matches = Visited(piece), list[Run](), list[Run]()
-        least, breadth = max(self.least_logit, PLAUSIBLE_LOGIT), 1
+        visited, runs, matches = Visited(piece), list[LocalMatch](), list[LocalMatch]()
+        least, k_scale = max(self.least_logit, PLAUSIBLE_LOGIT), 1
         proposed = proposed or self.shortlists(piece, propose)
         while True:
             for shortlist in proposed:
-                queue = Queue(piece, shortlist, following, visited)
+                queue = CandidateQueue(piece, shortlist, following, visited)
                 while places := queue.take():
                     runs += (batch := list(self._align(piece, queue.pitch, places)))
                     if found := [run for run in batch if run.logit >= least]:
-                        visited.settle(matches := _matches(matches + found))
+                        visited.suppress(matches := _matches(matches + found))
                     queue.report(len(places), len(found))
-            if _NEIGHBOURS_A_MATCH * len(matches) < NEIGHBOURS * breadth:
+            if _NEIGHBOURS_A_MATCH * len(matches) < NEIGHBOURS * k_scale:
                 return _unique(runs)
-            breadth *= 4
-            proposed = propose(self.reader, piece, sorted({run.pitch for run in matches}), breadth)
+            k_scale *= 4
+            proposed = propose(self.reader, piece, sorted({run.pitch for run in matches}), k_scale)
 
-    def shortlists(self, piece: Piece, propose: Propose) -> Sequence[Shortlist]:
-        return propose(self.reader, piece, range(len(piece.versions)), 1)
+    def shortlists(self, piece: Piece, propose: CandidateGenerator) -> Sequence[CandidateList]:
+        return propose(self.reader, piece, range(len(piece.pitch_variants)), 1)
 
-    def scan(self, piece: Piece) -> list[Run]:
+    def scan(self, piece: Piece) -> list[LocalMatch]:
         """The runs at every offset at which the piece overlaps a source.
 
         A dozen places at a time are first aligned as one: if that gives nothing, nor can any of them.
         """
-        runs: list[Run] = []
+        runs: list[LocalMatch] = []
         for source, length in zip(self.reader.ids.tolist(), self.reader.lengths.tolist(), strict=True):
             slack = slack_frames(min(piece.frames, length))
             for first in range(slack - piece.frames, length, 12 * slack):
@@ -83,14 +83,14 @@ class Seeker:
                 frames = self.reader.frames(
                     "alignment", source, first - slack, offsets[-1] + piece.frames + slack
                 )
-                for pitch, query in enumerate(piece.versions):
+                for pitch, query in enumerate(piece.pitch_variants):
                     if self.aligner.align(query, frames, np.array([0, len(frames)]), _LEAST_EVIDENCE):
                         runs += self._align(piece, pitch, ((source, offset) for offset in offsets))
                     else:
                         self.effort += Effort(len(offsets), len(offsets), 0)
         return _unique(runs)
 
-    def _align(self, piece: Piece, pitch: int, places: Iterable[Place]) -> Iterator[Run]:
+    def _align(self, piece: Piece, pitch: int, places: Iterable[Offset]) -> Iterator[LocalMatch]:
         waiting, frames = iter(places), piece.frames
         while batch := list(islice(waiting, _BATCH)):
             regions: dict[tuple[int, int], list[FrameSpan]] = defaultdict(list)
@@ -102,11 +102,13 @@ class Seeker:
                 if (first := max(offset - slack, 0)) < (end := min(offset + frames + slack, length)):
                     regions[rows].append((source, first, end))
             for (top, bottom), each in regions.items():
-                yield from self._judge(
-                    piece.versions[pitch, top:bottom], piece.start_frame + top, pitch, each
+                yield from self._score(
+                    piece.pitch_variants[pitch, top:bottom], piece.start_frame + top, pitch, each
                 )
 
-    def _judge(self, query: Frames, start_frame: int, pitch: int, regions: Sequence[FrameSpan]) -> list[Run]:
+    def _score(
+        self, query: Frames, start_frame: int, pitch: int, regions: Sequence[FrameSpan]
+    ) -> list[LocalMatch]:
         features, runs = self.reader.features, []
         assert isinstance(features, DefaultFeatures)
         frames = self.reader.joined("alignment", regions)
@@ -120,18 +122,20 @@ class Seeker:
             if (logit := measured.logit(features.verdict)) > -inf:
                 start, path, evidence, cosine, measures, _ = measured
                 path = np.add(path, first, dtype=np.float64)
-                runs.append(Run(source, start_frame + start, path, evidence, cosine, pitch, measures, logit))
+                runs.append(
+                    LocalMatch(source, start_frame + start, path, evidence, cosine, pitch, measures, logit)
+                )
         self.effort += Effort(len(regions), len(regions) - len(runs), len(runs))
         return runs
 
 
-def _matches(found: Iterable[Run]) -> list[Run]:
-    return [each.best for each in distinct(map(Chain, found), attrgetter("source_span"))]
+def _matches(found: Iterable[LocalMatch]) -> list[LocalMatch]:
+    return [each.best for each in non_max_suppression(map(Chain, found), attrgetter("source_span"))]
 
 
-def _unique(runs: Iterable[Run]) -> list[Run]:
+def _unique(runs: Iterable[LocalMatch]) -> list[LocalMatch]:
     """Neighbouring places, and other pitches, lead to the same alignment: keep the surest, or the fullest."""
-    best: dict[tuple[int, int], Run] = {}
+    best: dict[tuple[int, int], LocalMatch] = {}
     for run in sorted(runs, key=lambda run: (min(run.logit, SURE_LOGIT), run.total), reverse=True):
         best.setdefault((run.source, round(run.offset / SAME_FRAMES)), run)
     return list(best.values())

@@ -6,10 +6,10 @@ from typing import Protocol, TypeAlias, TypeVar
 from seqindex.reader import IndexReader
 
 Answer = TypeVar("Answer")
-Question: TypeAlias = Callable[[str, IndexReader], Answer]
+ReaderTask: TypeAlias = Callable[[str, IndexReader], Answer]
 """Takes the name of a part, and its archive. A copy of it may run on another machine."""
 
 
-class Ask(Protocol):
-    def __call__(self, question: Question[Answer], /) -> Mapping[str, Answer]:
+class FanOut(Protocol):
+    def __call__(self, question: ReaderTask[Answer], /) -> Mapping[str, Answer]:
         """The answer of every part as it is now, by name."""

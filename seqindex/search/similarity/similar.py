@@ -17,11 +17,11 @@ from seqindex.records import Match
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.results import Matches
-from seqindex.search.distance.matches import wanted
-from seqindex.search.likeness.labels import labelled_model
-from seqindex.search.likeness.passages import Passage, Streak, beyond
-from seqindex.search.likeness.scoreboard import Scoreboard
+from seqindex.search.nearest.matches import wanted
 from seqindex.search.query import Query
+from seqindex.search.similarity.labels import labelled_model
+from seqindex.search.similarity.passages import Passage, PassageRange, unscored_neighbours
+from seqindex.search.similarity.top_k import TopK
 
 _EMBEDDINGS = {"embeddings": ["summaries"], "histograms": ["histograms"], "both": ["summaries", "histograms"]}
 
@@ -57,7 +57,7 @@ def similar(
     scorers = [reranker.prepare(query.frames(reranker.reads), context) for query in queries]
     if k and not per_source:
         per_source = max(k // 3, 1)
-    board = Scoreboard(reader, reranker, scorers, k=k, max_distance=max_distance, per_source=per_source)
+    board = TopK(reader, reranker, scorers, k=k, max_distance=max_distance, per_source=per_source)
 
     count = max(_FIRST_NEIGHBOURS, 3 * (k or 0))
     if exact or _chunks(reader) <= count:
@@ -90,7 +90,7 @@ def _embed(reader: IndexReader, name: str, queries: Sequence[Query]) -> Floats:
     return embedding.embed_spans(examples, reader.embedding_model(name))
 
 
-def _widen(reader: IndexReader, board: Scoreboard, vectors: Mapping[str, Floats], count: int) -> None:
+def _widen(reader: IndexReader, board: TopK, vectors: Mapping[str, Floats], count: int) -> None:
     """Score ever more of the prefilter's neighbours, until the last quarter of them add nothing."""
     chunks = _chunks(reader)
     while True:
@@ -107,7 +107,7 @@ def _widen(reader: IndexReader, board: Scoreboard, vectors: Mapping[str, Floats]
 
 
 def _shortlist(
-    reader: IndexReader, board: Scoreboard, vectors: Mapping[str, Floats], count: int
+    reader: IndexReader, board: TopK, vectors: Mapping[str, Floats], count: int
 ) -> dict[Passage, int]:
     """Passages with their best rank for any vector, less the surplus of a recording that offers many."""
     found = [reader.neighbours(name, each, count, nprobe_scale=_PROBING) for name, each in vectors.items()]
@@ -124,16 +124,16 @@ def _shortlist(
     return ranks
 
 
-def _grow(board: Scoreboard) -> None:
+def _grow(board: TopK) -> None:
     """Follow each result into the passages beside it that the prefilter did not offer."""
     for budget in _GROWTH if board.k else (2**turn for turn in itertools.count(3)):
-        if not (passages := beyond(board.streaks, budget, board.passages, board.seen)):
+        if not (passages := unscored_neighbours(board.streaks, budget, board.passages, board.seen)):
             return
         board.score(passages)
 
 
 def _match(
-    reader: IndexReader, board: Scoreboard, streak: Streak, query_spans: Sequence[tuple[int, int]]
+    reader: IndexReader, board: TopK, streak: PassageRange, query_spans: Sequence[tuple[int, int]]
 ) -> Match:
     """Both spans leave out the silence at their ends."""
     source = reader.source(streak.best[0])

@@ -15,7 +15,7 @@ from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Hits, Locator, Reranker
 from seqindex.reranking.pruning import MaxDistance, nearest
 from seqindex.results import Matches
-from seqindex.search.distance.matches import matches_of, prepared
+from seqindex.search.nearest.matches import matches_of, prepared
 from seqindex.search.query import Query
 
 _CHUNK_BITS = 24

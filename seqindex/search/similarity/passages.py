@@ -37,7 +37,7 @@ class Passages:
         return ((id, number) for id in self.reader.ids.tolist() for number in range(self.count(id)))
 
 
-class Streak(NamedTuple):
+class PassageRange(NamedTuple):
     """Neighbouring passages, from `first` to `last`, around the nearest of them."""
 
     best: Passage
@@ -45,15 +45,15 @@ class Streak(NamedTuple):
     last: int
 
 
-def best_streaks(
+def best_ranges(
     distances: Mapping[Passage, float],
     reach: Callable[[float], float],
     *,
     k: int | None,
     per_source: int | None,
-) -> list[Streak]:
+) -> list[PassageRange]:
     """Streaks that do not touch, nearest first. Each takes in neighbours within the `reach` of its best."""
-    streaks: list[Streak] = []
+    streaks: list[PassageRange] = []
     claimed: set[Passage] = set()
     counts: Counter[int] = Counter()
     for distance, passage in sorted(zip(distances.values(), distances, strict=True)):
@@ -70,7 +70,7 @@ def best_streaks(
             ):
                 end += step
             ends.append(end)
-        streaks.append(Streak(passage, *ends))
+        streaks.append(PassageRange(passage, *ends))
         if len(streaks) == k:
             break
         claimed.update((source, number) for number in range(ends[0] - 1, ends[1] + 2))
@@ -78,8 +78,8 @@ def best_streaks(
     return streaks
 
 
-def beyond(
-    streaks: Sequence[Streak], budget: int, passages: Passages, seen: Container[Passage]
+def unscored_neighbours(
+    streaks: Sequence[PassageRange], budget: int, passages: Passages, seen: Container[Passage]
 ) -> list[Passage]:
     """The passages past each end whose next passage is not yet `seen`: an equal share of `budget`, or one."""
     ends = [

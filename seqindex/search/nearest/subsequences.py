@@ -16,11 +16,11 @@ from seqindex.reranking.hits import joined, taken
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
-from seqindex.search.candidates import candidate_offsets
-from seqindex.search.distance.matches import matches_of, prepared, wanted
-from seqindex.search.distance.outlines import MOST_VALUES, by_outline
-from seqindex.search.distance.shortlists import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
-from seqindex.search.distance.stretches import Stretches, locate
+from seqindex.search.detection.candidates import candidate_offsets
+from seqindex.search.nearest.coarse_dtw import MOST_VALUES, coarse_dtw_candidates
+from seqindex.search.nearest.matches import matches_of, prepared, wanted
+from seqindex.search.nearest.scan import ScanRanges, locate
+from seqindex.search.nearest.shape_candidates import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
 from seqindex.search.query import Query
 
 _LEAST_SPANS = 24
@@ -81,7 +81,7 @@ class _Search:
             not self.exact and length >= SHORTEST_QUERY_FRAMES and 4 * count * length < reader.lengths.sum()
         ):
             sources, offsets = self._places(count)
-            stretches = Stretches.around(reader, sources, offsets + length, radius)
+            stretches = ScanRanges.around(reader, sources, offsets + length, radius)
             hits, spent = locate(reader, reranker, locator, stretches, k=k, limit=limit)
             effort += spent
             found = len(hits.distances)
@@ -91,7 +91,7 @@ class _Search:
             ):
                 return hits, effort
             count *= 4
-        hits, spent = locate(reader, reranker, locator, Stretches.everywhere(reader), k=k, limit=limit)
+        hits, spent = locate(reader, reranker, locator, ScanRanges.everywhere(reader), k=k, limit=limit)
         return hits, effort + spent
 
     def rescored(
@@ -137,7 +137,7 @@ class _Search:
         if reader.features.name == "default" or self.prefilter == "histograms":
             return candidate_offsets(reader, self.query, count, self.prefilter)[:2]
         if reader.features.name == "raw" and reader.total_frames * self.frames.shape[1] <= MOST_VALUES:
-            return by_outline(reader, self.frames, count)
+            return coarse_dtw_candidates(reader, self.frames, count)
         sources, offsets = like_places(reader, self.frames, count)
         if self.prefilter == "both":
             more = candidate_offsets(reader, self.query, count, "histograms")

@@ -15,14 +15,14 @@ from seqindex.features.default.evidence import audible_mask
 from seqindex.features.stream import analyse_stream
 from seqindex.reader import IndexReader
 from seqindex.records import Airing
-from seqindex.search.chains import PATIENCE_FRAMES, Chain, Tracker, distinct
-from seqindex.search.occurrences import match_of
-from seqindex.search.proposals import ByWindows, Piece, pieces
-from seqindex.search.questions import Ask
-from seqindex.search.runs import Seeker, default_aligner
-from seqindex.search.verdict import logit_of, stream_cost
+from seqindex.search.detection.chaining import PATIENCE_FRAMES, Chain, ChainTracker, non_max_suppression
+from seqindex.search.detection.confidence import logit_of, stream_penalty
+from seqindex.search.detection.occurrences import match_of
+from seqindex.search.detection.pieces import Piece, WindowCandidates, pieces
+from seqindex.search.detection.verification import Verifier, default_aligner
+from seqindex.search.fanout import FanOut
 
-_BY_WINDOWS = ByWindows(hops=(5, 11, 11), depths=(3, 1, 1))
+_BY_WINDOWS = WindowCandidates(hops=(5, 11, 11), depths=(3, 1, 1))
 
 # A live airing is reported within the hop, this patience and the margin of the features: 4.6 s.
 _LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES, _LIVE_PATIENCE_FRAMES = 100, 50, 35
@@ -32,7 +32,7 @@ _VAGUE_FRAMES = 5
 
 def monitor(
     features: DefaultFeatures,
-    ask: Ask,
+    ask: FanOut,
     blocks: Iterable[Samples],
     *,
     live: bool,
@@ -56,7 +56,7 @@ def monitor(
 class _Heard(NamedTuple):
     """What one part of the archive has made of the stream so far."""
 
-    tracker: Tracker
+    tracker: ChainTracker
     reported: list[Chain]
     rivals: list[Chain]
     ended: list[tuple[Chain, Airing]]
@@ -74,21 +74,22 @@ class _Step:
     least_logit: float
 
     def __call__(self, part: str, reader: IndexReader) -> _Heard:
-        tracker, reported = self.heard[part][:2] if part in self.heard else (Tracker(), [])
-        batch, cost = self.batch, stream_cost(reader.total_frames)
-        seeker = Seeker(reader, default_aligner(), self.least_logit + cost)
+        tracker, reported = self.heard[part][:2] if part in self.heard else (ChainTracker(), [])
+        batch, cost = self.batch, stream_penalty(reader.total_frames)
+        verifier = Verifier(reader, default_aligner(), self.least_logit + cost)
         tracker.close(lambda chain: chain.source not in reader.ids)
         ended = []
-        proposed = [(piece, seeker.shortlists(piece, _BY_WINDOWS)) for piece in batch if len(reader.ids)]
+        proposed = [(piece, verifier.shortlists(piece, _BY_WINDOWS)) for piece in batch if len(reader.ids)]
         for piece, shortlists in proposed:
-            runs = seeker.runs(piece, _BY_WINDOWS, tracker.following(piece.start_frame), shortlists)
+            runs = verifier.runs(piece, _BY_WINDOWS, tracker.following(piece.start_frame), shortlists)
             ended += tracker.add(runs, piece.start_frame)
         ended += tracker.close(lambda chain: not batch or self._is_over(reader, chain, batch[-1]))
 
         ended, going = (
-            [each for each in chains if each.logit >= seeker.least_logit] for chains in (ended, tracker.open)
+            [each for each in chains if each.logit >= verifier.least_logit]
+            for chains in (ended, tracker.open)
         )
-        rivals = distinct([*reported, *ended, *going], attrgetter("query_span"))
+        rivals = non_max_suppression([*reported, *ended, *going], attrgetter("query_span"))
         airings = []
         for chain in ended:
             if chain in rivals:
@@ -117,7 +118,7 @@ class _Watch:
             self._samples += len(block)
             yield block
 
-    def advance(self, ask: Ask, batch: list[Piece]) -> list[Airing]:
+    def advance(self, ask: FanOut, batch: list[Piece]) -> list[Airing]:
         """The airings that these pieces bring to an end. No pieces means that the stream is over."""
         heard = ask(_Step(batch, self._heard, self._samples / SAMPLE_RATE, self._live, self._least_logit))
         rivals = [rival for each in heard.values() for rival in each.rivals]

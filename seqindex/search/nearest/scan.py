@@ -15,7 +15,7 @@ from seqindex.reranking.pruning import prune
 _TILE_FRAMES = 2048
 
 
-class Stretches(NamedTuple):
+class ScanRanges(NamedTuple):
     """Disjoint half-open ranges, by source and then by time, in which a span's last frame may lie."""
 
     sources: Ints
@@ -23,11 +23,11 @@ class Stretches(NamedTuple):
     end_frames: Ints
 
     @classmethod
-    def everywhere(cls, reader: IndexReader) -> "Stretches":
+    def everywhere(cls, reader: IndexReader) -> "ScanRanges":
         return cls(reader.ids, np.zeros_like(reader.ids), reader.lengths)
 
     @classmethod
-    def around(cls, reader: IndexReader, sources: Ints, frames: Ints, radius: int) -> "Stretches":
+    def around(cls, reader: IndexReader, sources: Ints, frames: Ints, radius: int) -> "ScanRanges":
         """What lies within `radius` of these frames, each first moved inside its source."""
         order = np.lexsort((frames, sources))
         sources = sources[order]
@@ -43,7 +43,7 @@ def locate(
     reader: IndexReader,
     reranker: Reranker,
     locator: Locator,
-    stretches: Stretches,
+    stretches: ScanRanges,
     *,
     k: int | None,
     limit: float,
@@ -76,7 +76,7 @@ def locate(
     return non_max_suppression(joined(found), k=k), effort
 
 
-def _tiles(stretches: Stretches, reach: int) -> Iterator[tuple[int, int, int, int]]:
+def _tiles(stretches: ScanRanges, reach: int) -> Iterator[tuple[int, int, int, int]]:
     """A source, the frame from which to read, and the range of last frames that the tile answers for."""
     size = max(_TILE_FRAMES, 8 * reach)
     for source, start, end in zip(*(column.tolist() for column in stretches), strict=True):

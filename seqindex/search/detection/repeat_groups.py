@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.base.types import Floats
-from seqindex.search.chains import overlap
+from seqindex.search.detection.chaining import overlap
 
 _SAME_SHARE = 0.5  # Spans are the same one when they share this much of what they cover together.
 _GRID_FRAMES = 5

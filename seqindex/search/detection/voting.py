@@ -15,7 +15,7 @@ _NEAR = 0.9  # Unrelated windows are seldom closer, so a list that ends before t
 _TIE = 0.02  # What the furthest neighbour is worth, so that a list of equal ones still votes.
 
 
-class Places(NamedTuple):
+class Offsets(NamedTuple):
     """Where a query may lie, most likely first."""
 
     sources: Ints
@@ -24,20 +24,20 @@ class Places(NamedTuple):
     support: Floats
     """The weight of the votes for each, where there were any."""
 
-    def part(self, first: int, end: int) -> "Places":
-        return Places(self.sources[first:end], self.offsets[first:end], self.support[first:end])
+    def part(self, first: int, end: int) -> "Offsets":
+        return Offsets(self.sources[first:end], self.offsets[first:end], self.support[first:end])
 
     def pairs(self) -> Iterator[tuple[int, int]]:
         return zip(map(int, self.sources), map(int, self.offsets), strict=True)  # Few of them are read.
 
 
-def interleaved(rankings: Sequence[Places]) -> Places:
+def interleaved(rankings: Sequence[Offsets]) -> Offsets:
     """The first place of each ranking, then the second of each, and so on."""
     order = np.concatenate([np.arange(len(places.sources)) for places in rankings]).argsort(kind="stable")
-    return Places(*(np.concatenate(column)[order] for column in zip(*rankings, strict=True)))
+    return Offsets(*(np.concatenate(column)[order] for column in zip(*rankings, strict=True)))
 
 
-def tally(neighbours: Neighbours, start_frames: Ints, radius_frames: int) -> Places:
+def vote(neighbours: Neighbours, start_frames: Ints, radius_frames: int) -> Offsets:
     """Each neighbour votes for an offset, by how much nearer it is than the last of its list, or `_NEAR`.
 
     Votes within the radius support each other, which allows for a change of tempo.
@@ -45,7 +45,7 @@ def tally(neighbours: Neighbours, start_frames: Ints, radius_frames: int) -> Pla
     keys = (neighbours.sources << _SOURCE_BITS) + neighbours.start_frames + (_AHEAD - start_frames)[:, None]
     sources, offsets, support = _peaks(keys.ravel(), keys.argsort(None), neighbours.distances, radius_frames)
     order = (-support).argsort()
-    return Places(sources[order], offsets[order], support[order])
+    return Offsets(sources[order], offsets[order], support[order])
 
 
 @kernel

@@ -10,13 +10,13 @@ import numpy as np
 from seqindex.base.streams import cut
 from seqindex.base.types import Frames
 from seqindex.reader import IndexReader
-from seqindex.search import candidates
+from seqindex.search.detection import candidates
 
 _HISTOGRAM_CHUNKS = 64
 _PROMISING = 0.35
 """About five places of a piece get this much support, and nine in ten of those that match do."""
 
-Place: TypeAlias = tuple[int, int]
+Offset: TypeAlias = tuple[int, int]
 """A source, and its frame on which a piece starts."""
 
 
@@ -24,12 +24,12 @@ class Piece(NamedTuple):
     """A few seconds of a query."""
 
     start_frame: int
-    versions: Frames
+    pitch_variants: Frames
     """`(pitches, frames, dims)`."""
 
     @property
     def frames(self) -> int:
-        return int(self.versions.shape[1])
+        return int(self.pitch_variants.shape[1])
 
     @property
     def end_frame(self) -> int:
@@ -57,23 +57,23 @@ def pieces(blocks: Iterable[Frames], piece_frames: int, hop_frames: int) -> Iter
         before = frames
 
 
-class Shortlist(NamedTuple):
+class CandidateList(NamedTuple):
     """Places to align one pitch of a piece at, most likely first."""
 
     pitch: int
-    places: Iterable[Place]
+    places: Iterable[Offset]
     depth: int
     """How many to try in any case."""
     promising: int = 0
     """How many have so many votes that they are worth trying, for as long as some of them match."""
 
 
-Propose: TypeAlias = Callable[[IndexReader, Piece, Sequence[int], int], Sequence[Shortlist]]
+CandidateGenerator: TypeAlias = Callable[[IndexReader, Piece, Sequence[int], int], Sequence[CandidateList]]
 """It is given the pitches that are wanted, and the breadth: 1, and then more as the search widens."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class ByWindows:
+class WindowCandidates:
     """`hops` and `depths` have a value for each pitch that is to be tried."""
 
     hops: tuple[int, ...]
@@ -81,13 +81,13 @@ class ByWindows:
     nprobe_scale: float = 1
 
     def __call__(
-        self, reader: IndexReader, piece: Piece, pitches: Sequence[int], breadth: int
-    ) -> list[Shortlist]:
+        self, reader: IndexReader, piece: Piece, pitches: Sequence[int], k_scale: int
+    ) -> list[CandidateList]:
         pitches = [pitch for pitch in pitches if pitch < len(self.hops)]
-        versions = [(piece.versions[pitch], self.hops[pitch]) for pitch in pitches]
-        found = candidates.by_windows(reader, versions, breadth, self.nprobe_scale)
+        pitch_variants = [(piece.pitch_variants[pitch], self.hops[pitch]) for pitch in pitches]
+        found = candidates.by_windows(reader, pitch_variants, k_scale, self.nprobe_scale)
         return [
-            Shortlist(
+            CandidateList(
                 pitch, places.pairs(), self.depths[pitch], int(np.count_nonzero(places.support >= _PROMISING))
             )
             for pitch, places in zip(pitches, found, strict=True)
@@ -95,19 +95,19 @@ class ByWindows:
 
 
 @dataclass(frozen=True)
-class ByHistograms:
+class HistogramCandidates:
     timbre: Frames
     """Of the whole query."""
 
     def __call__(
-        self, reader: IndexReader, piece: Piece, pitches: Sequence[int], breadth: int
-    ) -> list[Shortlist]:
+        self, reader: IndexReader, piece: Piece, pitches: Sequence[int], k_scale: int
+    ) -> list[CandidateList]:
         timbre = self.timbre[piece.start_frame : piece.end_frame]
         places = candidates.by_histograms(
-            reader, timbre, _HISTOGRAM_CHUNKS * breadth, slack_frames(piece.frames)
+            reader, timbre, _HISTOGRAM_CHUNKS * k_scale, slack_frames(piece.frames)
         )
-        return [Shortlist(pitch, places.pairs(), len(places.sources)) for pitch in pitches]
+        return [CandidateList(pitch, places.pairs(), len(places.sources)) for pitch in pitches]
 
 
-def by_all(*proposers: Propose) -> Propose:
+def by_all(*proposers: CandidateGenerator) -> CandidateGenerator:
     return lambda *arguments: [shortlist for propose in proposers for shortlist in propose(*arguments)]

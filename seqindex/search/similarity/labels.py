@@ -8,7 +8,7 @@ from seqindex.base.types import Frames, Model
 from seqindex.errors import UsageError
 from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Context, Reranker
-from seqindex.search.likeness.passages import Passages
+from seqindex.search.similarity.passages import Passages
 
 _LABELLED_CHUNKS = 2048
 _LEAST_CHUNKS_A_CLASS = 4

@@ -19,13 +19,19 @@ from seqindex.features.default import FRAME_RATE
 from seqindex.features.default.evidence import audible_mask, evidence_of
 from seqindex.reader import IndexReader
 from seqindex.records import Occurrence, Repeat
-from seqindex.search.chains import Chain, Tracker, distinct, overlap
-from seqindex.search.groups import Link, RepeatSpan, groups_of, merged
-from seqindex.search.proposals import ByWindows, Piece, Propose, Shortlist, pieces
-from seqindex.search.runs import Seeker, default_aligner
-from seqindex.search.verdict import search_cost, stream_cost
+from seqindex.search.detection.chaining import Chain, ChainTracker, non_max_suppression, overlap
+from seqindex.search.detection.confidence import multiple_testing_penalty, stream_penalty
+from seqindex.search.detection.pieces import (
+    CandidateGenerator,
+    CandidateList,
+    Piece,
+    WindowCandidates,
+    pieces,
+)
+from seqindex.search.detection.repeat_groups import Link, RepeatSpan, groups_of, merged
+from seqindex.search.detection.verification import Verifier, default_aligner
 
-_BY_WINDOWS = ByWindows(hops=(5,), depths=(4,))
+_BY_WINDOWS = WindowCandidates(hops=(5,), depths=(4,))
 _PIECE_FRAMES, _HOP_FRAMES, _BLOCK_FRAMES = 150, 100, 5000
 _SLACK_FRAMES = 5  # A match may come out this much shorter than the sound is.
 _SEARCHES = 3  # More than one, because the first airing may be a poor copy.
@@ -73,24 +79,27 @@ def _scan(
     def elsewhere(piece: Piece, other: int, offset: int) -> bool:
         return other != source or abs(offset - piece.start_frame) > least_frames
 
-    seeker, tracker = Seeker(reader, default_aligner(), stream_cost(reader.total_frames)), Tracker()
+    verifier, tracker = (
+        Verifier(reader, default_aligner(), stream_penalty(reader.total_frames)),
+        ChainTracker(),
+    )
     chains, searched_to = list[Chain](), 0
     for piece in _pieces(reader, source):
-        piece.versions[0, counts(source)[piece.start_frame : piece.end_frame] >= _SEARCHES] = 0
-        found = map(Chain, seeker.runs(piece, _only(elsewhere), tracker.following(piece.start_frame)))
+        piece.pitch_variants[0, counts(source)[piece.start_frame : piece.end_frame] >= _SEARCHES] = 0
+        found = map(Chain, verifier.runs(piece, _only(elsewhere), tracker.following(piece.start_frame)))
         apart = (
             each for each in found if each.source != source or not overlap(each.query_span, each.source_span)
         )
-        runs = [each.best for each in distinct(apart, attrgetter("source_span"))]
+        runs = [each.best for each in non_max_suppression(apart, attrgetter("source_span"))]
         chains += tracker.add(runs, piece.start_frame)
         for run in runs:
-            if run.logit >= seeker.least_logit and len(
+            if run.logit >= verifier.least_logit and len(
                 new := run.path[max(searched_to - run.query_start, 0) :]
             ):
                 frames = counts(run.source)[max(round(new[0]), 0) : round(new[-1]) + 1]
                 frames += frames < _SEARCHES
         searched_to = piece.end_frame
-    return [chain for chain in chains + tracker.open if chain.logit >= seeker.least_logit]
+    return [chain for chain in chains + tracker.open if chain.logit >= verifier.least_logit]
 
 
 def _links(reader: IndexReader, source: int, chain: Chain) -> Iterator[Link]:
@@ -137,17 +146,19 @@ def _twins(reader: IndexReader, source: int) -> set[int]:
             and max(abs(reader.length(other) - length), abs(offset - piece.start_frame)) <= spare
         )
 
-    seeker = Seeker(reader, default_aligner(), search_cost(reader.total_frames, 1))
-    tracker, heard, reached, missed = Tracker(np.inf), 0, 0, dict[Chain, int]()
+    verifier = Verifier(reader, default_aligner(), multiple_testing_penalty(reader.total_frames, 1))
+    tracker, heard, reached, missed = ChainTracker(np.inf), 0, 0, dict[Chain, int]()
     for piece in _pieces(reader, source):
-        tracker.add(seeker.runs(piece, _only(alike), tracker.following(piece.start_frame)), piece.start_frame)
-        new = reached + np.flatnonzero(audible_mask(piece.versions[0, reached - piece.start_frame :]))
+        tracker.add(
+            verifier.runs(piece, _only(alike), tracker.following(piece.start_frame)), piece.start_frame
+        )
+        new = reached + np.flatnonzero(audible_mask(piece.pitch_variants[0, reached - piece.start_frame :]))
         missed = {chain: missed.get(chain, heard) + _unmatched(chain, new) for chain in tracker.open}
         tracker.open = [chain for chain in tracker.open if missed[chain] <= spare]
         heard, reached = heard + len(new), piece.end_frame
         if heard > spare and not tracker.open:
             break  # Too much has gone by for any source to be a twin.
-    confident = (chain for chain in tracker.open if chain.logit >= seeker.least_logit)
+    confident = (chain for chain in tracker.open if chain.logit >= verifier.least_logit)
     return {chain.source for chain in confident if _unplayed(reader, chain) <= spare}
 
 
@@ -165,9 +176,11 @@ def _unplayed(reader: IndexReader, chain: Chain) -> int:
     return int(np.count_nonzero(left))
 
 
-def _only(admit: Admit) -> Propose:
-    def propose(reader: IndexReader, piece: Piece, pitches: Sequence[int], breadth: int) -> list[Shortlist]:
-        [shortlist] = _BY_WINDOWS(reader, piece, pitches, breadth)
+def _only(admit: Admit) -> CandidateGenerator:
+    def propose(
+        reader: IndexReader, piece: Piece, pitches: Sequence[int], k_scale: int
+    ) -> list[CandidateList]:
+        [shortlist] = _BY_WINDOWS(reader, piece, pitches, k_scale)
         return [shortlist._replace(places=(place for place in shortlist.places if admit(piece, *place)))]
 
     return propose

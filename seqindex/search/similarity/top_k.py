@@ -8,12 +8,12 @@ from seqindex.reader import IndexReader
 from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
-from seqindex.search.likeness.passages import Passage, Passages, Streak, best_streaks
+from seqindex.search.similarity.passages import Passage, PassageRange, Passages, best_ranges
 
 _BLOCK = 1024
 
 
-class Scoreboard:
+class TopK:
     """There is a scorer for each example. A passage's distance is that from the nearest of them."""
 
     def __init__(
@@ -37,7 +37,7 @@ class Scoreboard:
         """Of the passages that were seen, those that are audible and within the limit."""
         self.examples: dict[Passage, int] = {}
         """Which example each of those is nearest to."""
-        self.streaks: list[Streak] = []
+        self.streaks: list[PassageRange] = []
 
     @property
     def is_full(self) -> bool:
@@ -51,7 +51,7 @@ class Scoreboard:
         self.seen.update(fresh)
         for first in range(0, len(fresh), _BLOCK):
             self._score_block(self._audible(fresh[first : first + _BLOCK]))
-        self.streaks = best_streaks(self.distances, self._reach, k=self.k, per_source=self.per_source)
+        self.streaks = best_ranges(self.distances, self._reach, k=self.k, per_source=self.per_source)
 
     def _audible(self, passages: Iterable[Passage]) -> dict[Passage, Candidate]:
         reader, candidates = self._reader, {}

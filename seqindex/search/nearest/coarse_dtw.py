@@ -30,7 +30,7 @@ class _Outline(NamedTuple):
     first_steps: Ints
 
 
-def by_outline(reader: IndexReader, query: Frames, count: int) -> tuple[Ints, Ints]:
+def coarse_dtw_candidates(reader: IndexReader, query: Frames, count: int) -> tuple[Ints, Ints]:
     """The sources and first frames of the `count` places whose outline aligns best, best first."""
     outline = reader.cached("outline", lambda: _outline(reader.unfiltered))
     coarser = max(1, len(query) // (_STEP_FRAMES * _QUERY_STEPS))

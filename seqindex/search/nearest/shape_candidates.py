@@ -6,7 +6,7 @@ from seqindex.base.types import Floats, Frames, Ints
 from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE, WINDOWS, Shapes
 from seqindex.reader import IndexReader
 
-_STRETCHES = (0.65, 0.8, 1.0, 1.25, 1.5)
+_TEMPO_FACTORS = (0.65, 0.8, 1.0, 1.25, 1.5)
 _PARTS = 6
 _EFFORT = 8
 _LEAST_NEIGHBOURS = 128
@@ -52,7 +52,7 @@ def _ballots(
     """For each neighbour of each window: its source, the middle that it implies, the part, and a weight."""
     span, model = shapes.span_frames or 0, reader.embedding_model(shapes.name)
     vectors, centres = [], []
-    for stretch in _STRETCHES:
+    for stretch in _TEMPO_FACTORS:
         length = int(len(query) * stretch)
         if length >= span:
             starts = np.unique(np.linspace(0, length - span, 2 * _PARTS).astype(np.int64))

@@ -13,11 +13,19 @@ from seqindex.reader import IndexReader
 from seqindex.records import Match
 from seqindex.reranking.contract import Aligner
 from seqindex.results import Matches
-from seqindex.search.chains import Chain, Tracker, distinct
-from seqindex.search.proposals import ByHistograms, ByWindows, Piece, Propose, Shortlist, by_all, pieces
+from seqindex.search.detection.chaining import Chain, ChainTracker, non_max_suppression
+from seqindex.search.detection.confidence import confidence_of, logit_of, multiple_testing_penalty
+from seqindex.search.detection.pieces import (
+    CandidateGenerator,
+    CandidateList,
+    HistogramCandidates,
+    Piece,
+    WindowCandidates,
+    by_all,
+    pieces,
+)
+from seqindex.search.detection.verification import Verifier
 from seqindex.search.query import Query
-from seqindex.search.runs import Seeker
-from seqindex.search.verdict import confidence_of, logit_of, search_cost
 
 PIECE_FRAMES = 150
 
@@ -36,7 +44,7 @@ def occurrences(
 ) -> list[Matches]:
     """For each query, most confident first. With no `prefilter`, everything is scanned."""
     searches = [_Search(reader, query, aligner, min_confidence, prefilter) for query in queries]
-    while going := [search for search in searches if search.look_again()]:
+    while going := [search for search in searches if search.next_pass()]:
         steps = ((search, piece) for search in going for piece in search.pieces())
         # Faiss empties the processor's cache, so it is quicker to let it do many pieces in a row.
         while batch := [(search, piece, search.shortlists(piece)) for search, piece in islice(steps, _BATCH)]:
@@ -58,62 +66,66 @@ class _Search:
     ) -> None:
         assert isinstance(reader.features, DefaultFeatures)
         self._seconds = len(query.samples) / SAMPLE_RATE
-        self._cost = search_cost(reader.total_frames, self._seconds * FRAME_RATE / PIECE_FRAMES)
-        self._seeker = Seeker(reader, aligner, logit_of(min_confidence) + self._cost)
+        self._cost = multiple_testing_penalty(reader.total_frames, self._seconds * FRAME_RATE / PIECE_FRAMES)
+        self._verifier = Verifier(reader, aligner, logit_of(min_confidence) + self._cost)
         self._blocks = [
             each["alignment"]
             for each in analyse_stream(PitchShiftedFeatures(reader.features), [query.samples])
         ]
-        self._looks: list[Propose | None] = list(_looks(reader, query, prefilter)) if prefilter else [None]
-        self._propose: Propose | None = None
+        self._passes: list[CandidateGenerator | None] = (
+            list(_passes(reader, query, prefilter)) if prefilter else [None]
+        )
+        self._propose: CandidateGenerator | None = None
         """None while all places are scanned."""
-        self._tracker, self._ended = Tracker(), list[Chain]()
+        self._tracker, self._ended = ChainTracker(), list[Chain]()
 
-    def look_again(self) -> bool:
+    def next_pass(self) -> bool:
         """Start the next look, if there is one and nothing has been found."""
-        if any(self._confident()) or not self._looks:
+        if any(self._confident()) or not self._passes:
             return False
-        self._propose, self._tracker, self._ended = self._looks.pop(0), Tracker(), []
+        self._propose, self._tracker, self._ended = self._passes.pop(0), ChainTracker(), []
         return True
 
     def pieces(self) -> Iterator[Piece]:
         return pieces(self._blocks, PIECE_FRAMES, _HOP_FRAMES)
 
-    def shortlists(self, piece: Piece) -> Sequence[Shortlist]:
-        return self._seeker.shortlists(piece, self._propose) if self._propose else ()
+    def shortlists(self, piece: Piece) -> Sequence[CandidateList]:
+        return self._verifier.shortlists(piece, self._propose) if self._propose else ()
 
-    def advance(self, piece: Piece, shortlists: Sequence[Shortlist]) -> None:
+    def advance(self, piece: Piece, shortlists: Sequence[CandidateList]) -> None:
         if self._propose:
             following = self._tracker.following(piece.start_frame)
-            runs = self._seeker.runs(piece, self._propose, following, shortlists)
+            runs = self._verifier.runs(piece, self._propose, following, shortlists)
         else:
-            runs = self._seeker.scan(piece)
+            runs = self._verifier.scan(piece)
         self._ended += self._tracker.add(runs, piece.start_frame)
 
     def matches(self) -> Matches:
-        chains = distinct(self._confident(), attrgetter("source_span"))
+        chains = non_max_suppression(self._confident(), attrgetter("source_span"))
         chains.sort(key=lambda chain: (-chain.logit, chain.source, chain.source_span))
-        found = (match_of(self._seeker.reader, chain, self._cost, self._seconds) for chain in chains)
-        return Matches(found, self._seeker.effort)
+        found = (match_of(self._verifier.reader, chain, self._cost, self._seconds) for chain in chains)
+        return Matches(found, self._verifier.effort)
 
     def _confident(self) -> Iterator[Chain]:
-        return (each for each in self._ended + self._tracker.open if each.logit >= self._seeker.least_logit)
+        return (each for each in self._ended + self._tracker.open if each.logit >= self._verifier.least_logit)
 
 
-def _looks(reader: IndexReader, query: Query, prefilter: str) -> Iterator[Propose]:
+def _passes(reader: IndexReader, query: Query, prefilter: str) -> Iterator[CandidateGenerator]:
     """How to propose places: at first, and then harder before saying that there is nothing.
 
     In a larger archive Faiss scans a smaller share, and a true place gets fewer votes.
     """
     size = max(int(reader.lengths.sum()) / _SMALL_FRAMES, 1) ** 0.25
-    by_windows = ByWindows(hops=(3, 11, 11), depths=(round(3 * size), round(size - 1), round(size - 1)))
+    by_windows = WindowCandidates(
+        hops=(3, 11, 11), depths=(round(3 * size), round(size - 1), round(size - 1))
+    )
     if prefilter == "embeddings":
         yield by_windows
     else:
-        by_histograms = ByHistograms(query.prefilter_frames("timbre"))
+        by_histograms = HistogramCandidates(query.prefilter_frames("timbre"))
         yield by_all(by_windows, by_histograms) if prefilter == "both" else by_histograms
     if prefilter != "histograms":
-        yield ByWindows(hops=(2,), depths=(round(10 * size),), nprobe_scale=3 * size)
+        yield WindowCandidates(hops=(2,), depths=(round(10 * size),), nprobe_scale=3 * size)
 
 
 def match_of(reader: IndexReader, chain: Chain, cost: float, query_seconds: float) -> Match:

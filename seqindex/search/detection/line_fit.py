@@ -10,7 +10,7 @@ from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.kernels.matmul import squared_length
 from seqindex.kernels.simd import LANES, load, reduce_sum, splat, zeros
 
-COLUMN, DOT, PROMISE, EVIDENCE = range(4)
+COLUMN, DOT, EXPECTED_DOT, EVIDENCE = range(4)
 """The rows of the table. For each query frame `u`, and the source frame `v` on the line: where that is,
 `u.v`, `|u|^2 |v|^2` (which is what `u.v` should be about, were they the same sound), and the evidence."""
 
@@ -33,16 +33,16 @@ class Lines(NamedTuple):
     evidence: Floats
     """Of each query frame."""
     number: int
-    pace: float
+    slope: float
     """The slope of the longest."""
     dot: float
-    promise: float
+    expected_dot: float
     lengths: float
     """`|u| |v|`."""
     inside: float
     outside: float
     """The evidence where the lines go on beyond the parts."""
-    crooked: float
+    path_evidence: float
     """The evidence along the path."""
 
 
@@ -58,7 +58,7 @@ def draw_lines(
     for row in range(len(ends)):
         if ends[row]:
             first, end = first if end else row, ends[row]
-    table, count, longest, pace = zeros(4, len(query)), 0, 0, 1.0
+    table, count, longest, slope = zeros(4, len(query)), 0, 0, 1.0
     for top in range(first, end):
         if ends[top]:
             while True:
@@ -73,18 +73,29 @@ def draw_lines(
             _walk(query, frames, source, slope, origin, low, high, table)
             count += 1
             if bottom - top > longest:
-                longest, pace = bottom - top, slope
-    dot = promise = lengths = inside = outside = crooked = 0.0
+                longest, slope = bottom - top, slope
+    dot = expected_dot = lengths = inside = outside = path_evidence = 0.0
     for row in range(len(query)):
         if first <= row < end:
-            dot, promise = dot + table[DOT, row], promise + table[PROMISE, row]
-            lengths += np.sqrt(table[PROMISE, row])
-            inside, crooked = inside + table[EVIDENCE, row], crooked + weights[row]
+            dot, expected_dot = dot + table[DOT, row], expected_dot + table[EXPECTED_DOT, row]
+            lengths += np.sqrt(table[EXPECTED_DOT, row])
+            inside, path_evidence = inside + table[EVIDENCE, row], path_evidence + weights[row]
         else:
             outside += table[EVIDENCE, row]
     settled = _settle_path(table, source, path, first, end)
     return Lines(
-        first, end, settled, table[EVIDENCE], count, pace, dot, promise, lengths, inside, outside, crooked
+        first,
+        end,
+        settled,
+        table[EVIDENCE],
+        count,
+        slope,
+        dot,
+        expected_dot,
+        lengths,
+        inside,
+        outside,
+        path_evidence,
     )
 
 
@@ -101,22 +112,22 @@ def _kink(
 ) -> int:
     """The row at which two lines would do much better than one, or 0. Those rows of the table are spoilt."""
     slope, origin = _fit(path, weights, top, bottom)
-    kink, furthest, crooked = 0, _ON_THE_LINE_FRAMES, 0.0
+    kink, furthest, path_evidence = 0, _ON_THE_LINE_FRAMES, 0.0
     for row in range(top, bottom):
-        crooked += weights[row]
+        path_evidence += weights[row]
         away = abs(path[row] - origin - slope * row)
         if away > furthest and top + _SHORTEST_LINE_FRAMES <= row < bottom - _SHORTEST_LINE_FRAMES:
             kink, furthest = row, away
     if not kink:
         return 0
     straight, halves = _walk(query, frames, source, slope, origin, top, bottom, table), 0.0
-    if crooked <= straight + _KINK_EVIDENCE:
+    if path_evidence <= straight + _KINK_EVIDENCE:
         return 0
     for first, end in ((top, kink), (kink, bottom)):
         slope, origin = _fit(path, weights, first, end)
         halves += _walk(query, frames, source, slope, origin, first, end, table)
     # With several kinks one split may gain nothing yet, but then the path far outdoes the line.
-    return kink if halves > straight + _KINK_EVIDENCE or crooked > straight + 4 * _KINK_EVIDENCE else 0
+    return kink if halves > straight + _KINK_EVIDENCE or path_evidence > straight + 4 * _KINK_EVIDENCE else 0
 
 
 @internal_kernel
@@ -162,11 +173,11 @@ def _walk(
         product, blend, own = reduce_sum(products), reduce_sum(blends), squared_length(query, row)
         squares = (1 - share) * squared_length(frames, left) + share * squared_length(frames, right)
         if -0.5 <= column < len(frames) - 0.5:
-            dot, promise = product * np.sqrt(squares / (blend + 1e-12)), float(own * squares)
+            dot, expected_dot = product * np.sqrt(squares / (blend + 1e-12)), float(own * squares)
         else:  # What was not fetched must not look better than what was, and failed to match.
-            dot, promise = 0.0, float(own * own) if source[0] - 0.5 <= column < source[1] - 0.5 else 0.0
-        table[COLUMN, row], table[DOT, row], table[PROMISE, row] = column, dot, promise
-        table[EVIDENCE, row] = dot - NORM_PENALTY * promise
+            dot, expected_dot = 0.0, float(own * own) if source[0] - 0.5 <= column < source[1] - 0.5 else 0.0
+        table[COLUMN, row], table[DOT, row], table[EXPECTED_DOT, row] = column, dot, expected_dot
+        table[EVIDENCE, row] = dot - NORM_PENALTY * expected_dot
         evidence += table[EVIDENCE, row]
     return evidence
 

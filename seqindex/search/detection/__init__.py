@@ -1,0 +1,1 @@
+"""Calibrated search for copies of a sound: `find`, `monitor` and `repeats`."""
