@@ -7,19 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from seqindex.cluster.sharded import ShardedIndex
     from seqindex.errors import DamagedIndexError, InputError, SeqindexError, StoreError, UsageError
-    from seqindex.index import Index
+    from seqindex.index.cluster.sharded_index import ShardedIndex
+    from seqindex.index.opening import create, open
+    from seqindex.index.searchable import Searchable
+    from seqindex.index.single import Index
+    from seqindex.index.union.union_index import UnionIndex
     from seqindex.ingest.check import check
-    from seqindex.opening import create, open
     from seqindex.records import Airing, Effort, Match, Occurrence, Repeat, Source
     from seqindex.reports import AddError, AddReport, CheckReport, Failure, Info, Progress
     from seqindex.reranking.in_memory import rerank
     from seqindex.reranking.registry import RerankerInfo, reranker, rerankers
     from seqindex.results import Matches
     from seqindex.search.nearest.export import Vectors
-    from seqindex.searching import Searchable
-    from seqindex.union.local import UnionIndex
 
 __all__ = [
     "AddError",
@@ -55,19 +55,19 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
-    "cluster.sharded": ["ShardedIndex"],
+    "index.cluster.sharded_index": ["ShardedIndex"],
     "errors": ["DamagedIndexError", "InputError", "SeqindexError", "StoreError", "UsageError"],
-    "index": ["Index"],
+    "index.single": ["Index"],
     "ingest.check": ["check"],
-    "opening": ["create", "open"],
+    "index.opening": ["create", "open"],
     "records": ["Airing", "Effort", "Match", "Occurrence", "Repeat", "Source"],
     "reports": ["AddError", "AddReport", "CheckReport", "Failure", "Info", "Progress"],
     "reranking.in_memory": ["rerank"],
     "reranking.registry": ["RerankerInfo", "reranker", "rerankers"],
     "results": ["Matches"],
     "search.nearest.export": ["Vectors"],
-    "searching": ["Searchable"],
-    "union.local": ["UnionIndex"],
+    "index.searchable": ["Searchable"],
+    "index.union.union_index": ["UnionIndex"],
 }
 
 if not TYPE_CHECKING:

@@ -6,7 +6,7 @@ import pyarrow
 from lancedb.rerankers import Reranker as LanceReranker
 
 from seqindex.errors import UsageError
-from seqindex.index import Index
+from seqindex.index.single import Index
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.registry import resolve
 

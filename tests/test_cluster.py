@@ -15,8 +15,8 @@ import pytest
 import seqindex
 from clusters import Machines, assert_same, wait_until
 from seqindex import audio
-from seqindex.cluster import placement
-from seqindex.cluster.worker import File
+from seqindex.index.cluster import placement
+from seqindex.index.cluster.worker import File
 from seqindex_tools.cli import main
 from sounds import RATE, join, music, noisy
 

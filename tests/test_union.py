@@ -5,10 +5,10 @@ import pytest
 
 import seqindex
 from clusters import assert_same
+from seqindex.index.union.part_reader import GlobalStats, open_part_reader
 from seqindex.reader import open_reader
 from seqindex.search.detection import confidence
 from seqindex.search.query import read_query
-from seqindex.union.part import Common, open_part_reader
 from seqindex_tools.cli import main
 from sounds import RATE, cut, join, music, noisy
 
@@ -69,7 +69,7 @@ def test_a_prefilter_is_asked_in_the_scale_of_its_own_index(tmp_path):
         with open_reader(index._store) as alone:
             own = read_query(alone, JINGLE, RATE).frames("timbre")
         halved = {"mfcc": np.outer([0, 2], np.ones(own.shape[1], np.float32))}
-        with open_part_reader(index._store, None, Common(10**6, "other", halved)) as part:
+        with open_part_reader(index._store, None, GlobalStats(10**6, "other", halved)) as part:
             query = read_query(part, JINGLE, RATE)
             assert np.array_equal(query.probe("timbre"), own)
             assert np.array_equal(query.frames("timbre"), part.frames("timbre", 1))

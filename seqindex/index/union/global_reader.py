@@ -12,6 +12,7 @@ from seqindex.base.lru import LruCache, Value
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.errors import StoreError
 from seqindex.features.base import Features, Role
+from seqindex.index.union.part_reader import GlobalStats, PartStats
 from seqindex.reader import FrameSpan, IndexReader, Neighbours
 from seqindex.reader.corpus_fit import choose_chunks, scaling_of
 from seqindex.reader.knn import nearest_of
@@ -20,12 +21,11 @@ from seqindex.reranking.contract import Context, Reranker
 from seqindex.search.fanout import Answer
 from seqindex.search.similarity.labels import labelled_model
 from seqindex.store import encoding
-from seqindex.union.part import Common, Tally
 
 
 class Look(Protocol):
     def __call__(
-        self, jobs: Mapping[str, Callable[[IndexReader], Answer]], common: Common, /
+        self, jobs: Mapping[str, Callable[[IndexReader], Answer]], global_stats: GlobalStats, /
     ) -> dict[str, Answer]:
         """Give each named part its job."""
 
@@ -40,27 +40,27 @@ class SourceGoneError(StoreError):
     """A source was removed between listing it and reading it."""
 
 
-class Whole(IndexReader):
+class GlobalReader(IndexReader):
     """Ids count the `members` from 1. It serves fitting, and searches by embeddings that are not fitted."""
 
     def __init__(
-        self, features: Features, tallies: Mapping[str, Tally], members: Sequence[Member], look: Look
+        self, features: Features, part_stats: Mapping[str, PartStats], members: Sequence[Member], look: Look
     ) -> None:
-        self.features, self.tallies, self._members, self._look = features, tallies, members, look
+        self.features, self.part_stats, self._members, self._look = features, part_stats, members, look
         self.ids = np.arange(1, len(members) + 1)
         self.lengths = np.array([member.source.frames for member in members], np.int64)
-        self.total_frames = sum(tally.frames for tally in tallies.values())
+        self.total_frames = sum(stats.frames for stats in part_stats.values())
         self._fit_cache = LruCache(16)
         self._cached: dict[Hashable, Any] = {}
 
-    def common(self, reranker: Reranker | None, labels: str | None) -> Common:
+    def global_stats(self, reranker: Reranker | None, labels: str | None) -> GlobalStats:
         models: dict[Hashable, Any] = {}
         if reranker and labels is not None and self._members:
             labelled_model(self, reranker, labels)
             models |= self._cached
         if reranker and reranker.fits_corpus:
             models[reranker.model_key] = self.corpus_model(reranker)
-        return Common(self.total_frames, self.fit, self._scaling, models)
+        return GlobalStats(self.total_frames, self.fit, self._scaling, models)
 
     @property
     def unfiltered(self) -> IndexReader:
@@ -88,7 +88,7 @@ class Whole(IndexReader):
 
     @cached_property
     def fit(self) -> str:
-        changes = sorted((part, tally.changes, tally.frames) for part, tally in self.tallies.items())
+        changes = sorted((part, stats.changes, stats.frames) for part, stats in self.part_stats.items())
         return hashlib.sha256(encoding.encode(changes)).hexdigest()[:16]
 
     def neighbours(self, name: str, vectors: Floats, k: int, *, nprobe_scale: float = 1) -> Neighbours:
@@ -97,7 +97,7 @@ class Whole(IndexReader):
             self._ids_by_part, lambda part: part.neighbours(name, vectors, k, nprobe_scale=nprobe_scale)
         )
         found = []
-        for part, (sources, frames, distances) in self._look(jobs, Common(self.total_frames)).items():
+        for part, (sources, frames, distances) in self._look(jobs, GlobalStats(self.total_frames)).items():
             ids = self._ids_by_part[part].take(sources, mode="clip")
             found.append(Neighbours(ids, frames, np.where(ids < 0, np.inf, distances)))
         return nearest_of(found, k)
@@ -116,7 +116,7 @@ class Whole(IndexReader):
     @cached_property
     def _sampled(self) -> list[FrameSpan]:
         size = self.features.chunk_frames
-        dims = max(dims for tally in self.tallies.values() for dims in tally.dims.values())
+        dims = max(dims for stats in self.part_stats.values() for dims in stats.dims.values())
         chunks = choose_chunks(np.append(0, self.lengths), size, dims)
         return [(id, chunk * size, (chunk + 1) * size) for id, chunk in chunks.tolist()]
 
@@ -144,7 +144,7 @@ class Whole(IndexReader):
             order.append(part)
             wanted[part].append((source.id, start, end))
         jobs = {part: partial(_read, role, own) for part, own in wanted.items()}
-        found = self._look(jobs, Common(self.total_frames, scaling=scaling))
+        found = self._look(jobs, GlobalStats(self.total_frames, scaling=scaling))
         queues = {part: iter(frames) for part, frames in found.items()}
         return [next(queues[part]) for part in order]
 

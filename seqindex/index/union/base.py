@@ -8,32 +8,32 @@ from functools import partial
 from typing import TypeAlias
 
 from seqindex.base.threads import serial_blas
+from seqindex.index.searchable import Searchable
+from seqindex.index.union.global_reader import GlobalReader, Member, SourceGoneError
+from seqindex.index.union.part_reader import GlobalStats, PartStats, open_part_reader
 from seqindex.ingest import maintenance
 from seqindex.reader import IndexReader
 from seqindex.records import Source
 from seqindex.reports import Info
 from seqindex.reranking.contract import Reranker
 from seqindex.search.fanout import Answer, ReaderTask
-from seqindex.searching import Searchable
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
-from seqindex.union.part import Common, Tally, open_part_reader
-from seqindex.union.whole import Member, SourceGoneError, Whole
 
-Job: TypeAlias = Callable[[Store], Answer]
+StoreTask: TypeAlias = Callable[[Store], Answer]
 
 
-class Divided(Searchable):
+class PartitionedIndex(Searchable):
     """Sources that lie in several ordinary indexes, the parts."""
 
-    _whole: Whole | None = None
+    _global_reader: GlobalReader | None = None
 
     @abstractmethod
-    def _tallies(self) -> dict[str, Tally]:
+    def _part_stats(self) -> dict[str, PartStats]:
         """Of every part, by name. This fails if one cannot be reached."""
 
     @abstractmethod
-    def _run(self, jobs: Mapping[str, Job[Answer]]) -> dict[str, Answer]:
+    def _run(self, jobs: Mapping[str, StoreTask[Answer]]) -> dict[str, Answer]:
         """Give each named part its job, where it lies."""
 
     @abstractmethod
@@ -41,7 +41,7 @@ class Divided(Searchable):
         """The ids that sources have in the whole, which ascend in the order of adding."""
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
-        found = self._run(dict.fromkeys(self._tallies(), partial(maintenance.sources, where=where)))
+        found = self._run(dict.fromkeys(self._part_stats(), partial(maintenance.sources, where=where)))
         return self._renumbered(found)
 
     def _renumbered(self, sources: Mapping[str, list[Source]]) -> list[Source]:
@@ -49,7 +49,7 @@ class Divided(Searchable):
 
     def _summed(self, blank: Info, path: str, noun: str) -> Info:
         """`blank` stands in for the settings when there is no part."""
-        infos = self._run(dict.fromkeys(self._tallies(), maintenance.info))
+        infos = self._run(dict.fromkeys(self._part_stats(), maintenance.info))
         largest = max(infos.values(), key=lambda info: info.frames, default=blank)
         settings = {key: value for key, value in largest.settings.items() if key not in ("fit", "segments")}
         parts = {
@@ -75,30 +75,32 @@ class Divided(Searchable):
     ) -> dict[str, Answer]:
         while True:
             with suppress(SourceGoneError):
-                tallies = self._tallies()
-                common = self._common(tallies, reranker, labels)
+                part_stats = self._part_stats()
+                global_stats = self._global_stats(part_stats, reranker, labels)
                 break
-        return self._look({part: partial(question, part) for part in tallies}, common, where)
+        return self._look({part: partial(question, part) for part in part_stats}, global_stats, where)
 
-    def _common(self, tallies: dict[str, Tally], reranker: Reranker | None, labels: str | None) -> Common:
+    def _global_stats(
+        self, part_stats: dict[str, PartStats], reranker: Reranker | None, labels: str | None
+    ) -> GlobalStats:
         standardised = any(track.standardised for track in self._features.tracks.values())
         if not (standardised or labels is not None or (reranker and reranker.fits_corpus)):
-            return Common(sum(tally.frames for tally in tallies.values()))
-        whole = self._whole
-        if whole is None or whole.tallies != tallies:
-            found = self._run(dict.fromkeys(tallies, maintenance.sources))
+            return GlobalStats(sum(stats.frames for stats in part_stats.values()))
+        whole = self._global_reader
+        if whole is None or whole.part_stats != part_stats:
+            found = self._run(dict.fromkeys(part_stats, maintenance.sources))
             members = [member for _, member in self._ordered(found)]
-            self._whole = whole = Whole(self._features, tallies, members, self._look)
+            self._global_reader = whole = GlobalReader(self._features, part_stats, members, self._look)
         with serial_blas():
-            return whole.common(reranker, labels)
+            return whole.global_stats(reranker, labels)
 
     def _look(
         self,
         jobs: Mapping[str, Callable[[IndexReader], Answer]],
-        common: Common,
+        global_stats: GlobalStats,
         where: Metadata | None = None,
     ) -> dict[str, Answer]:
-        return self._run({part: partial(_in_part, job, where, common) for part, job in jobs.items()})
+        return self._run({part: partial(_in_part, job, where, global_stats) for part, job in jobs.items()})
 
     def _ordered(self, sources: Mapping[str, list[Source]]) -> list[tuple[int, Member]]:
         members = [Member(part, source) for part, own in sources.items() for source in own]
@@ -106,7 +108,7 @@ class Divided(Searchable):
 
 
 def _in_part(
-    job: Callable[[IndexReader], Answer], where: Metadata | None, common: Common, store: Store
+    job: Callable[[IndexReader], Answer], where: Metadata | None, global_stats: GlobalStats, store: Store
 ) -> Answer:
-    with open_part_reader(store, where, common) as reader:
+    with open_part_reader(store, where, global_stats) as reader:
         return job(reader)

@@ -8,16 +8,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, overload
 
-from seqindex.cluster.manifest import MANIFEST, Manifest
 from seqindex.errors import UsageError
-from seqindex.index import Index, PathLike
+from seqindex.index.cluster.manifest import MANIFEST, Manifest
+from seqindex.index.single import Index, PathLike
+from seqindex.index.union.union_index import UnionIndex
 from seqindex.store.store import Store
-from seqindex.union.local import UnionIndex
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from seqindex.cluster.sharded import ShardedIndex
+    from seqindex.index.cluster.sharded_index import ShardedIndex
 
 Cluster: TypeAlias = "Client | str"
 
@@ -65,8 +65,10 @@ def open(
 
 def _sharded(cluster: Cluster, manifest: Callable[[], Manifest]) -> ShardedIndex:
     """It connects first, so that a wrong address leaves no folder behind."""
-    from seqindex.cluster.sharded import ShardedIndex  # It loads asyncio, which one index can do without.
-    from seqindex.cluster.shards import connected
+    from seqindex.index.cluster.dask_client import connected
+    from seqindex.index.cluster.sharded_index import (
+        ShardedIndex,  # It loads asyncio, which one index can do without.
+    )
 
     with ExitStack() as stack:
         client = stack.enter_context(connected(cluster))

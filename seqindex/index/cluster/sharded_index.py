@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from seqindex.base.discovery import source_name
-from seqindex.cluster import worker
-from seqindex.cluster.building import Add, Build
-from seqindex.cluster.manifest import Manifest
-from seqindex.cluster.shards import Shards
 from seqindex.errors import UsageError
-from seqindex.index import PathLike, several
+from seqindex.index.cluster import worker
+from seqindex.index.cluster.add import Add, Build
+from seqindex.index.cluster.dask_client import Shards
+from seqindex.index.cluster.manifest import Manifest
+from seqindex.index.single import PathLike, several
+from seqindex.index.union.base import PartitionedIndex, StoreTask
+from seqindex.index.union.global_reader import Member
+from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array
 from seqindex.records import Match, Source
@@ -21,12 +24,9 @@ from seqindex.reports import AddReport, Info, OnProgress
 from seqindex.search.fanout import Answer
 from seqindex.store.metadata import Metadata, check_metadata
 from seqindex.store.store import Store
-from seqindex.union.divided import Divided, Job
-from seqindex.union.part import Tally
-from seqindex.union.whole import Member
 
 
-class ShardedIndex(Divided):
+class ShardedIndex(PartitionedIndex):
     """Get it from `create` or `open`, with `cluster=`. An operation that needs a shard fails without it."""
 
     def __init__(self, manifest: Manifest, client: Any, opened: ExitStack) -> None:
@@ -91,10 +91,10 @@ class ShardedIndex(Divided):
             doomed = defaultdict(list)
             for each in dict.fromkeys(each for name in names for each in maintenance.named(present, name)):
                 doomed[present[each]].append(each)
-            removed = self._shards.run({s: partial(_remove, own) for s, own in doomed.items()}, patient=True)
+            removed = self._shards.run({s: partial(_remove, own) for s, own in doomed.items()}, waits=True)
             sources = self._renumbered({shard: gone for shard, (gone, _) in removed.items()})
-            for shard, (_, tally) in removed.items():
-                self._manifest.record(shard, tally.changes)
+            for shard, (_, stats) in removed.items():
+                self._manifest.record(shard, stats.changes)
                 self._manifest.release(doomed[shard])
         return sources
 
@@ -103,7 +103,7 @@ class ShardedIndex(Divided):
         with self._manifest.writing():
             if shard not in (known := self._manifest.shards()):
                 raise UsageError(f"{self.path} has no shard {shard!r}; it has: {', '.join(known) or 'none'}")
-            if shard in self._shards.survey().tallies:
+            if shard in self._shards.survey().part_stats:
                 raise UsageError(f"{shard} can be reached, so it is not lost: remove its sources instead")
             names = [name for name, claim in self._manifest.claims().items() if claim.shard == shard]
             self._manifest.forget(shard)
@@ -116,10 +116,10 @@ class ShardedIndex(Divided):
         with self._manifest.writing():
             return Build(self._manifest, self._shards, add, progress).run(files)
 
-    def _tallies(self) -> dict[str, Tally]:
-        return self._shards.tallies()
+    def _part_stats(self) -> dict[str, PartStats]:
+        return self._shards.part_stats()
 
-    def _run(self, jobs: Mapping[str, Job[Answer]]) -> dict[str, Answer]:
+    def _run(self, jobs: Mapping[str, StoreTask[Answer]]) -> dict[str, Answer]:
         return self._shards.run(jobs)
 
     def _ids(self, members: list[Member]) -> list[int]:
@@ -134,7 +134,7 @@ def _names(store: Store) -> list[str]:
         return [*snapshot.commit.catalogue.by_name, *snapshot.unreadable().values()]
 
 
-def _remove(names: Sequence[str], store: Store) -> tuple[list[Source], Tally]:
+def _remove(names: Sequence[str], store: Store) -> tuple[list[Source], PartStats]:
     """Those that an earlier attempt removed are passed over."""
     held = set(_names(store))
-    return maintenance.remove(store, [name for name in names if name in held]), Tally.of(store)
+    return maintenance.remove(store, [name for name in names if name in held]), PartStats.of(store)

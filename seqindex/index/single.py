@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats
+from seqindex.index.searchable import Local
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.fit import fit_reranker
@@ -22,7 +23,6 @@ from seqindex.results import Matches
 from seqindex.search.fanout import Answer, ReaderTask
 from seqindex.search.nearest import export
 from seqindex.search.query import QueryLike, read_query
-from seqindex.searching import Local
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
 

@@ -22,7 +22,7 @@ from seqindex.store.store import Store
 
 
 @dataclass(frozen=True)
-class Tally:
+class PartStats:
     """What the whole must know about a part before each search."""
 
     frames: int
@@ -31,14 +31,14 @@ class Tally:
     dims: Mapping[str, int]
 
     @classmethod
-    def of(cls, store: Store) -> "Tally":
+    def of(cls, store: Store) -> "PartStats":
         with store.snapshot() as snapshot:
             commit = snapshot.commit
         return cls(int(commit.catalogue.lengths.sum()), commit.state.changes, commit.state.dims)
 
 
 @dataclass(frozen=True)
-class Common:
+class GlobalStats:
     """All that a distance or a confidence takes from the corpus."""
 
     total_frames: int
@@ -48,20 +48,22 @@ class Common:
     """Corpus models by `model_key`, and what the whole was asked to `cached`."""
 
 
-class Part(IndexReader):
+class PartReader(IndexReader):
     """It scores by the fit of the whole. Its prefilter only proposes, and keeps the part's own fit."""
 
-    def __init__(self, snapshot: Snapshot, where: Metadata | None, common: Common) -> None:
+    def __init__(self, snapshot: Snapshot, where: Metadata | None, global_stats: GlobalStats) -> None:
         super().__init__(snapshot, where)
-        self._own, self._common = IndexReader(snapshot, where), common
-        self.total_frames = common.total_frames
+        self._own, self._global_stats = IndexReader(snapshot, where), global_stats
+        self.total_frames = global_stats.total_frames
 
     def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        value: Value = self._common.models[key] if key in self._common.models else super().cached(key, make)
+        value: Value = (
+            self._global_stats.models[key] if key in self._global_stats.models else super().cached(key, make)
+        )
         return value
 
     def corpus_model(self, reranker: Reranker) -> Model:
-        model: Model = self._common.models[reranker.model_key] if reranker.fits_corpus else {}
+        model: Model = self._global_stats.models[reranker.model_key] if reranker.fits_corpus else {}
         return model
 
     def scale_for_prefilter(self, role: Role, frames: Frames) -> Frames:
@@ -75,13 +77,14 @@ class Part(IndexReader):
 
     @cached_property
     def _corpus(self) -> FittedFrames:
-        common, no_sample = self._common, np.empty((0, 2), np.int64)
+        global_stats, no_sample = self._global_stats, np.empty((0, 2), np.int64)
         return FittedFrames(
-            self._snapshot, CorpusFit(common.fit, common.total_frames, no_sample, common.scaling, {})
+            self._snapshot,
+            CorpusFit(global_stats.fit, global_stats.total_frames, no_sample, global_stats.scaling, {}),
         )
 
 
 @contextmanager
-def open_part_reader(store: Store, where: Metadata | None, common: Common) -> Iterator[Part]:
+def open_part_reader(store: Store, where: Metadata | None, global_stats: GlobalStats) -> Iterator[PartReader]:
     with store.snapshot() as snapshot, serial_blas():
-        yield Part(snapshot, where, common)
+        yield PartReader(snapshot, where, global_stats)

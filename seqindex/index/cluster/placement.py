@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from seqindex.cluster.manifest import Claim
-from seqindex.cluster.worker import File
+from seqindex.index.cluster.manifest import Claim
+from seqindex.index.cluster.worker import File
 
 _BATCH_BYTES = 1 << 30
 _BATCH_FILES = 1000

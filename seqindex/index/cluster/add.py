@@ -9,14 +9,14 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from seqindex.cluster import placement
-from seqindex.cluster.manifest import Claim, Manifest
-from seqindex.cluster.shards import Shards
-from seqindex.cluster.worker import File, adding
 from seqindex.errors import StoreError
+from seqindex.index.cluster import placement
+from seqindex.index.cluster.dask_client import Shards
+from seqindex.index.cluster.manifest import Claim, Manifest
+from seqindex.index.cluster.worker import File, adding
+from seqindex.index.union.part_reader import PartStats
 from seqindex.reports import AddError, AddReport, Failure, OnProgress, Progress
 from seqindex.store.store import Store
-from seqindex.union.part import Tally
 
 Add = Callable[[Sequence[str], Store], AddReport]
 """Adds some names to a shard."""
@@ -57,10 +57,10 @@ class Build:
         return report
 
     def _place(self, files: Sequence[File]) -> dict[str, str]:
-        owners, survey = placement.owners_of(files, self._claimed), self._shards.staffed()
+        owners, survey = placement.owners_of(files, self._claimed), self._shards.wait_for_workers()
         new = [file for file in files if file.name not in owners]
-        self._dims = next((tally.dims for tally in survey.tallies.values() if tally.dims), {})
-        frames = {shard: tally.frames for shard, tally in survey.tallies.items()}
+        self._dims = next((stats.dims for stats in survey.part_stats.values() if stats.dims), {})
+        frames = {shard: stats.frames for shard, stats in survey.part_stats.items()}
         filling = placement.pair_off(survey.workers, survey.holders, frames)
         made, failure = [], None
         for address in [each for each in survey.workers if each not in filling][: len(new)]:
@@ -76,12 +76,12 @@ class Build:
     def _work(self, queues: Mapping[str, Iterator[list[str]]]) -> None:
         """A shard has one writer, so each is given its next batch when it has finished the last."""
         pool = ThreadPoolExecutor(max(len(queues), 1))
-        running: dict[Future[dict[str, tuple[AddReport, Tally]]], tuple[str, list[str]]] = {}
+        running: dict[Future[dict[str, tuple[AddReport, PartStats]]], tuple[str, list[str]]] = {}
 
         def start(shard: str) -> None:
             if batch := next(queues[shard], None):
                 job = partial(adding, partial(self._add, batch), self._dims)
-                running[pool.submit(self._shards.run, {shard: job}, patient=True)] = shard, batch
+                running[pool.submit(self._shards.run, {shard: job}, waits=True)] = shard, batch
 
         try:
             for shard in queues:
@@ -90,12 +90,12 @@ class Build:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     shard, batch = running.pop(future)
                     try:
-                        report, tally = future.result()[shard]
+                        report, stats = future.result()[shard]
                     except StoreError as error:
                         self._errors[shard] = error
                         continue
-                    self._manifest.record(shard, tally.changes)
-                    self._dims = tally.dims or self._dims
+                    self._manifest.record(shard, stats.changes)
+                    self._dims = stats.dims or self._dims
                     start(shard)
                     self._note(report, batch)
         finally:

@@ -12,6 +12,7 @@ from seqindex.base.discovery import discover
 from seqindex.base.extras import import_extra
 from seqindex.base.text import printable
 from seqindex.errors import SeqindexError, StoreError
+from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest.add import add_files
 from seqindex.reports import AddError, AddReport
 from seqindex.search.fanout import Answer
@@ -19,7 +20,6 @@ from seqindex.store import folder
 from seqindex.store.database import Put, create_database
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
-from seqindex.union.part import Tally
 
 _ROOT_VARIABLE = "SEQINDEX_SHARDS"
 _DEFAULT_ROOT = "~/.local/share/seqindex/shards"
@@ -53,16 +53,16 @@ def in_shard(shard: str, job: Callable[[Store], Answer]) -> Answer:
         raise type(error)(f"{shard}: {error}") from error
 
 
-async def survey(shards: Sequence[str]) -> dict[str, Tally | str]:
+async def survey(shards: Sequence[str]) -> dict[str, PartStats | str]:
     """The tally of each of these shards that is here, or why it cannot be read."""
 
-    def tally(shard: str) -> Tally | str:
+    def stats(shard: str) -> PartStats | str:
         try:
-            return Tally.of(_opened(shard))
+            return PartStats.of(_opened(shard))
         except StoreError as error:
             return printable(error)
 
-    return await asyncio.to_thread(lambda: {each: tally(each) for each in shards if _folder(each).is_dir()})
+    return await asyncio.to_thread(lambda: {each: stats(each) for each in shards if _folder(each).is_dir()})
 
 
 async def create_shard(shard: str, records: Sequence[Put]) -> None:
@@ -95,16 +95,16 @@ def add_named(options: Mapping[str, Any], names: Sequence[str], store: Store) ->
 
 def adding(
     add: Callable[[Store], AddReport], dims: Mapping[str, int], store: Store
-) -> tuple[AddReport, Tally]:
+) -> tuple[AddReport, PartStats]:
     """`dims` are those of the other shards, which an empty one of arrays could not know."""
-    if dims and not Tally.of(store).dims:
+    if dims and not PartStats.of(store).dims:
         with writing(store) as writer:
             writer.state = writer.state._replace(dims=dims)
     try:
         report = add(store)
     except AddError as error:
         report = error.report
-    return report, Tally.of(store)
+    return report, PartStats.of(store)
 
 
 def _folder(shard: str) -> Path:

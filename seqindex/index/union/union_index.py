@@ -6,20 +6,20 @@ from contextlib import ExitStack, closing, contextmanager
 
 from seqindex.base.threads import serial_blas
 from seqindex.errors import UsageError
+from seqindex.index.searchable import Local
+from seqindex.index.union.base import PartitionedIndex, StoreTask
+from seqindex.index.union.global_reader import GlobalReader, Member
+from seqindex.index.union.part_reader import GlobalStats, PartStats
 from seqindex.ingest import maintenance
 from seqindex.ingest.merge import require_alike
 from seqindex.reader import IndexReader, open_reader
 from seqindex.reports import Info
 from seqindex.search.fanout import Answer
-from seqindex.searching import Local
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
-from seqindex.union.divided import Divided, Job
-from seqindex.union.part import Common, Tally
-from seqindex.union.whole import Member, Whole
 
 
-class UnionIndex(Divided, Local):
+class UnionIndex(PartitionedIndex, Local):
     """It answers as the index would that `merge` makes of them, and writes nothing. Get it from `open`."""
 
     def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
@@ -45,15 +45,15 @@ class UnionIndex(Divided, Local):
         first = next(iter(self._stores.values()))
         return self._summed(maintenance.info(first), os.pathsep.join(self._stores), "indexes")
 
-    def _tallies(self) -> dict[str, Tally]:
-        tallies = self._run(dict.fromkeys(self._stores, Tally.of))
-        widths = {max(tally.dims.values()): path for path, tally in tallies.items() if tally.dims}
+    def _part_stats(self) -> dict[str, PartStats]:
+        part_stats = self._run(dict.fromkeys(self._stores, PartStats.of))
+        widths = {max(stats.dims.values()): path for path, stats in part_stats.items() if stats.dims}
         if len(widths) > 1:
             found = " and ".join(f"{path} has {dims}" for dims, path in widths.items())
             raise UsageError(f"these indexes differ in their dimensions ({found}): search them apart")
-        return tallies
+        return part_stats
 
-    def _run(self, jobs: Mapping[str, Job[Answer]]) -> dict[str, Answer]:
+    def _run(self, jobs: Mapping[str, StoreTask[Answer]]) -> dict[str, Answer]:
         return {path: job(self._stores[path]) for path, job in jobs.items()}
 
     def _ids(self, members: list[Member]) -> list[int]:
@@ -65,7 +65,9 @@ class UnionIndex(Divided, Local):
         with ExitStack() as stack, serial_blas():
             held = {path: stack.enter_context(open_reader(s, where)) for path, s in self._stores.items()}
 
-            def look(jobs: Mapping[str, Callable[[IndexReader], Answer]], _: Common) -> dict[str, Answer]:
+            def look(
+                jobs: Mapping[str, Callable[[IndexReader], Answer]], _: GlobalStats
+            ) -> dict[str, Answer]:
                 return {path: job(held[path]) for path, job in jobs.items()}
 
             members = [
@@ -73,4 +75,4 @@ class UnionIndex(Divided, Local):
             ]
             # A recording in two indexes is no repeat of itself.
             members = list({(each.source.name, each.source.frames): each for each in members}.values())
-            yield Whole(self._features, self._tallies(), members, look)
+            yield GlobalReader(self._features, self._part_stats(), members, look)

@@ -11,13 +11,13 @@ from functools import partial
 from typing import Any
 
 from seqindex.base.extras import import_extra
-from seqindex.cluster import worker
-from seqindex.cluster.manifest import Manifest
 from seqindex.errors import SeqindexError, StoreError, UsageError
+from seqindex.index.cluster import worker
+from seqindex.index.cluster.manifest import Manifest
+from seqindex.index.union.base import StoreTask
+from seqindex.index.union.part_reader import PartStats
 from seqindex.search.fanout import Answer
 from seqindex.store.database import Put
-from seqindex.union.divided import Job
-from seqindex.union.part import Tally
 
 _POLL_SECONDS = 0.5
 _TRANSFER_SECONDS = 60
@@ -25,13 +25,13 @@ _ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
-class Survey:
+class ClusterState:
     """Where the shards are now. Addresses change with every restart, so none is ever stored."""
 
     workers: list[str] = field(default_factory=list)
     holders: dict[str, list[str]] = field(default_factory=dict)
     """By shard. Workers that share a disk hold the same ones."""
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    part_stats: dict[str, PartStats] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
     """Why a shard, or a worker that is up, is of no use."""
 
@@ -40,41 +40,41 @@ class Shards:
     def __init__(self, client: Any, manifest: Manifest) -> None:
         self._client, self._manifest = client, manifest
         self._dask = import_extra("distributed", extra="cluster")
-        self._last = Survey()
+        self._last = ClusterState()
 
-    def survey(self) -> Survey:
+    def survey(self) -> ClusterState:
         known = self._manifest.shards()
         with _explained(self._client):
             replies = self._client.run(worker.survey, list(known), on_error="return")
-        survey, holders = Survey(), defaultdict(list)
+        survey, holders = ClusterState(), defaultdict(list)
         for address, reply in sorted(replies.items()):
             if isinstance(reply, BaseException):
                 survey.faults[address] = f"{address} answers {reply!r}"
                 continue
             survey.workers.append(address)
-            for shard, tally in reply.items():
-                if isinstance(tally, str):
-                    survey.faults[shard] = tally
-                elif tally.changes < known[shard]:
+            for shard, stats in reply.items():
+                if isinstance(stats, str):
+                    survey.faults[shard] = stats
+                elif stats.changes < known[shard]:
                     survey.faults[shard] = f"the copy on {address} is out of date"
                 else:
                     holders[shard].append(address)
-                    survey.tallies[shard] = tally
+                    survey.part_stats[shard] = stats
         survey.holders.update({shard: holders[shard] for shard in known if shard in holders})
         self._last = survey
         return survey
 
-    def staffed(self) -> Survey:
+    def wait_for_workers(self) -> ClusterState:
         """A survey with at least one worker in it."""
         self.survey()
-        self._holders(None, patient=True)
+        self._holders(None, waits=True)
         return self._last
 
-    def tallies(self) -> dict[str, Tally]:
+    def part_stats(self) -> dict[str, PartStats]:
         known, survey = self._manifest.shards(), self.survey()
-        if missing := [shard for shard in known if shard not in survey.tallies]:
+        if missing := [shard for shard in known if shard not in survey.part_stats]:
             raise StoreError("; ".join(map(self._why_missing, missing)))
-        return {shard: survey.tallies[shard] for shard in known}
+        return {shard: survey.part_stats[shard] for shard in known}
 
     def create(self, address: str) -> str:
         """A new shard on that worker. The name is random, so what a kill leaves behind clashes with none."""
@@ -86,26 +86,24 @@ class Shards:
         self._manifest.record(shard, 0)
         return shard
 
-    def run(self, jobs: Mapping[str, Job[Answer]], *, patient: bool = False) -> dict[str, Answer]:
-        """Jobs must be safe to run twice. A `patient` one waits for a worker that is being restarted."""
+    def run(self, jobs: Mapping[str, StoreTask[Answer]], *, waits: bool = False) -> dict[str, Answer]:
+        """Jobs must be safe to run twice. A `waits` one waits for a worker that is being restarted."""
         tasks = {shard: partial(worker.in_shard, shard, job) for shard, job in jobs.items()}
         with _explained(self._client):
-            started = {shard: self._submit(shard, task, patient) for shard, task in tasks.items()}
-            return {
-                shard: self._finish(shard, task, patient, started[shard]) for shard, task in tasks.items()
-            }
+            started = {shard: self._submit(shard, task, waits) for shard, task in tasks.items()}
+            return {shard: self._finish(shard, task, waits, started[shard]) for shard, task in tasks.items()}
 
     def run_anywhere(self, task: Callable[[], Answer]) -> Answer:
         with _explained(self._client):
             return self._finish(None, task, True, self._submit(None, task, True))
 
-    def _submit(self, shard: str | None, task: Callable[[], Answer], patient: bool) -> tuple[Any, list[str]]:
-        holders = self._holders(shard, patient)
+    def _submit(self, shard: str | None, task: Callable[[], Answer], waits: bool) -> tuple[Any, list[str]]:
+        holders = self._holders(shard, waits)
         key = f"seqindex-{secrets.token_hex(16)}"
         return self._client.submit(partial(worker.attempt, task), key=key, workers=holders), holders
 
     def _finish(
-        self, shard: str | None, task: Callable[[], Answer], patient: bool, started: tuple[Any, list[str]]
+        self, shard: str | None, task: Callable[[], Answer], waits: bool, started: tuple[Any, list[str]]
     ) -> Answer:
         """Dask moves a task between the holders that it was given, but cannot know of one that came since."""
         attempts = 1
@@ -115,7 +113,7 @@ class Shards:
                     f"{shard or 'a task'} lost its worker {attempts} times: see the workers' logs"
                 )
             self.survey()
-            started, attempts = self._submit(shard, task, patient), attempts + 1
+            started, attempts = self._submit(shard, task, waits), attempts + 1
         if isinstance(outcome.answer, SeqindexError):
             raise outcome.answer
         answer: Answer = outcome.answer
@@ -138,8 +136,8 @@ class Shards:
                     future.cancel()
                     return None
 
-    def _holders(self, shard: str | None, patient: bool) -> list[str]:
-        deadline, survey, fresh = time.monotonic() + (_patience() if patient else 0), self._last, False
+    def _holders(self, shard: str | None, waits: bool) -> list[str]:
+        deadline, survey, fresh = time.monotonic() + (_patience() if waits else 0), self._last, False
         while not (holders := survey.holders.get(shard) if shard else survey.workers):
             if fresh and time.monotonic() >= deadline:
                 raise StoreError(self._why_missing(shard))
