@@ -146,7 +146,7 @@ def test_stored_models_give_the_answer_of_those_fitted_for_the_query(tmp_path, m
     with raw_index(tmp_path, [series]) as index:
         unstored = index.find(series[400:480], reranker="svr")
         assert index.fit("svr") == 4 + 1  # The chunks, and the scaling.
-    monkeypatch.delattr("seqindex_plugins.svr_model.fit")
+    monkeypatch.delattr("seqindex_plugins.svr.regression.fit")
     with seqindex.open(tmp_path / "raw.idx") as index:
         assert index.find(series[400:480], reranker="svr") == unstored
 

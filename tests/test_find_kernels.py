@@ -14,10 +14,10 @@ from seqindex.reader import Neighbours
 from seqindex.reranking.contract import Alignment
 from seqindex.search.detection.chaining import ChainTracker, LocalMatch
 from seqindex.search.detection.confidence import measure
+from seqindex.search.detection.local_alignment import WARP_PENALTY, align
 from seqindex.search.detection.pieces import pieces
 from seqindex.search.detection.tone_filter import variety_of
 from seqindex.search.detection.voting import vote
-from seqindex_plugins.local_alignment import WARP_PENALTY, align
 from sounds import music, noisy
 
 FEATURES = load_features("default", shipped_weights("default"))

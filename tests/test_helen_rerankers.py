@@ -8,7 +8,8 @@ import seqindex
 from seqindex.errors import UsageError
 from seqindex.reranking.contract import Candidate, Context
 from seqindex.testing import check_reranker
-from seqindex_plugins import markov, markov_training, mixtures
+from seqindex_plugins import gmm
+from seqindex_plugins.hmm import forward, training
 from seqindex_plugins.lrt import shortest_description
 
 
@@ -64,8 +65,8 @@ def test_the_histogram_threshold_is_c_deviations_below_the_mean_pair():
 @pytest.mark.parametrize("components", [1, 2, 5])
 def test_a_mixture_equals_its_twin(components):
     frames = clusters(3)
-    mixture = mixtures.fit_mixture(frames, components)
-    twin = naive_sound.fit_mixture(frames, components, mixtures.VARIANCE_FLOOR, mixtures._ROUNDS)
+    mixture = gmm.fit_mixture(frames, components)
+    twin = naive_sound.fit_mixture(frames, components, gmm.VARIANCE_FLOOR, gmm._ROUNDS)
     for found, expected in zip(mixture, twin, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-6)
     logs = naive_sound.component_logs(frames, *twin)
@@ -78,13 +79,13 @@ def test_mdl_counts_the_clusters(count):
 
 
 def test_batched_likelihoods_equal_hmmlearn(caplog):
-    model = markov_training.train([clusters(4)], 5, 2)
+    model = training.train([clusters(4)], 5, 2)
     assert not caplog.records
     reference = GMMHMM(5, 2)
     for name, value in model.items():
         setattr(reference, name, value)
     sequences = [clusters(2, seed=1), clusters(4, 1), clusters(1, 1), 30 * clusters(3, 5)]
-    assert markov.log_likelihoods(model, sequences) == pytest.approx(list(map(reference.score, sequences)))
+    assert forward.log_likelihoods(model, sequences) == pytest.approx(list(map(reference.score, sequences)))
 
 
 def test_noisy_copies_widen_the_model_of_the_example():

@@ -41,7 +41,7 @@ def test_choosing_one_reranker_imports_no_other():
     code = "import seqindex, sys; seqindex.reranker('svr'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "seqindex_plugins.svr" in modules
-    assert not {"seqindex_plugins.dtw", "seqindex_plugins.hmm", "sklearn"} & set(modules)
+    assert not {"seqindex_plugins.dtw.subsequence", "seqindex_plugins.hmm", "sklearn"} & set(modules)
 
 
 def test_listing_them_imports_no_slow_library():

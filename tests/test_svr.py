@@ -5,7 +5,7 @@ from sklearn.svm import SVR
 from seqindex.errors import UsageError
 from seqindex.reranking.contract import Candidate, Chunk, Context
 from seqindex.reranking.registry import reranker
-from seqindex_plugins import svr_model
+from seqindex_plugins.svr import regression
 
 UNSCALED = Context(model={"mean": np.zeros(3), "deviation": np.ones(3)})
 NEIGHBOURS = 6
@@ -43,8 +43,8 @@ def score(svr, query, frames, chunks, limit=np.inf):
 def test_predictions_equal_scikit_learns(kernel, coef0):
     svr = reranker("svr", kernel=kernel, neighbours=NEIGHBOURS)
     modelled, target, settings = waves(0, 150), waves(1, 131), svr.settings(UNSCALED)
-    series = [svr_model.series(frames, UNSCALED.model, settings) for frames in (modelled, target)]
-    predicted = svr_model.predict(svr.fit_chunk(modelled, UNSCALED), *series, settings)
+    series = [regression.series(frames, UNSCALED.model, settings) for frames in (modelled, target)]
+    predicted = regression.predict(svr.fit_chunk(modelled, UNSCALED), *series, settings)
     expected = twin(modelled, target, kernel=kernel, degree=2, coef0=coef0)
     np.testing.assert_allclose(predicted.T, expected, atol=1e-4)
 

@@ -19,7 +19,7 @@ from seqindex import UsageError
 from seqindex.descriptors.codebook import subsample
 from seqindex.descriptors.scaling import fit_scaling, scaled
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
-from seqindex_plugins.mixtures import DIMS, Mixture, fit_mixture
+from seqindex_plugins.gmm import DIMS, Mixture, fit_mixture
 
 _MOST_COMPONENTS = 64
 _MDL_COMPONENTS = range(1, 9)

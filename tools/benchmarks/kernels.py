@@ -13,8 +13,7 @@ from tslearn.metrics import dtw_subsequence_path
 from benchmarks.timing import least_seconds
 from seqindex import rerank, reranker
 from seqindex.plugin import Context, Floats
-from seqindex_plugins import svr_model
-from seqindex_plugins.svr import Svr
+from seqindex_plugins.svr import Svr, regression
 
 _RANDOM = np.random.default_rng(0)
 
@@ -79,12 +78,12 @@ def prediction() -> str:
     frames += _RANDOM.normal(0, 0.5, frames.shape)
     context = Context(features="tavenard", model=svr.fit_corpus([frames], Context()))
     settings = svr.settings(context)
-    rows, target = (svr_model.series(half, context.model, settings) for half in np.split(frames, 2))
-    model, fitted = svr_model.fit(rows, settings), svr_model.regressions(rows, settings)
-    windows = [svr_model.examples(row, settings.neighbours)[0] for row in target]
+    rows, target = (regression.series(half, context.model, settings) for half in np.split(frames, 2))
+    model, fitted = regression.fit(rows, settings), regression.regressions(rows, settings)
+    windows = [regression.examples(row, settings.neighbours)[0] for row in target]
     return race(
         "`svr`, predicting 500 x 12 from 60 neighbours",
-        lambda: svr_model.predict(model, rows, target, settings),
+        lambda: regression.predict(model, rows, target, settings),
         "scikit-learn",
         lambda: [regression.predict(rows) for regression, rows in zip(fitted, windows, strict=True)],
     )

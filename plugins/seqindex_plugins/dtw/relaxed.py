@@ -14,7 +14,7 @@ import numpy as np
 from seqindex.kernels.jit import kernel
 from seqindex.kernels.simd import LANES, if_less, load, minimum, splat, sqrt, store
 from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
-from seqindex_plugins.centring import Centred, packed
+from seqindex_plugins.dtw.centring import Centred, packed
 
 
 @dataclass(frozen=True, kw_only=True)

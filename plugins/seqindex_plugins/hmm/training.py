@@ -8,7 +8,7 @@ from hmmlearn.base import ConvergenceMonitor
 from hmmlearn.hmm import GMMHMM
 
 from seqindex.plugin import Frames, Model
-from seqindex_plugins.mixtures import VARIANCE_FLOOR, fit_mixture
+from seqindex_plugins.gmm import VARIANCE_FLOOR, fit_mixture
 
 _PARAMETERS = ("startprob_", "transmat_", "weights_", "means_", "covars_")
 

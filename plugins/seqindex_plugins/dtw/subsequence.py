@@ -13,8 +13,8 @@ from seqindex.base.types import Floats, Frames, Ints
 from seqindex.kernels.jit import kernel
 from seqindex.kernels.simd import LANES, aligned, if_less, load, minimum, reduce_min, splat, sqrt, store
 from seqindex.reranking.contract import Aligner, Alignment, Candidate, Context, Hits, Locator, Scorer
-from seqindex_plugins import local_alignment
-from seqindex_plugins.centring import PATH_CELLS, Centred, packed
+from seqindex.search.detection import local_alignment
+from seqindex_plugins.dtw.centring import PATH_CELLS, Centred, packed
 
 _STRIP = 32 * LANES  # Columns aligned at once: few enough to stay in the first cache.
 _GROUP = 4 * LANES  # Columns whose costs share each read of the query.

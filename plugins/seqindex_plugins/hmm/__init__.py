@@ -11,8 +11,8 @@ from seqindex import UsageError
 from seqindex.descriptors.scaling import fit_scaling, scaled
 from seqindex.descriptors.silence import informative
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
-from seqindex_plugins.markov import log_likelihoods
-from seqindex_plugins.mixtures import DIMS
+from seqindex_plugins.gmm import DIMS
+from seqindex_plugins.hmm.forward import log_likelihoods
 
 _BACKGROUND_CHUNKS = 256
 _BACKGROUND_FRAMES = 40
@@ -62,7 +62,7 @@ class Hmm(Reranker):
         return _Scorer(self._train([example, *(example + noises)]), context)
 
     def _train(self, sequences: Sequence[Frames]) -> Model:
-        from seqindex_plugins.markov_training import train  # Listing the rerankers does without hmmlearn.
+        from seqindex_plugins.hmm.training import train  # Listing the rerankers does without hmmlearn.
 
         return train(sequences, self.states, self.densities)
 

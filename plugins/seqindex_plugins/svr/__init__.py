@@ -14,8 +14,8 @@ import numpy as np
 
 from seqindex import UsageError
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Scorer
-from seqindex_plugins import svr_model
-from seqindex_plugins.svr_model import Settings
+from seqindex_plugins.svr import regression
+from seqindex_plugins.svr.regression import Settings
 
 _TUNED = {"default": (8, 0.3), "tavenard": (60, 0.08)}
 """Neighbours and RBF gamma by feature set."""
@@ -67,7 +67,7 @@ class Svr(Reranker):
 
     def fit_chunk(self, frames: Frames, context: Context) -> Model:
         settings = self.settings(context)
-        return svr_model.fit(svr_model.series(frames, context.model, settings), settings)
+        return regression.fit(regression.series(frames, context.model, settings), settings)
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         return _Scorer(query, self.direction, self.settings(context), context.model)
@@ -135,13 +135,13 @@ class _Scorer(Scorer):
         ceiling, total = limit * limit * dims * frames * (1 + 1e-9), 0.0
         for (_, series, model), start, end in zip(parts, borders, borders[1:], strict=False):
             stretch = target[:, start : end + self.settings.neighbours]
-            total += svr_model.squared_error(model, series, stretch, self.settings, ceiling - total)
+            total += regression.squared_error(model, series, stretch, self.settings, ceiling - total)
             if total > ceiling:
                 return math.inf
         return math.sqrt(total / (dims * frames))
 
     def _series(self, frames: Frames) -> Floats:
-        return svr_model.series(frames, self.scaling, self.settings)
+        return regression.series(frames, self.scaling, self.settings)
 
     @cached_property
     def _query_series(self) -> Floats:
@@ -154,5 +154,5 @@ class _Scorer(Scorer):
             start: self._series(self.query[start : start + size]) for start in range(0, len(self.query), size)
         }
         return [
-            _Modelled(start, series, svr_model.fit(series, self.settings)) for start, series in parts.items()
+            _Modelled(start, series, regression.fit(series, self.settings)) for start, series in parts.items()
         ]

@@ -9,7 +9,7 @@ from seqindex import UsageError
 from seqindex.kernels.jit import kernel
 from seqindex.kernels.simd import LANES, load, minimum, reduce_min, splat, store, zeros
 from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
-from seqindex_plugins.centring import PATH_CELLS, Centred, packed
+from seqindex_plugins.dtw.centring import PATH_CELLS, Centred, packed
 
 _CACHED_VALUES = 1 << 15
 _NO_BAND = 1 << 40
