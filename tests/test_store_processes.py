@@ -49,7 +49,7 @@ def store(tmp_path):
 
 
 def test_random_kills_lose_nothing():
-    command = [sys.executable, "-m", "benchmarks.kills", "--kills", "4", "--files", "5"]
+    command = [sys.executable, "-m", "benchmarks.crash_safety", "--kills", "4", "--files", "5"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert re.fullmatch(r"4 kills .*: 0 faults\n", done.stdout), done
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from seqindex import SeqindexError, UsageError
-from seqindex_tools.cli import annotating, demo, evaluating, indexing, listing, searching
+from seqindex_tools.cli import demo, evaluating, indexing, listing, monitoring, searching
 from seqindex_tools.cli.terminal import complain, show_library_warnings
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -16,8 +16,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "add": indexing.add,
     "find": searching.find,
     "similar": searching.similar,
-    "monitor": annotating.monitor,
-    "repeats": annotating.repeats,
+    "monitor": monitoring.monitor,
+    "repeats": monitoring.repeats,
     "list": listing.list_sources,
     "info": listing.info,
     "remove": indexing.remove,

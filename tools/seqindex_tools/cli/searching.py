@@ -11,7 +11,7 @@ from typer import Argument, Option
 from seqindex import InputError, UsageError
 from seqindex.base.text import printable
 from seqindex_tools.cli import options
-from seqindex_tools.cli.delivery import Delivery, named
+from seqindex_tools.cli.outputs import Outputs, named
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output.findings import MATCH_FIELDS, match_finding
 from seqindex_tools.output.rows import counted, table_lines, time_format
@@ -64,7 +64,7 @@ def find(
     """Find every occurrence of each clip."""
     settings = _settings(k, where, reranker, max_distance, exact, prefilter)
     settings |= options.given(min_confidence=min_confidence)
-    delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
         answers = _in_batches(index, queries, settings, delivery)
@@ -101,7 +101,7 @@ def similar(
     """Find what sounds like each clip."""
     settings = _settings(k, where, reranker, max_distance, exact, prefilter)
     settings |= options.given(per_source=per_source, labels=labels)
-    delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
         if not together:
@@ -137,7 +137,7 @@ def _settings(
 
 
 def _in_batches(
-    index: Searchable, queries: Sequence[str], settings: dict[str, Any], delivery: Delivery
+    index: Searchable, queries: Sequence[str], settings: dict[str, Any], delivery: Outputs
 ) -> Iterator[tuple[str, Matches]]:
     """A batch that holds a bad clip is searched again one by one, to answer for the others."""
     for first in range(0, len(queries), _BATCH):
@@ -149,7 +149,7 @@ def _in_batches(
 
 
 def _one_by_one(
-    search: Callable[[str], Matches], queries: Sequence[str], delivery: Delivery
+    search: Callable[[str], Matches], queries: Sequence[str], delivery: Outputs
 ) -> Iterator[tuple[str, Matches]]:
     for query in queries:
         try:
@@ -159,7 +159,7 @@ def _one_by_one(
 
 
 def _deliver(
-    index: Searchable, answers: Iterator[tuple[str, Matches]], delivery: Delivery, effort: bool
+    index: Searchable, answers: Iterator[tuple[str, Matches]], delivery: Outputs, effort: bool
 ) -> None:
     delivery.start(index, MATCH_FIELDS)
     time = time_format(index.features)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 
 from seqindex import InputError
-from seqindex_tools.output.findings import Finding, by_recording
+from seqindex_tools.output.findings import ResultRow, by_recording
 
 _LONGEST_STEM_BYTES = 180
 
 
-def write_labels(folder: Path, findings: Iterable[Finding]) -> None:
+def write_labels(folder: Path, findings: Iterable[ResultRow]) -> None:
     """For File > Import > Labels in Audacity, which takes one file for one recording."""
     recordings = by_recording(findings)
     for name, stem in _stems(recordings).items():
@@ -19,7 +19,7 @@ def write_labels(folder: Path, findings: Iterable[Finding]) -> None:
 
 
 def extract(
-    folder: Path, findings: Iterable[Finding], durations: Mapping[str, float]
+    folder: Path, findings: Iterable[ResultRow], durations: Mapping[str, float]
 ) -> Iterator[InputError]:
     """Save each span as a WAV file, yielding an error for each recording that can no longer be read."""
     from seqindex import audio

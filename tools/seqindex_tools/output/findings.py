@@ -38,7 +38,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ResultRow:
     """`example` is what was looked for, and `found` is where it is."""
 
     label: str
@@ -50,27 +50,27 @@ class Finding:
     """Rows of (time in the example, time in what was found)."""
 
 
-def match_finding(query: str, match: Match) -> Finding:
+def match_finding(query: str, match: Match) -> ResultRow:
     fields = {"query": query} | {name: getattr(match, name) for name in MATCH_FIELDS[1:]}
     example = Span(query, match.query_start, match.query_end)
     found = Span(match.source, match.start, match.end)
-    return Finding(short_name(query), example, found, fields, match.alignment)
+    return ResultRow(short_name(query), example, found, fields, match.alignment)
 
 
-def airing_finding(stream: str, airing: Airing) -> Finding:
+def airing_finding(stream: str, airing: Airing) -> ResultRow:
     """The roles turn round: the indexed clip is the example, and the query is where it was found."""
     fields = {"query": stream} | {name: getattr(airing, name) for name in AIRING_FIELDS[1:]}
     example = Span(airing.source, airing.start, airing.end)
     found = Span(stream, airing.query_start, airing.query_end)
     alignment = None if airing.alignment is None else airing.alignment[:, ::-1]
-    return Finding(short_name(airing.source), example, found, fields, alignment)
+    return ResultRow(short_name(airing.source), example, found, fields, alignment)
 
 
-def repeat_findings(number: int, group: Repeat) -> list[Finding]:
+def repeat_findings(number: int, group: Repeat) -> list[ResultRow]:
     """The first occurrence is the example for the others, and the second is for the first."""
     spans = [Span(each.source, each.start, each.end) for each in group.occurrences]
     return [
-        Finding(
+        ResultRow(
             f"group {number}",
             spans[1] if span is spans[0] else spans[0],
             span,
@@ -80,7 +80,7 @@ def repeat_findings(number: int, group: Repeat) -> list[Finding]:
     ]
 
 
-def by_recording(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+def by_recording(findings: Iterable[ResultRow]) -> dict[str, list[ResultRow]]:
     """The findings in each recording, in time order."""
     recordings = defaultdict(list)
     for finding in findings:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from seqindex import InputError, audio
 from seqindex.base.types import Samples
-from seqindex_tools.output.findings import Finding, Span
+from seqindex_tools.output.findings import ResultRow, Span
 
 LONGEST_CLIP_SECONDS = 30
 BUDGET_SECONDS = 1800
@@ -33,7 +33,7 @@ def clip_of(span: Span) -> Span:
     return Span(span.name, start, min(max(round(span.end, 1), start + 0.1), start + LONGEST_CLIP_SECONDS))
 
 
-def with_sound(findings: Sequence[Finding]) -> set[Span]:
+def with_sound(findings: Sequence[ResultRow]) -> set[Span]:
     """As many clips as the budget allows, taking turns between the labels so that each has its first."""
     seen: Counter[str] = Counter()
     turns = []
@@ -51,7 +51,7 @@ def with_sound(findings: Sequence[Finding]) -> set[Span]:
     return chosen
 
 
-def embed_clips(findings: Sequence[Finding], durations: Mapping[str, float]) -> dict[Span, dict[str, Any]]:
+def embed_clips(findings: Sequence[ResultRow], durations: Mapping[str, float]) -> dict[Span, dict[str, Any]]:
     """Each clip as the page wants it, but for those whose file is gone or no longer reads."""
     audible = with_sound(findings)
     pictured = {

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from seqindex.base.text import printable
-from seqindex_tools.output.findings import Finding, Span
+from seqindex_tools.output.findings import ResultRow, Span
 from seqindex_tools.output.rows import short_name
 from seqindex_tools.report.clips import clip_of, embed_clips
 
@@ -23,7 +23,7 @@ _SCORES = ("confidence", "distance", "share")
 
 def write_report(
     path: Path,
-    findings: Sequence[Finding],
+    findings: Sequence[ResultRow],
     *,
     title: str,
     durations: Mapping[str, float],
@@ -57,7 +57,7 @@ def _file(name: str, duration: float) -> dict[str, Any]:
     return {"name": printable(name), "short": short_name(name), "duration": duration, "url": url}
 
 
-def _summary(finding: Finding) -> dict[str, Any]:
+def _summary(finding: ResultRow) -> dict[str, Any]:
     scores = [
         f"{name} {finding.fields[name]:.3f}" for name in _SCORES if finding.fields.get(name) is not None
     ]
@@ -65,7 +65,7 @@ def _summary(finding: Finding) -> dict[str, Any]:
     return {"label": finding.label, "notes": scores + details, "alignment": _points(finding)}
 
 
-def _points(finding: Finding) -> Any:
+def _points(finding: ResultRow) -> Any:
     """A few rows of the alignment, counted from the start of each span."""
     if (rows := finding.alignment) is None or not len(rows):
         return None

@@ -11,10 +11,10 @@ from benchmarks import broadcast, corpus, distractors
 from benchmarks.broadcast import JINGLE_SECONDS, Broadcast
 from benchmarks.systems import Stopwatch, pin_to_one_core
 from benchmarks.tables import print_table
-from benchmarks.training import material
 from seqindex import Occurrence
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex_tools.evaluation.scoring import judge_spans, precision, recall
+from training import material
 
 _CLIP_SECONDS = 20
 _LIVE_BLOCK = SAMPLE_RATE // 5

@@ -1,4 +1,4 @@
-"""Train the shipped weights from a seed: `python -m benchmarks.training`. It needs the extra `training`."""
+"""Train the shipped weights from a seed: `python -m training`. It needs the extra `training`."""
 
 import argparse
 import tempfile
@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.training import network, pairs, verdict
 from seqindex.base.types import Model
 from seqindex.features.registry import shipped_weights
 from seqindex.search.detection.confidence import ConfidenceFeatures
+from training import confidence, network, pairs
 
 GROUPS, STEPS, TRIALS = 7000, 5000, 8000
 
@@ -26,8 +26,8 @@ def main() -> None:
         weights = network.train(pairs.build(GROUPS, options.seed), steps=STEPS, seed=options.seed)
     _ship({**weights, "verdict": np.zeros(len(ConfidenceFeatures._fields))})
     with tempfile.TemporaryDirectory() as folder:
-        outcomes = verdict.search(Path(folder), TRIALS, options.seed)
-    model = verdict.fit(outcomes, TRIALS)
+        outcomes = confidence.search(Path(folder), TRIALS, options.seed)
+    model = confidence.fit(outcomes, TRIALS)
     _ship({**weights, "verdict": model})
     print(
         *(f"{name}: {weight:.2f}" for name, weight in zip(ConfidenceFeatures._fields, model, strict=True)),

@@ -13,7 +13,7 @@ from seqindex import InputError, UsageError
 from seqindex.base.discovery import discover
 from seqindex_tools.cli.terminal import complain, print_lines, say
 from seqindex_tools.output import files
-from seqindex_tools.output.findings import Finding
+from seqindex_tools.output.findings import ResultRow
 from seqindex_tools.output.rows import counted, csv_line, json_line, short_name
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True)
-class Delivery:
+class Outputs:
     """Rows are printed as they come. Files are written at the end."""
 
     json: bool
@@ -31,7 +31,7 @@ class Delivery:
     extract: Path | None
     _has_failed: bool = False
     _has_found: bool = False
-    _kept: list[Finding] = field(default_factory=list)
+    _kept: list[ResultRow] = field(default_factory=list)
 
     @property
     def _writes_files(self) -> bool:
@@ -60,7 +60,7 @@ class Delivery:
             expanded += map(str, found)
         return expanded
 
-    def send(self, findings: Sequence[Finding], table: Callable[[], Sequence[str]]) -> None:
+    def send(self, findings: Sequence[ResultRow], table: Callable[[], Sequence[str]]) -> None:
         if self.json:
             self.print([json_line(finding.fields) for finding in findings])
         elif self.csv:

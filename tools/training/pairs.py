@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks import corpus
 from benchmarks.distortions import tempo
-from benchmarks.training import material
-from benchmarks.training.degrade import degrade
 from seqindex.base.types import Floats, Ints, Samples
 from seqindex.features.default.melspectrogram import ALIGNMENT_BANDS, HOP_SAMPLES, pitched_power
+from training import material
+from training.degrade import degrade
 
 ORIGINAL_FRAMES = 150
 COPY_FRAMES = 100

@@ -1,4 +1,4 @@
-"""Kill a writer at random moments, and verify the index after each: `python -m benchmarks.kills`.
+"""Kill a writer at random moments, and verify the index after each: `python -m benchmarks.crash_safety`.
 
 The writer creates an index of a folder, adds the folder again after one file has grown, removes two files
 and compacts. Each step is killed once, verified, run again to its end, and verified again.

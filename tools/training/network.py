@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from benchmarks.training.pairs import COPY_FRAMES, GROUP, Pairs
 from seqindex.base.types import Floats, Ints, Model
 from seqindex.features.default.encoder import BANDS, DIMS, SPACINGS, STEADY, contrast
 from seqindex.features.default.evidence import NORM_PENALTY
 from seqindex.prefilter.window_embedding import SPAN_FRAMES
+from training.pairs import COPY_FRAMES, GROUP, Pairs
 
 _HIDDEN = (32, 16)
 _WINDOW_DIMS = 64

@@ -13,7 +13,7 @@ import numpy as np
 
 import seqindex
 from benchmarks import corpus, distractors
-from benchmarks.likeness import METHODS, read_esc10
+from benchmarks.similarity import METHODS, read_esc10
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index, Matches, audio

@@ -13,7 +13,7 @@ import seqindex
 from seqindex import InputError, UsageError
 from seqindex.base.text import printable
 from seqindex_tools.cli import options
-from seqindex_tools.cli.delivery import Delivery, named
+from seqindex_tools.cli.outputs import Outputs, named
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output.findings import AIRING_FIELDS, REPEAT_FIELDS, airing_finding, repeat_findings
 from seqindex_tools.output.rows import clock, counted, table_line, table_lines
@@ -46,7 +46,7 @@ def monitor(
     if extract and STANDARD_INPUT in streams:
         raise UsageError("--extract reads the stream again, so it needs a file rather than standard input")
     settings = options.given(where=options.read_where(where), min_confidence=min_confidence)
-    delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
         streams = delivery.expand(index, streams)
         delivery.start(index, AIRING_FIELDS)
@@ -79,7 +79,7 @@ def repeats(
 ) -> None:
     """Group what occurs more than once, the most aired first."""
     settings = options.given(min_seconds=min_seconds, whole=whole, where=options.read_where(where))
-    delivery = Delivery(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     opened = seqindex.open([path, *also]) if also else seqindex.open(path)
     with opened as index, explain_compiling():
         delivery.start(index, REPEAT_FIELDS)
@@ -91,7 +91,7 @@ def repeats(
         delivery.finish(index, f"Repeats in {path.name}", settings.get("where"))
 
 
-def _follow(index: Searchable, stream: str, settings: Mapping[str, Any], delivery: Delivery) -> None:
+def _follow(index: Searchable, stream: str, settings: Mapping[str, Any], delivery: Outputs) -> None:
     heading = [f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"]
     try:
         for airing in index.monitor(sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings):

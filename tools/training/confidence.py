@@ -10,8 +10,6 @@ from sklearn.linear_model import LogisticRegression
 import seqindex
 from benchmarks import corpus
 from benchmarks.distortions import distortions, stretch_of, tempo
-from benchmarks.training import material
-from benchmarks.training.degrade import degrade
 from seqindex.base.types import SAMPLE_RATE, Floats, Ints, Samples
 from seqindex.features.default import DefaultFeatures, PitchShiftedFeatures
 from seqindex.reader import open_reader
@@ -20,6 +18,8 @@ from seqindex.search.detection.occurrences import PIECE_FRAMES
 from seqindex.search.detection.pieces import Piece, WindowCandidates
 from seqindex.search.detection.verification import Verifier, default_aligner
 from seqindex.store.store import Store
+from training import material
+from training.degrade import degrade
 
 FALSE_ALARMS = 0.0025
 """The share of queries that a confidence of 0.5 lets through with a match in another recording."""
