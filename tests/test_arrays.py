@@ -72,9 +72,9 @@ def test_exact_similar_is_a_full_scan(tied, seed, k, band):
 @pytest.mark.parametrize("length", [5, 16, 41, 300])
 def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length, is_outlined, monkeypatch):
     index, arrays = long
-    monkeypatch.setattr("seqindex.search.nearest.subsequences._LEAST_PLACES", 16)
+    monkeypatch.setattr("seqindex.search.nearest.subsequences._MIN_PLACES", 16)
     if not is_outlined:
-        monkeypatch.setattr("seqindex.search.nearest.subsequences.MOST_VALUES", 0)
+        monkeypatch.setattr("seqindex.search.nearest.subsequences.MAX_VALUES", 0)
     query = arrays[1][1020 : 1020 + length] + walk(1, length, 3) / 20
     found, exact = index.find(query), index.find(query, exact=True)
     assert (found[0].source, found[0].start) == ("1", pytest.approx(1020, abs=2))

@@ -14,7 +14,7 @@ from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker,
 
 Measure: TypeAlias = Literal["l1", "l2", "linf", "kl"]
 
-_MOST_LEVELS = 1024
+_MAX_LEVELS = 1024
 _PAIRS = 4096
 _UNSEEN = 0.05  # The share spread evenly over the levels, since an empty one would make "kl" infinite.
 
@@ -34,8 +34,8 @@ class Histogram(Reranker):
     reads: ClassVar[Role] = "timbre"
 
     def __post_init__(self) -> None:
-        if not 2 <= self.levels <= _MOST_LEVELS:
-            raise UsageError(f"histogram's levels is {self.levels}; expected 2 to {_MOST_LEVELS}")
+        if not 2 <= self.levels <= _MAX_LEVELS:
+            raise UsageError(f"histogram's levels is {self.levels}; expected 2 to {_MAX_LEVELS}")
 
     @property
     def model_key(self) -> str:

@@ -21,9 +21,9 @@ from seqindex.descriptors.scaling import fit_scaling, scaled
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
 from seqindex_plugins.gmm import DIMS, Mixture, fit_mixture
 
-_MOST_COMPONENTS = 64
+_MAX_COMPONENTS = 64
 _MDL_COMPONENTS = range(1, 9)
-_MOST_FRAMES = 500
+_MAX_FRAMES = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +40,9 @@ class Lrt(Reranker):
     reads: ClassVar[Role] = "timbre"
 
     def __post_init__(self) -> None:
-        if self.components != "mdl" and not 1 <= self.components <= _MOST_COMPONENTS:
+        if self.components != "mdl" and not 1 <= self.components <= _MAX_COMPONENTS:
             raise UsageError(
-                f"lrt's components is {self.components}; expected 1 to {_MOST_COMPONENTS}, or mdl"
+                f"lrt's components is {self.components}; expected 1 to {_MAX_COMPONENTS}, or mdl"
             )
         if not 0 <= self.penalty < math.inf:
             raise UsageError(f"lrt's penalty is {self.penalty}; expected a number from 0 up")
@@ -95,7 +95,7 @@ class _Scorer(Scorer):
 
 
 def _frames(spans: Sequence[Frames], context: Context) -> list[Frames]:
-    return [subsample(span, _MOST_FRAMES) for span in scaled(spans, context.features, context.model)]
+    return [subsample(span, _MAX_FRAMES) for span in scaled(spans, context.features, context.model)]
 
 
 def _cost(mixture: Mixture, frames: int) -> float:

@@ -10,7 +10,7 @@ from av.container import InputContainer
 Packet: TypeAlias = "av.Packet[Any]"
 Decoded: TypeAlias = tuple[Packet, list[av.AudioFrame]]
 
-_MOST_ERRORS_IN_A_ROW = 1000
+_MAX_ERRORS_IN_PER_ROW = 1000
 _SEEK_STEPS_SECONDS = (0.5, 1, 2, 8, 30)
 
 
@@ -31,7 +31,7 @@ def decoded_packets(container: InputContainer, stream: av.AudioStream) -> Iterat
 
 def _past_errors(container: InputContainer, stream: av.AudioStream) -> Iterator[Packet]:
     errors = 0
-    while errors < _MOST_ERRORS_IN_A_ROW:
+    while errors < _MAX_ERRORS_IN_PER_ROW:
         try:
             for packet in container.demux(stream):
                 errors = 0

@@ -15,7 +15,7 @@ from seqindex.errors import InputError
 
 LOWEST_RATE = 1_000
 HIGHEST_RATE = 768_000
-MOST_CHANNELS = 64
+MAX_CHANNELS = 64
 BLOCK_SAMPLES = 1 << 20
 """For sound that is all there. It is large because threads wait for one another at every call."""
 LOUDEST = 2.0**32
@@ -93,9 +93,9 @@ def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[SampleBl
             channels = np.moveaxis(array, channel_axis, 0)
         else:
             channels = array[None]
-        if len(channels) > MOST_CHANNELS:
+        if len(channels) > MAX_CHANNELS:
             raise InputError(
-                f"shape {array.shape} means {len(channels)} channels; expected at most {MOST_CHANNELS}"
+                f"shape {array.shape} means {len(channels)} channels; expected at most {MAX_CHANNELS}"
             )
         for start in range(0, channels.shape[1], BLOCK_SAMPLES):
             mono = mix_down(channels[:, start : start + BLOCK_SAMPLES])

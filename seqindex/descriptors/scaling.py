@@ -10,7 +10,7 @@ from seqindex.descriptors.codebook import subsample
 from seqindex.descriptors.lda import discriminants
 from seqindex.descriptors.silence import drop_silence, informative
 
-_LEAST_DISCRIMINANTS = 8
+_MIN_DISCRIMINANTS = 8
 
 
 def fit_scaling(
@@ -26,7 +26,7 @@ def fit_scaling(
     centre, spread = frames.mean(0), frames.std(0)
     projection = np.diag(1 / np.where(spread > 1e-6 * abs(centre), spread, 1))
     if labels:
-        dims = max(len(set(labels) - {None}) - 1, _LEAST_DISCRIMINANTS)
+        dims = max(len(set(labels) - {None}) - 1, _MIN_DISCRIMINANTS)
         projection = projection @ discriminants(_split(frames @ projection, borders), labels)[:, :dims]
     elif dims:
         standard = (frames - centre) @ projection

@@ -12,7 +12,7 @@ from seqindex.descriptors.texture import Statistic, statistics
 _DIMS = 48
 _LANDMARKS = 1024
 _NEIGHBOURS = 6
-_LANDMARKS_A_NEIGHBOUR = 24  # A small corpus has few sounds of a kind, and so gets fewer neighbours.
+_LANDMARKS_PER_NEIGHBOUR = 24  # A small corpus has few sounds of a kind, and so gets fewer neighbours.
 _OWN_SHARE = 1 / 3
 _CENTRE_RADIUS = 2.0
 
@@ -65,7 +65,7 @@ def _project(summaries: Floats, model: Model) -> Floats:
 
 def _neighbour_mean(points: Floats, landmarks: Floats, values: Floats) -> Floats:
     """The mean of `values` at each point's nearest landmarks, with weights that fade to 0 at the last."""
-    neighbours = min(_NEIGHBOURS, len(landmarks) // _LANDMARKS_A_NEIGHBOUR)
+    neighbours = min(_NEIGHBOURS, len(landmarks) // _LANDMARKS_PER_NEIGHBOUR)
     if not neighbours:
         return points
     likeness = points @ landmarks.T

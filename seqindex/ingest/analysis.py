@@ -63,11 +63,11 @@ class AnalysedSource:
         if block:
             self._held.appendleft(block)
 
-    def read_ahead(self, most_bytes: int, cancelled: Event) -> None:
+    def read_ahead(self, max_bytes: int, cancelled: Event) -> None:
         """Make frames for `read` to hand out later, on another thread. An error waits for `read` too."""
         try:
-            while most_bytes > 0 and not cancelled.is_set() and self._make():
-                most_bytes -= sum(values.nbytes for values in self._held[-1].values())
+            while max_bytes > 0 and not cancelled.is_set() and self._make():
+                max_bytes -= sum(values.nbytes for values in self._held[-1].values())
         except InputError as error:
             self._error = error
 

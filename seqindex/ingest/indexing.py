@@ -38,7 +38,7 @@ _SMALL_ROWS = 1 << 15
 """A segment this small is always merged with the next."""
 _QUICK_ROWS = 1 << 19
 """How many vectors a small `add` may rewrite."""
-_MOST_ROWS = 1 << 22
+_MAX_ROWS = 1 << 22
 _CROWD = 8
 
 
@@ -121,7 +121,7 @@ def _to_build(
         and (-(-rest[ids] // snapshot.features.chunk_frames)).sum() < MIN_FLUSH_CHUNKS
     ):
         return
-    *full, ids = grouped(ids, count_rows(embedding, rest[ids]), _MOST_ROWS) or [ids]
+    *full, ids = grouped(ids, count_rows(embedding, rest[ids]), _MAX_ROWS) or [ids]
     yield from ((group, []) for group in full)
     fresh = int(count_rows(embedding, rest[ids]).sum())
     absorbed = []
@@ -140,8 +140,8 @@ def _to_build(
 def _to_merge(flushed: Sequence[_Flushed], fresh: int, thorough: bool) -> list[_Flushed]:
     """The smallest segments, while each is not much larger than what it joins and the work stays bounded."""
     ordered = sorted(flushed, key=lambda each: each.rows)
-    crowded = sum(2 * each.rows < _MOST_ROWS for each in flushed) >= _CROWD
-    most = _MOST_ROWS if thorough or crowded else min(_MOST_ROWS, max(_QUICK_ROWS, 8 * fresh))
+    crowded = sum(2 * each.rows < _MAX_ROWS for each in flushed) >= _CROWD
+    most = _MAX_ROWS if thorough or crowded else min(_MAX_ROWS, max(_QUICK_ROWS, 8 * fresh))
     ratio = math.inf if thorough or crowded else 2
     chosen, rows = [], fresh
     for each in ordered:

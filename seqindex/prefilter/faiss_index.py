@@ -18,8 +18,8 @@ faiss: Any = typed_faiss  # Its stubs lack the readers and writers.
 
 _PRODUCT_ROWS = 600_000
 """From here on, pairs of centroids find as much in the same time as single ones, and are quicker to fill."""
-_ROWS_A_PAIR = 160
-_POINTS_A_CENTROID = 24
+_ROWS_PER_PAIR = 160
+_POINTS_PER_CENTROID = 24
 _ROUNDS = 4
 _BLOCK_ROWS = 1 << 17
 _CACHE_LINE = 64
@@ -52,11 +52,11 @@ class FaissIndex:
         lists = math.ceil(0.75 * math.sqrt(rows)) if rows > 256 else 1
         extremes: list[Floats] = []
         sample = _sample(
-            blocks() if coarse else _noting(blocks(), extremes), rows, _POINTS_A_CENTROID * lists
+            blocks() if coarse else _noting(blocks(), extremes), rows, _POINTS_PER_CENTROID * lists
         )
         with _one_thread():
             if rows >= _PRODUCT_ROWS and sample.shape[1] % 2 == 0:
-                quantiser = _product_quantiser(sample, round(math.log2(rows / _ROWS_A_PAIR) / 2))
+                quantiser = _product_quantiser(sample, round(math.log2(rows / _ROWS_PER_PAIR) / 2))
             else:
                 quantiser = faiss.IndexFlatL2(sample.shape[1])
                 quantiser.add(_centroids(sample, lists))

@@ -20,7 +20,7 @@ MUSIC = ("wesnoth-1.16-music", "warzone2100-music", "singularity-music")
 SPEECH = ("fillets-ng-data-cs",)
 
 SHORTEST_TRACK_SECONDS = 30
-LINES_A_FILE = 60
+LINES_PER_FILE = 60
 AUDIBLE_RMS = 10 ** (-50 / 20)
 _HEADER_BYTES = 44
 
@@ -75,7 +75,7 @@ def recordings(music: Sequence[str] = MUSIC, speech: Sequence[str] = SPEECH) -> 
 def _converted(package: str, is_speech: bool) -> Path:
     def convert(folder: Path) -> None:
         files = list(discover([package_folder(package)]))
-        joined = LINES_A_FILE if is_speech else 1
+        joined = LINES_PER_FILE if is_speech else 1
         for number, first in enumerate(range(0, len(files), joined)):
             samples = np.concatenate([audio.load(file) for file in files[first : first + joined]])
             if is_speech or len(samples) > SHORTEST_TRACK_SECONDS * SAMPLE_RATE:

@@ -23,8 +23,8 @@ from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.reports import Progress
 
 _ROUNDS = 7
-_NOTES_A_SECOND = 8
-_TIME = np.arange(SAMPLE_RATE // _NOTES_A_SECOND) / SAMPLE_RATE
+_NOTES_PER_SECOND = 8
+_TIME = np.arange(SAMPLE_RATE // _NOTES_PER_SECOND) / SAMPLE_RATE
 _NOTES = (np.sin(2 * np.pi * np.geomspace(150, 3500, 400)[:, None] * _TIME) * np.exp(-12 * _TIME) / 4).astype(
     np.float32
 )
@@ -34,7 +34,7 @@ def tune(seed: int, seconds: int) -> Iterator[Samples]:
     """Random chords, a minute at a time."""
     generator = np.random.default_rng(seed)
     for start in range(0, seconds, 60):
-        low, high = generator.integers(len(_NOTES), size=(2, min(60, seconds - start) * _NOTES_A_SECOND))
+        low, high = generator.integers(len(_NOTES), size=(2, min(60, seconds - start) * _NOTES_PER_SECOND))
         yield (_NOTES[low] + _NOTES[high]).ravel()
 
 

@@ -52,7 +52,7 @@ def search(folder: Path, count: int, seed: int) -> Outcomes:
     store, rows, sharing = Store.open(folder), [], set()
     with open_reader(store) as archive:
         assert isinstance(archive.features, DefaultFeatures)
-        verifier = Verifier(archive, default_aligner(), least_logit=np.inf)
+        verifier = Verifier(archive, default_aligner(), min_logit=np.inf)
         for number, trial in enumerate(_trials(count, indexed, others, random)):
             frames = PitchShiftedFeatures(archive.features).analyse(trial.samples)["alignment"][:PIECE_FRAMES]
             true = []

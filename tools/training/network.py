@@ -14,7 +14,7 @@ from training.pairs import COPY_FRAMES, GROUP, Pairs
 
 _HIDDEN = (32, 16)
 _WINDOW_DIMS = 64
-_GROUPS_A_STEP = 8
+_GROUPS_PER_STEP = 8
 _SEGMENT_FRAMES = (10, 25)
 _CROP_FRAMES = (100, 100, 50, 25)  # Short queries have less context.
 _RATE = 4e-3
@@ -40,7 +40,7 @@ def train(pairs: Pairs, *, steps: int, seed: int) -> Model:
         optimiser, [_RATE, 0.03], steps, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
     )
     for step in range(steps):
-        batch = random.choice(len(pairs.copies) // GROUP, _GROUPS_A_STEP, replace=False)
+        batch = random.choice(len(pairs.copies) // GROUP, _GROUPS_PER_STEP, replace=False)
         tables = compare(weights, pairs, batch, _CROP_FRAMES[step % len(_CROP_FRAMES)])
         loss: Tensor = sum(map(_pairing_loss, tables, links))
         optimiser.zero_grad()

@@ -19,7 +19,7 @@ _VOTE_RADIUS_FRAMES = 10
 _OVERHANG_FRAMES = HOP_FRAMES // 2  # So that a query of one window still meets a stored one.
 _FEW_WINDOWS = 32
 _FULL_FRAMES = 100
-_MOST_WINDOWS = 256
+_MAX_WINDOWS = 256
 
 
 def by_windows(
@@ -78,7 +78,7 @@ def candidate_offsets(reader: IndexReader, query: Query, count: int, prefilter: 
     """About `count` places for a whole query, for a reranker that searches around each."""
     frames, found = query.prefilter_frames("alignment"), []
     if prefilter != "histograms":
-        hop, k_scale = max(2, len(frames) // _MOST_WINDOWS), max(1, count / 4 / NEIGHBOURS)
+        hop, k_scale = max(2, len(frames) // _MAX_WINDOWS), max(1, count / 4 / NEIGHBOURS)
         [places] = by_windows(reader, [(frames, hop)], k_scale, k_scale**0.5)
         found.append(places.part(0, count))
     if prefilter != "embeddings":

@@ -26,7 +26,7 @@ _BY_WINDOWS = WindowCandidates(hops=(5, 11, 11), depths=(3, 1, 1))
 
 # A live airing is reported within the hop, this patience and the margin of the features: 4.6 s.
 _LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES, _LIVE_PATIENCE_FRAMES = 100, 50, 35
-_PIECE_FRAMES, _HOP_FRAMES, _PIECES_A_LOOK = 150, 125, 16
+_PIECE_FRAMES, _HOP_FRAMES, _PIECES_PER_LOOK = 150, 125, 16
 _VAGUE_FRAMES = 5
 
 
@@ -47,7 +47,7 @@ def monitor(
     waiting = pieces((block["alignment"] for block in analysed), *layout)
     while True:
         with serial_blas():
-            batch = list(islice(waiting, 1 if live else _PIECES_A_LOOK))
+            batch = list(islice(waiting, 1 if live else _PIECES_PER_LOOK))
         yield from watch.advance(ask, batch)
         if not batch:
             return
@@ -71,12 +71,12 @@ class _Step:
     heard: dict[str, _Heard]
     seconds: float
     live: bool
-    least_logit: float
+    min_logit: float
 
     def __call__(self, part: str, reader: IndexReader) -> _Heard:
         tracker, reported = self.heard[part][:2] if part in self.heard else (ChainTracker(), [])
         batch, cost = self.batch, stream_penalty(reader.total_frames)
-        verifier = Verifier(reader, default_aligner(), self.least_logit + cost)
+        verifier = Verifier(reader, default_aligner(), self.min_logit + cost)
         tracker.close(lambda chain: chain.source not in reader.ids)
         ended = []
         proposed = [(piece, verifier.shortlists(piece, _BY_WINDOWS)) for piece in batch if len(reader.ids)]
@@ -86,8 +86,7 @@ class _Step:
         ended += tracker.close(lambda chain: not batch or self._is_over(reader, chain, batch[-1]))
 
         ended, going = (
-            [each for each in chains if each.logit >= verifier.least_logit]
-            for chains in (ended, tracker.open)
+            [each for each in chains if each.logit >= verifier.min_logit] for chains in (ended, tracker.open)
         )
         rivals = non_max_suppression([*reported, *ended, *going], attrgetter("query_span"))
         airings = []
@@ -107,8 +106,8 @@ class _Step:
 
 
 class _Watch:
-    def __init__(self, live: bool, least_logit: float) -> None:
-        self._live, self._least_logit = live, least_logit
+    def __init__(self, live: bool, min_logit: float) -> None:
+        self._live, self._min_logit = live, min_logit
         self._heard: dict[str, _Heard] = {}
         self._held: list[Airing] = []
         self._samples = 0
@@ -120,7 +119,7 @@ class _Watch:
 
     def advance(self, ask: FanOut, batch: list[Piece]) -> list[Airing]:
         """The airings that these pieces bring to an end. No pieces means that the stream is over."""
-        heard = ask(_Step(batch, self._heard, self._samples / SAMPLE_RATE, self._live, self._least_logit))
+        heard = ask(_Step(batch, self._heard, self._samples / SAMPLE_RATE, self._live, self._min_logit))
         rivals = [rival for each in heard.values() for rival in each.rivals]
         # Whatever is still to come starts no earlier than this.
         starts = [chain.query_span[0] for each in heard.values() for chain in each.tracker.open]

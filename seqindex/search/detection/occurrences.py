@@ -107,7 +107,7 @@ class _Search:
         return Matches(found, self._verifier.effort)
 
     def _confident(self) -> Iterator[Chain]:
-        return (each for each in self._ended + self._tracker.open if each.logit >= self._verifier.least_logit)
+        return (each for each in self._ended + self._tracker.open if each.logit >= self._verifier.min_logit)
 
 
 def _passes(reader: IndexReader, query: Query, prefilter: str) -> Iterator[CandidateGenerator]:

@@ -40,12 +40,12 @@ class Link(NamedTuple):
         return RepeatSpan(self.other, first, last + 1)
 
 
-def groups_of(source: int, links: Iterable[Link], least_frames: float) -> Iterator[list[RepeatSpan]]:
+def groups_of(source: int, links: Iterable[Link], min_frames: float) -> Iterator[list[RepeatSpan]]:
     """Group the links of one source by the part of it that they cover.
 
     A longer link adds to a group too: a jingle inside a programme that was repeated was aired in both.
     """
-    for cluster in _overlapping(link for link in links if len(link.path) >= _SAME_SHARE * least_frames):
+    for cluster in _overlapping(link for link in links if len(link.path) >= _SAME_SHARE * min_frames):
         spans = np.array([(link.start, link.end) for link in cluster], np.float64)
         left = np.ones(len(cluster), bool)
         while left.any():
@@ -61,7 +61,7 @@ def groups_of(source: int, links: Iterable[Link], least_frames: float) -> Iterat
                 float(np.quantile(spans[members, 0], 0.25)),
                 float(np.quantile(spans[members, 1], 0.75)),
             )
-            if end - start >= least_frames:
+            if end - start >= min_frames:
                 covering = members | (_shared(spans, np.array([start, end])) > 0.9 * (end - start))
                 others = (link.projected(start, end) for link in compress(cluster, covering))
                 yield [RepeatSpan(source, start, end), *others]
@@ -97,7 +97,7 @@ def merged(groups: Iterable[list[RepeatSpan]]) -> list[list[RepeatSpan]]:
     seen: dict[int, list[tuple[float, float, int]]] = defaultdict(list)
     for group in sorted(map(_apart, groups), key=lambda group: group[0].start - group[0].end):
         owners = [_owners(seen[span.source], span) for span in group]
-        [(home, shared)] = Counter(number for each in owners for number in each).most_common(1) or [(0, 0)]
+        [(home, shared)] = Counter(number for each in owners for number in each).max_common(1) or [(0, 0)]
         if 2 * shared < len(group):
             home = len(kept)
             kept.append([])

@@ -49,25 +49,25 @@ def repeats(reader: IndexReader, *, min_seconds: float | None, whole: bool) -> l
         min_seconds = 0 if whole else _DEFAULT_SECONDS
     if not (isinstance(min_seconds, Real) and float(min_seconds) >= 0):
         raise UsageError(f"min_seconds is {min_seconds!r}; expected a number from 0 up")
-    least_frames = max(min_seconds, SHORTEST_SECONDS) * FRAME_RATE - _SLACK_FRAMES
+    min_frames = max(min_seconds, SHORTEST_SECONDS) * FRAME_RATE - _SLACK_FRAMES
     found = []
-    for group in merged((_duplicates if whole else _repeated)(reader, least_frames)):
+    for group in merged((_duplicates if whole else _repeated)(reader, min_frames)):
         occurrences = tuple(_occurrence(reader, span) for span in sorted(group))
         found.append(Repeat(float(np.median([each.end - each.start for each in occurrences])), occurrences))
     return sorted(found, key=lambda repeat: (-len(repeat.occurrences), -repeat.length))
 
 
-def _repeated(reader: IndexReader, least_frames: float) -> Iterator[list[RepeatSpan]]:
+def _repeated(reader: IndexReader, min_frames: float) -> Iterator[list[RepeatSpan]]:
     times_found: dict[int, NDArray[np.uint8]] = {}
     for source in reader.ids.tolist():
-        chains = _scan(reader, source, times_found, least_frames)
+        chains = _scan(reader, source, times_found, min_frames)
         links = (link for chain in chains for link in _links(reader, source, chain))
-        yield from groups_of(source, links, least_frames)
+        yield from groups_of(source, links, min_frames)
         times_found.pop(source, None)
 
 
 def _scan(
-    reader: IndexReader, source: int, times_found: dict[int, NDArray[np.uint8]], least_frames: float
+    reader: IndexReader, source: int, times_found: dict[int, NDArray[np.uint8]], min_frames: float
 ) -> list[Chain]:
     """Where else the parts of one source occur. `times_found` counts the searches that met each frame."""
 
@@ -77,7 +77,7 @@ def _scan(
         return times_found[source]
 
     def elsewhere(piece: Piece, other: int, offset: int) -> bool:
-        return other != source or abs(offset - piece.start_frame) > least_frames
+        return other != source or abs(offset - piece.start_frame) > min_frames
 
     verifier, tracker = (
         Verifier(reader, default_aligner(), stream_penalty(reader.total_frames)),
@@ -93,13 +93,13 @@ def _scan(
         runs = [each.best for each in non_max_suppression(apart, attrgetter("source_span"))]
         chains += tracker.add(runs, piece.start_frame)
         for run in runs:
-            if run.logit >= verifier.least_logit and len(
+            if run.logit >= verifier.min_logit and len(
                 new := run.path[max(searched_to - run.query_start, 0) :]
             ):
                 frames = counts(run.source)[max(round(new[0]), 0) : round(new[-1]) + 1]
                 frames += frames < _SEARCHES
         searched_to = piece.end_frame
-    return [chain for chain in chains + tracker.open if chain.logit >= verifier.least_logit]
+    return [chain for chain in chains + tracker.open if chain.logit >= verifier.min_logit]
 
 
 def _links(reader: IndexReader, source: int, chain: Chain) -> Iterator[Link]:
@@ -128,10 +128,10 @@ def _evidence(reader: IndexReader, source: int, start: int, other: int, path: Fl
     return evidence_of(reader.frames("alignment", source, start, start + len(path)), theirs)
 
 
-def _duplicates(reader: IndexReader, least_frames: float) -> Iterator[list[RepeatSpan]]:
+def _duplicates(reader: IndexReader, min_frames: float) -> Iterator[list[RepeatSpan]]:
     grouped: set[int] = set()
     for source, length in zip(reader.ids.tolist(), reader.lengths.tolist(), strict=True):
-        if source not in grouped and length >= least_frames and (twins := _twins(reader, source)):
+        if source not in grouped and length >= min_frames and (twins := _twins(reader, source)):
             grouped |= twins
             yield [RepeatSpan(each, 0, reader.length(each)) for each in [source, *twins]]
 
@@ -158,7 +158,7 @@ def _twins(reader: IndexReader, source: int) -> set[int]:
         heard, reached = heard + len(new), piece.end_frame
         if heard > spare and not tracker.open:
             break  # Too much has gone by for any source to be a twin.
-    confident = (chain for chain in tracker.open if chain.logit >= verifier.least_logit)
+    confident = (chain for chain in tracker.open if chain.logit >= verifier.min_logit)
     return {chain.source for chain in confident if _unplayed(reader, chain) <= spare}
 
 

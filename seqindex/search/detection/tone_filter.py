@@ -4,7 +4,7 @@ from seqindex.base.types import Floats, Frames
 from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.kernels.simd import LANES, load, reduce_sum, splat, store, zeros
 
-_LEAST_VARIETY, _LEAST_MOMENTS = 2.5, 4.0
+_MIN_VARIETY, _MIN_MOMENTS = 2.5, 4.0
 
 
 @kernel
@@ -24,7 +24,7 @@ def variety_of(asked: Frames, frames: Frames, path: Floats) -> tuple[float, bool
     for dim in range(dims):
         trace += agreement[dim, dim]
     variety = trace**2 / (_dot(agreement, agreement) + 1e-9)
-    return variety, variety < _LEAST_VARIETY and _moments(_changes(asked), _changes(found)) < _LEAST_MOMENTS
+    return variety, variety < _MIN_VARIETY and _moments(_changes(asked), _changes(found)) < _MIN_MOMENTS
 
 
 @internal_kernel

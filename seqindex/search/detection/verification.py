@@ -21,9 +21,9 @@ from seqindex.search.detection.confidence import SURE_LOGIT, measure
 from seqindex.search.detection.pieces import CandidateGenerator, CandidateList, Offset, Piece, slack_frames
 from seqindex.search.detection.queues import SAME_FRAMES, CandidateQueue, Visited
 
-_LEAST_EVIDENCE = 2.5
+_MIN_EVIDENCE = 2.5
 _BATCH = 256
-_NEIGHBOURS_A_MATCH = 3  # With fewer to each match, others may have been crowded out.
+_NEIGHBOURS_PER_MATCH = 3  # With fewer to each match, others may have been crowded out.
 
 
 def default_aligner() -> Aligner:
@@ -36,7 +36,7 @@ def default_aligner() -> Aligner:
 class Verifier:
     reader: IndexReader
     aligner: Aligner
-    least_logit: float
+    min_logit: float
     """What a run needs to count as found."""
     effort: Effort = field(default_factory=Effort)
 
@@ -52,7 +52,7 @@ class Verifier:
         `proposed` is the result of `shortlists`, for a caller that has it already.
         """
         visited, runs, matches = Visited(piece), list[LocalMatch](), list[LocalMatch]()
-        least, k_scale = max(self.least_logit, PLAUSIBLE_LOGIT), 1
+        least, k_scale = max(self.min_logit, PLAUSIBLE_LOGIT), 1
         proposed = proposed or self.shortlists(piece, propose)
         while True:
             for shortlist in proposed:
@@ -62,7 +62,7 @@ class Verifier:
                     if found := [run for run in batch if run.logit >= least]:
                         visited.suppress(matches := _matches(matches + found))
                     queue.report(len(places), len(found))
-            if _NEIGHBOURS_A_MATCH * len(matches) < NEIGHBOURS * k_scale:
+            if _NEIGHBOURS_PER_MATCH * len(matches) < NEIGHBOURS * k_scale:
                 return _unique(runs)
             k_scale *= 4
             proposed = propose(self.reader, piece, sorted({run.pitch for run in matches}), k_scale)
@@ -84,7 +84,7 @@ class Verifier:
                     "alignment", source, first - slack, offsets[-1] + piece.frames + slack
                 )
                 for pitch, query in enumerate(piece.pitch_variants):
-                    if self.aligner.align(query, frames, np.array([0, len(frames)]), _LEAST_EVIDENCE):
+                    if self.aligner.align(query, frames, np.array([0, len(frames)]), _MIN_EVIDENCE):
                         runs += self._align(piece, pitch, ((source, offset) for offset in offsets))
                     else:
                         self.effort += Effort(len(offsets), len(offsets), 0)
@@ -113,7 +113,7 @@ class Verifier:
         assert isinstance(features, DefaultFeatures)
         frames = self.reader.joined("alignment", regions)
         borders = list(accumulate((end - first for _, first, end in regions), initial=0))
-        for alignment in self.aligner.align(query, frames, np.array(borders), _LEAST_EVIDENCE):
+        for alignment in self.aligner.align(query, frames, np.array(borders), _MIN_EVIDENCE):
             source, first, _ = regions[number := alignment.candidate]
             extent = -first, self.reader.length(source) - first
             measured = measure(

@@ -14,7 +14,7 @@ from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Candidate, Context, Locator
 from seqindex.reranking.registry import resolve
 
-MOST_VALUES = 1 << 27
+MAX_VALUES = 1 << 27
 """The largest index, in frames times dimensions, whose outline is kept in memory: a byte for each value."""
 
 _STEP_FRAMES = 4

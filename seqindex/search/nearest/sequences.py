@@ -13,8 +13,8 @@ from seqindex.search.nearest.matches import matches_of, prepared, wanted
 from seqindex.search.nearest.shape_candidates import is_long_enough, like_sources
 from seqindex.search.query import Query
 
-_LEAST_SHORTLIST = 512
-_MOST_SHORTLIST = 4096
+_MIN_SHORTLIST = 512
+_MAX_SHORTLIST = 4096
 """Of the first try. A shortlist doubles while good matches come from beyond its first quarter."""
 
 
@@ -44,7 +44,7 @@ def nearest_sequences(
         hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
         best, effort, seen = ranked(joined([best, hits]), k), effort + ranking.effort, np.union1d(seen, ids)
 
-    count = max(_LEAST_SHORTLIST, min(len(reader.ids) // 32, _MOST_SHORTLIST), 16 * (k or 0))
+    count = max(_MIN_SHORTLIST, min(len(reader.ids) // 32, _MAX_SHORTLIST), 16 * (k or 0))
     while not exact and 2 * count < len(reader.ids):
         shortlist = like_sources(reader, query.frames("alignment"), count)
         score(shortlist)

@@ -9,7 +9,7 @@ from seqindex.reader import IndexReader
 _TEMPO_FACTORS = (0.65, 0.8, 1.0, 1.25, 1.5)
 _PARTS = 6
 _EFFORT = 8
-_LEAST_NEIGHBOURS = 128
+_MIN_NEIGHBOURS = 128
 
 SHORTEST_QUERY_FRAMES = 16
 
@@ -61,7 +61,7 @@ def _ballots(
             centres.append((starts + span / 2) / stretch)
     centre = np.concatenate(centres)
     found = reader.neighbours(
-        shapes.name, np.concatenate(vectors), max(_LEAST_NEIGHBOURS, count // 2), effort=_EFFORT
+        shapes.name, np.concatenate(vectors), max(_MIN_NEIGHBOURS, count // 2), effort=_EFFORT
     )
     windows, _ = real = np.nonzero(found.sources >= 0)
     distances = np.sqrt(np.where(found.sources >= 0, found.distances, 0).clip(0))

@@ -17,14 +17,14 @@ from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
 from seqindex.search.detection.candidates import candidate_offsets
-from seqindex.search.nearest.coarse_dtw import MOST_VALUES, coarse_dtw_candidates
+from seqindex.search.nearest.coarse_dtw import MAX_VALUES, coarse_dtw_candidates
 from seqindex.search.nearest.matches import matches_of, prepared, wanted
 from seqindex.search.nearest.scan import ScanRanges, locate
 from seqindex.search.nearest.shape_candidates import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
 from seqindex.search.query import Query
 
-_LEAST_SPANS = 24
-_LEAST_PLACES = 64
+_MIN_SPANS = 24
+_MIN_PLACES = 64
 _SHORT_ARRAYS = 2048  # An outline says little about an array that is a small part of the query.
 _LOOSER = 4
 """How many more places it takes when they come from histograms, or when matches need not be copies."""
@@ -73,9 +73,7 @@ class _Search:
         """Search around a shortlist of places, which grows until a longer one would add little."""
         reader, length, effort = self.reader, len(self.frames), Effort()
         is_raw, radius = reader.features.name == "raw", 3 * length // 4
-        count = max(
-            _LEAST_PLACES * (_LOOSER if is_raw or self.prefilter == "histograms" else 1), 2 * (k or 0)
-        )
+        count = max(_MIN_PLACES * (_LOOSER if is_raw or self.prefilter == "histograms" else 1), 2 * (k or 0))
         # Each place takes about four lengths of the query, so a long shortlist costs as much as a scan.
         while (
             not self.exact and length >= SHORTEST_QUERY_FRAMES and 4 * count * length < reader.lengths.sum()
@@ -101,7 +99,7 @@ class _Search:
         reader, dtw, effort = self.reader, resolve("dtw"), Effort()
         locator = prepared(reader, self.query, dtw)
         assert isinstance(locator, Locator)
-        count = None if self.exact else max(_LEAST_SPANS, 2 * (k or 0))
+        count = None if self.exact else max(_MIN_SPANS, 2 * (k or 0))
         while True:
             located, _ = self.located(dtw, locator, count, math.inf)
             spans = self._audible(reranker, joined([located, self._short_sources(count)]))
@@ -136,7 +134,7 @@ class _Search:
         reader = self.reader
         if reader.features.name == "default" or self.prefilter == "histograms":
             return candidate_offsets(reader, self.query, count, self.prefilter)[:2]
-        if reader.features.name == "raw" and reader.total_frames * self.frames.shape[1] <= MOST_VALUES:
+        if reader.features.name == "raw" and reader.total_frames * self.frames.shape[1] <= MAX_VALUES:
             return coarse_dtw_candidates(reader, self.frames, count)
         sources, offsets = like_places(reader, self.frames, count)
         if self.prefilter == "both":

@@ -11,7 +11,7 @@ from seqindex.reranking.contract import Context, Reranker
 from seqindex.search.similarity.passages import Passages
 
 _LABELLED_CHUNKS = 2048
-_LEAST_CHUNKS_A_CLASS = 4
+_MIN_CHUNKS_PER_CLASS = 4
 
 
 def labelled_model(reader: IndexReader, reranker: Reranker, key: str) -> Model:
@@ -41,7 +41,7 @@ def _labelled_chunks(reader: IndexReader, reranker: Reranker, key: str) -> list[
             f"from: add sources with --meta {key}=CLASS"
         )
     passages, random = Passages(reader), np.random.default_rng(0)
-    room = max(_LABELLED_CHUNKS // len(classes), _LEAST_CHUNKS_A_CLASS)
+    room = max(_LABELLED_CHUNKS // len(classes), _MIN_CHUNKS_PER_CLASS)
     labels, spans = [], []
     for label, ids in sorted(classes.items()):
         counts = np.array([passages.count(id) for id in ids])

@@ -26,10 +26,10 @@ from seqindex.search.similarity.top_k import TopK
 _EMBEDDINGS = {"embeddings": ["summaries"], "histograms": ["histograms"], "both": ["summaries", "histograms"]}
 
 _FIRST_NEIGHBOURS = 32
-_MOST_NEIGHBOURS = 128
+_MAX_NEIGHBOURS = 128
 """Once it has k results, a search goes no wider, however the reranker disagrees with the prefilter."""
 _PROBING = 4
-_PASSAGES_A_RESULT = 8
+_PASSAGES_PER_RESULT = 8
 """How many of the prefilter's passages one recording may put forward, for each result that it may give."""
 _GROWTH = (8, 16)
 """How many passages to score past the ends of the k best, round by round. Uniform sound would never stop."""
@@ -98,7 +98,7 @@ def _widen(reader: IndexReader, board: TopK, vectors: Mapping[str, Floats], coun
         board.score(ranks)
         late = {passage for passage, rank in ranks.items() if 4 * rank >= 3 * count}
         if board.is_full:
-            is_done = count >= _MOST_NEIGHBOURS or late.isdisjoint(streak.best for streak in board.streaks)
+            is_done = count >= _MAX_NEIGHBOURS or late.isdisjoint(streak.best for streak in board.streaks)
         else:
             is_done = board.has_limit and bool(late) and late.isdisjoint(board.distances)
         if is_done or count >= chunks:
@@ -113,7 +113,7 @@ def _shortlist(
     found = [reader.neighbours(name, each, count, nprobe_scale=_PROBING) for name, each in vectors.items()]
     sources = np.concatenate([each.sources for each in found]).T.tolist()
     starts = np.concatenate([each.start_frames for each in found]).T.tolist()
-    most = _PASSAGES_A_RESULT * (board.per_source or count) * len(sources[0])
+    most = _PASSAGES_PER_RESULT * (board.per_source or count) * len(sources[0])
     ranks: dict[Passage, int] = {}
     offered: Counter[int] = Counter()
     for rank in range(count):

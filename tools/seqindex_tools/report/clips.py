@@ -19,7 +19,7 @@ from seqindex_tools.output.findings import ResultRow, Span
 LONGEST_CLIP_SECONDS = 30
 BUDGET_SECONDS = 1800
 """About 13 MB of page."""
-MOST_PICTURED = 10_000
+MAX_PICTURED = 10_000
 """Findings past the budget get only a coarse spectrogram, of 2 kB."""
 
 _WINDOW = 1024
@@ -55,7 +55,7 @@ def embed_clips(findings: Sequence[ResultRow], durations: Mapping[str, float]) -
     """Each clip as the page wants it, but for those whose file is gone or no longer reads."""
     audible = with_sound(findings)
     pictured = {
-        clip_of(span) for finding in findings[:MOST_PICTURED] for span in (finding.example, finding.found)
+        clip_of(span) for finding in findings[:MAX_PICTURED] for span in (finding.example, finding.found)
     }
     files = defaultdict(list)
     for clip in sorted(audible | pictured, key=astuple):

@@ -17,7 +17,7 @@ from seqindex_tools.output.findings import ResultRow, Span
 from seqindex_tools.output.rows import short_name
 from seqindex_tools.report.clips import clip_of, embed_clips
 
-_MOST_POINTS = 40
+_MAX_POINTS = 40
 _SCORES = ("confidence", "distance", "share")
 
 
@@ -69,7 +69,7 @@ def _points(finding: ResultRow) -> Any:
     """A few rows of the alignment, counted from the start of each span."""
     if (rows := finding.alignment) is None or not len(rows):
         return None
-    kept = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_POINTS)).round().astype(int)
+    kept = np.linspace(0, len(rows) - 1, min(len(rows), _MAX_POINTS)).round().astype(int)
     return (rows[kept].astype(float) - (finding.example.start, finding.found.start)).round(2).tolist()
 
 
