@@ -1,10 +1,25 @@
 """What the operations on a whole index tell their caller."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from seqindex.errors import InputError
+
+
+@dataclass(frozen=True)
+class Source:
+    """One recording or array in an index."""
+
+    id: int
+    name: str
+    """A file's absolute path, or the name that the caller gave."""
+    frames: int
+    rate: float | None
+    """Frames a second. None for an array that was given no rate."""
+    duration: float
+    """Seconds, or frames where there is no rate."""
+    metadata: Mapping[str, Any] = field(hash=False)
 
 
 @dataclass(frozen=True)

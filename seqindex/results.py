@@ -1,20 +1,99 @@
-"""The list that a search returns."""
+"""What searches return."""
 
 from __future__ import annotations
 
-import dataclasses
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from seqindex.base.extras import import_extra
 from seqindex.base.text import printable
-from seqindex.records import Effort, Match
+from seqindex.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.axes import Axes
+
+    from seqindex.base.types import Floats
 
 NOTEBOOK_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Match:
+    """A span of a source, and the span of the query that it matches.
+
+    Times are seconds, or frames for arrays that have no rate.
+    """
+
+    source: str
+    start: float
+    end: float
+    query_start: float
+    query_end: float
+    distance: float
+    """The reranker's measure. Smaller is better."""
+    confidence: float | None = None
+    """From 0 to 1, where the reranker is calibrated."""
+    metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    alignment: Floats | None = field(default=None, compare=False, repr=False)
+    """Rows of (time in the query, time in the source), where the reranker aligns."""
+    id: int | None = field(default=None, kw_only=True, repr=False)
+    """From `Index.rerank` only: the id in `Vectors.ids` that this match answers for."""
+
+    def plot(self, axes: Axes | None = None) -> Axes:
+        """Draw the alignment with matplotlib, over the straight line that a steady tempo would give."""
+        if (alignment := self.alignment) is None:
+            raise UsageError(
+                "this match has no alignment: use a reranker that aligns, such as dtw, and in `rerank` "
+                "pass alignments=True"
+            )
+        if axes is None:
+            axes = import_extra("matplotlib.pyplot", extra="plot").figure().add_subplot()
+        axes.plot(alignment[:, 1], alignment[:, 0])
+        axes.plot(alignment[[0, -1], 1], alignment[[0, -1], 0], color="grey", linestyle=":", zorder=1)
+        axes.set_xlabel(f"time in {printable(PurePath(str(self.source)).name)}", parse_math=False)
+        axes.set_ylabel("time in the query")
+        return axes
+
+
+@dataclass(frozen=True)
+class Airing(Match):
+    """A clip that was heard in a stream. The clip is the `source`, and the stream the query."""
+
+    share: float = 1.0
+    """How much of the clip was played, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """A span of a source, in seconds."""
+
+    source: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Sound that occurs more than once, with its length in seconds and every place where it does."""
+
+    length: float
+    occurrences: tuple[Occurrence, ...]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How many candidates a search fetched, pruned by a bound, and scored."""
+
+    fetched: int = 0
+    pruned: int = 0
+    scored: int = 0
+
+    def __add__(self, other: Effort) -> Effort:
+        return Effort(self.fetched + other.fetched, self.pruned + other.pruned, self.scored + other.scored)
 
 
 class Matches(list[Match]):
@@ -54,7 +133,7 @@ class Matches(list[Match]):
 
 
 def _shown_fields(kind: type[Match]) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind) if field.repr]
+    return [each.name for each in fields(kind) if each.repr]
 
 
 def _html_cell(value: object) -> str:

@@ -262,9 +262,9 @@ def test_a_bad_query_says_what_is_wrong(radio, query, options, error, message):
 def test_a_search_looks_again_only_when_nothing_was_found(radio, monkeypatch):
     efforts, neighbours = [], IndexReader.neighbours
 
-    def noted(*arguments, effort):
-        efforts.append(effort)
-        return neighbours(*arguments, nprobe_scale=effort)
+    def noted(*arguments, nprobe_scale):
+        efforts.append(nprobe_scale)
+        return neighbours(*arguments, nprobe_scale=nprobe_scale)
 
     monkeypatch.setattr(IndexReader, "neighbours", noted)
     assert radio.find(JINGLE, rate=RATE) and efforts == [1]

@@ -7,7 +7,7 @@ import pytest
 
 from media import warble
 from seqindex import audio
-from seqindex.records import Match
+from seqindex.results import Match
 from seqindex_tools.output.files import extract, write_labels
 from seqindex_tools.output.findings import match_finding
 from seqindex_tools.output.rows import clock, csv_line, json_line, table_lines

@@ -7,7 +7,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from media import RATE, warble
 from seqindex import audio
-from seqindex.records import Match
+from seqindex.results import Match
 from seqindex_tools.output.findings import match_finding
 from seqindex_tools.report import clips, write_report
 

@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 from seqindex import rerank
 from seqindex.base.text import printable
 from seqindex.errors import UsageError
-from seqindex.records import Match
-from seqindex.results import Matches
+from seqindex.results import Match, Matches
 
 FIELDS = ["source", "start", "end", "query_start", "query_end", "distance", "confidence"]
 LATIN_1 = os.fsdecode(b"caf\xe9.wav")

@@ -18,12 +18,11 @@ from seqindex.errors import UsageError
 from seqindex.features.base import Features
 from seqindex.features.default import DefaultFeatures
 from seqindex.reader import IndexReader
-from seqindex.records import Airing, Effort, Match, Repeat, Source
-from seqindex.reports import Info
+from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
-from seqindex.results import Matches
+from seqindex.results import Airing, Effort, Match, Matches, Repeat
 from seqindex.search.detection.monitor import monitor
 from seqindex.search.detection.repeats import repeats
 from seqindex.search.fanout import Answer, ReaderTask

@@ -14,8 +14,7 @@ from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.fit import fit_reranker
 from seqindex.ingest.merge import merge
 from seqindex.reader import IndexReader, open_reader
-from seqindex.records import Source
-from seqindex.reports import AddReport, Info, OnProgress
+from seqindex.reports import AddReport, Info, OnProgress, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve

@@ -7,8 +7,7 @@ from seqindex.base.threads import cores
 from seqindex.errors import InputError
 from seqindex.ingest.indexing import update_segments
 from seqindex.reader import open_reader
-from seqindex.records import Source
-from seqindex.reports import Info
+from seqindex.reports import Info, Source
 from seqindex.store import folder
 from seqindex.store.metadata import Metadata
 from seqindex.store.schema import Entry

@@ -4,4 +4,4 @@ from seqindex.reader.knn import Neighbours
 from seqindex.reader.reader import IndexReader, open_reader
 from seqindex.store.snapshot import FrameSpan
 
-__all__ = ["IndexReader", "Neighbours", "FrameSpan", "store_archive"]
+__all__ = ["FrameSpan", "IndexReader", "Neighbours", "open_reader"]

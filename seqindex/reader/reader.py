@@ -15,7 +15,7 @@ from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.registry import embeddings_of
 from seqindex.reader.corpus_fit import FittedFrames, fit_corpus_models
 from seqindex.reader.knn import KnnSearcher, Neighbours
-from seqindex.records import Source
+from seqindex.reports import Source
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.store import encoding
 from seqindex.store.metadata import Metadata, parse_filter
@@ -112,7 +112,7 @@ class IndexReader:
         return self._corpus.fit.identity
 
     def neighbours(self, name: str, vectors: Floats, k: int, *, nprobe_scale: float = 1) -> Neighbours:
-        """The nearest vectors in scope. `nprobe_scale` multiplies the lists probed; infinity probes them all."""
+        """Find the nearest vectors in scope. `nprobe_scale` multiplies the number of lists probed."""
         searcher = self._scope.searchers.get(
             name, lambda: KnnSearcher.plan(self._corpus, self.embeddings[name], self._scope.lengths_by_id)
         )

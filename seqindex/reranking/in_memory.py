@@ -9,11 +9,10 @@ import numpy as np
 from seqindex.base.types import Frames
 from seqindex.base.validation import as_frames, each_as_frames
 from seqindex.errors import InputError
-from seqindex.records import Match
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.reranking.pruning import MaxDistance, nearest
 from seqindex.reranking.registry import resolve
-from seqindex.results import Matches
+from seqindex.results import Match, Matches
 
 _CHUNK_FRAMES = 500
 _SAMPLE_CHUNKS = 512

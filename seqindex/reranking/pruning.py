@@ -10,9 +10,9 @@ import numpy as np
 from seqindex.base.types import Floats, Ints
 from seqindex.base.validation import check_k
 from seqindex.errors import UsageError
-from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Hits, Locator, Scorer
 from seqindex.reranking.hits import NO_HITS, joined, ranked, taken
+from seqindex.results import Effort
 
 MaxDistance: TypeAlias = float | Literal["auto"] | None
 Visit: TypeAlias = Callable[[Ints, list[Candidate], float], float]

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from seqindex.base.types import Floats, Ints, Model
-from seqindex.records import Source
+from seqindex.reports import Source
 
 
 class FileSignature(NamedTuple):

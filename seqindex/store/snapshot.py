@@ -78,7 +78,7 @@ class CommitCache:
     cache: LruCache = field(default_factory=lambda: LruCache(32))
 
     @classmethod
-    def load(cls, transaction: ReadTransaction, folder: Path, earlier: "Revision | None") -> "CommitCache":
+    def load(cls, transaction: ReadTransaction, folder: Path, earlier: "CommitCache | None") -> "CommitCache":
         record = transaction.get(encoding.STATE)
         state = State.load(encoding.unpack(encoding.STATE, record))
         mapped = {segment.file: segment for segment in earlier.segments if segment.present} if earlier else {}
@@ -133,7 +133,7 @@ class Snapshot:
                     parts.append(values[max(start - first, 0) * frame_bytes : (end - first) * frame_bytes])
         except DamagedIndexError:
             raise DamagedIndexError(
-                f"the stored frames of {self.revision.catalogue.entries[id].name} are damaged: "
+                f"the stored frames of {self.commit.catalogue.entries[id].name} are damaged: "
                 "run `seqindex check`, then remove it or add it again with --replace"
             ) from None
         return self._shaped(track, b"".join(parts))

@@ -113,7 +113,7 @@ class Store:
         if header["format"] > encoding.FORMAT:
             raise StoreError(
                 f"the index {self.path} has format {header['format']}, and this release reads up to "
-                f"{layout.FORMAT}: upgrade seqindex"
+                f"{encoding.FORMAT}: upgrade seqindex"
             )
         if header["features"] not in FEATURES:
             raise StoreError(

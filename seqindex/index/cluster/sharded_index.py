@@ -19,8 +19,8 @@ from seqindex.index.union.global_reader import Member
 from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array
-from seqindex.records import Match, Source
-from seqindex.reports import AddReport, Info, OnProgress
+from seqindex.reports import AddReport, Info, OnProgress, Source
+from seqindex.results import Match
 from seqindex.search.fanout import Answer
 from seqindex.store.metadata import Metadata, check_metadata
 from seqindex.store.store import Store

@@ -13,8 +13,7 @@ from seqindex.index.union.global_reader import GlobalReader, Member, SourceGoneE
 from seqindex.index.union.part_reader import GlobalStats, PartStats, open_part_reader
 from seqindex.ingest import maintenance
 from seqindex.reader import IndexReader
-from seqindex.records import Source
-from seqindex.reports import Info
+from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.search.fanout import Answer, ReaderTask
 from seqindex.store.metadata import Metadata

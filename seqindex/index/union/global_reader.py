@@ -16,7 +16,7 @@ from seqindex.index.union.part_reader import GlobalStats, PartStats
 from seqindex.reader import FrameSpan, IndexReader, Neighbours
 from seqindex.reader.corpus_fit import choose_chunks, scaling_of
 from seqindex.reader.knn import nearest_of
-from seqindex.records import Source
+from seqindex.reports import Source
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.search.fanout import Answer
 from seqindex.search.similarity.labels import labelled_model

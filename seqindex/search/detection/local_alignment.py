@@ -1,6 +1,6 @@
 """`dtw` where only a part of the query need match: the same steps, with free ends in both sequences.
 
-A path gathers the evidence of its frames (see `seqindex.features.default.evidence`), and pays for each step that
+A path gathers the evidence of its frames (see `features.default.evidence`), and pays for each step that
 leaves the diagonal. What is left of the query before and after the best path is then aligned in the same
 way, so a copy with a cut or an insertion comes back as several parts, in order.
 """

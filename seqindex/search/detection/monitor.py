@@ -14,7 +14,7 @@ from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedF
 from seqindex.features.default.evidence import audible_mask
 from seqindex.features.stream import analyse_stream
 from seqindex.reader import IndexReader
-from seqindex.records import Airing
+from seqindex.results import Airing
 from seqindex.search.detection.chaining import PATIENCE_FRAMES, Chain, ChainTracker, non_max_suppression
 from seqindex.search.detection.confidence import logit_of, stream_penalty
 from seqindex.search.detection.occurrences import match_of

@@ -10,9 +10,8 @@ from seqindex.base.types import SAMPLE_RATE
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedFeatures
 from seqindex.features.stream import analyse_stream
 from seqindex.reader import IndexReader
-from seqindex.records import Match
 from seqindex.reranking.contract import Aligner
-from seqindex.results import Matches
+from seqindex.results import Match, Matches
 from seqindex.search.detection.chaining import Chain, ChainTracker, non_max_suppression
 from seqindex.search.detection.confidence import confidence_of, logit_of, multiple_testing_penalty
 from seqindex.search.detection.pieces import (

@@ -97,7 +97,7 @@ def merged(groups: Iterable[list[RepeatSpan]]) -> list[list[RepeatSpan]]:
     seen: dict[int, list[tuple[float, float, int]]] = defaultdict(list)
     for group in sorted(map(_apart, groups), key=lambda group: group[0].start - group[0].end):
         owners = [_owners(seen[span.source], span) for span in group]
-        [(home, shared)] = Counter(number for each in owners for number in each).max_common(1) or [(0, 0)]
+        [(home, shared)] = Counter(number for each in owners for number in each).most_common(1) or [(0, 0)]
         if 2 * shared < len(group):
             home = len(kept)
             kept.append([])

@@ -18,7 +18,7 @@ from seqindex.errors import UsageError
 from seqindex.features.default import FRAME_RATE
 from seqindex.features.default.evidence import audible_mask, evidence_of
 from seqindex.reader import IndexReader
-from seqindex.records import Occurrence, Repeat
+from seqindex.results import Occurrence, Repeat
 from seqindex.search.detection.chaining import Chain, ChainTracker, non_max_suppression, overlap
 from seqindex.search.detection.confidence import multiple_testing_penalty, stream_penalty
 from seqindex.search.detection.pieces import (

@@ -12,9 +12,9 @@ import numpy as np
 from seqindex.base.types import Frames
 from seqindex.features.default import DefaultFeatures
 from seqindex.reader import FrameSpan, IndexReader
-from seqindex.records import Effort
 from seqindex.reranking.contract import Aligner
 from seqindex.reranking.registry import resolve
+from seqindex.results import Effort
 from seqindex.search.detection.candidates import NEIGHBOURS
 from seqindex.search.detection.chaining import PLAUSIBLE_LOGIT, Chain, LocalMatch, non_max_suppression
 from seqindex.search.detection.confidence import SURE_LOGIT, measure

@@ -6,9 +6,9 @@ import numpy as np
 
 from seqindex.base.validation import check_k
 from seqindex.reader import IndexReader
-from seqindex.records import Match
 from seqindex.reranking.contract import Context, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance
+from seqindex.results import Match
 from seqindex.search.query import Query
 
 _DEFAULT_K = 10

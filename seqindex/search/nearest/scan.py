@@ -7,10 +7,10 @@ import numpy as np
 
 from seqindex.base.types import Ints
 from seqindex.reader import IndexReader
-from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Hits, Locator, Reranker
 from seqindex.reranking.hits import NO_HITS, joined, non_max_suppression, taken
 from seqindex.reranking.pruning import prune
+from seqindex.results import Effort
 
 _TILE_FRAMES = 2048
 

@@ -4,11 +4,10 @@ import numpy as np
 
 from seqindex.base.types import Ints
 from seqindex.reader import IndexReader
-from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Reranker
 from seqindex.reranking.hits import NO_HITS, joined, ranked
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
-from seqindex.results import Matches
+from seqindex.results import Effort, Matches
 from seqindex.search.nearest.matches import matches_of, prepared, wanted
 from seqindex.search.nearest.shape_candidates import is_long_enough, like_sources
 from seqindex.search.query import Query

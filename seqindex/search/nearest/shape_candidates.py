@@ -61,7 +61,7 @@ def _ballots(
             centres.append((starts + span / 2) / stretch)
     centre = np.concatenate(centres)
     found = reader.neighbours(
-        shapes.name, np.concatenate(vectors), max(_MIN_NEIGHBOURS, count // 2), effort=_EFFORT
+        shapes.name, np.concatenate(vectors), max(_MIN_NEIGHBOURS, count // 2), nprobe_scale=_EFFORT
     )
     windows, _ = real = np.nonzero(found.sources >= 0)
     distances = np.sqrt(np.where(found.sources >= 0, found.distances, 0).clip(0))

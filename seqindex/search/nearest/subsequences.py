@@ -10,12 +10,11 @@ from seqindex.base.types import Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default.evidence import audible_mask
 from seqindex.reader import IndexReader
-from seqindex.records import Effort
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
 from seqindex.reranking.hits import joined, taken
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
 from seqindex.reranking.registry import resolve
-from seqindex.results import Matches
+from seqindex.results import Effort, Matches
 from seqindex.search.detection.candidates import candidate_offsets
 from seqindex.search.nearest.coarse_dtw import MAX_VALUES, coarse_dtw_candidates
 from seqindex.search.nearest.matches import matches_of, prepared, wanted

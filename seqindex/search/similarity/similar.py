@@ -13,10 +13,9 @@ from seqindex.descriptors.silence import audible_span, is_silent
 from seqindex.errors import InputError, UsageError
 from seqindex.prefilter.chunk_embeddings import ChunkEmbedding
 from seqindex.reader import IndexReader
-from seqindex.records import Match
 from seqindex.reranking.contract import Context, Reranker
 from seqindex.reranking.pruning import MaxDistance
-from seqindex.results import Matches
+from seqindex.results import Match, Matches
 from seqindex.search.nearest.matches import wanted
 from seqindex.search.query import Query
 from seqindex.search.similarity.labels import labelled_model

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from seqindex.descriptors.silence import is_silent
 from seqindex.reader import IndexReader
-from seqindex.records import Effort
 from seqindex.reranking.contract import Candidate, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
+from seqindex.results import Effort
 from seqindex.search.similarity.passages import Passage, PassageRange, Passages, best_ranges
 
 _BLOCK = 1024

@@ -1,0 +1,32 @@
+"""The public names. `__init__.py` reads this file, and imports each name when it is first used."""
+
+from .errors import DamagedIndexError as DamagedIndexError
+from .errors import InputError as InputError
+from .errors import SeqindexError as SeqindexError
+from .errors import StoreError as StoreError
+from .errors import UsageError as UsageError
+from .index.cluster.sharded_index import ShardedIndex as ShardedIndex
+from .index.opening import create as create
+from .index.opening import open as open
+from .index.searchable import Searchable as Searchable
+from .index.single import Index as Index
+from .index.union.union_index import UnionIndex as UnionIndex
+from .ingest.check import check as check
+from .reports import AddError as AddError
+from .reports import AddReport as AddReport
+from .reports import CheckReport as CheckReport
+from .reports import Failure as Failure
+from .reports import Info as Info
+from .reports import Progress as Progress
+from .reports import Source as Source
+from .reranking.in_memory import rerank as rerank
+from .reranking.registry import RerankerInfo as RerankerInfo
+from .reranking.registry import reranker as reranker
+from .reranking.registry import rerankers as rerankers
+from .results import Airing as Airing
+from .results import Effort as Effort
+from .results import Match as Match
+from .results import Matches as Matches
+from .results import Occurrence as Occurrence
+from .results import Repeat as Repeat
+from .search.nearest.export import Vectors as Vectors
