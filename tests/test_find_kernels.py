@@ -11,10 +11,9 @@ from seqindex.features.registry import load_features, shipped_weights
 from seqindex.features.stream import analyse_stream
 from seqindex.prefilter.window_embedding import Windows
 from seqindex.reader import Neighbours
-from seqindex.reranking.contract import Alignment
 from seqindex.search.detection.chaining import ChainTracker, LocalMatch
 from seqindex.search.detection.confidence import measure
-from seqindex.search.detection.local_alignment import WARP_PENALTY, align
+from seqindex.search.detection.local_alignment import WARP_PENALTY, Alignment, align
 from seqindex.search.detection.pieces import pieces
 from seqindex.search.detection.tone_filter import variety_of
 from seqindex.search.detection.voting import vote

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -41,6 +42,10 @@ class Features:
     chunk_frames: int
     tracks: Mapping[Role, Track]
     """A set with a single track gives it both roles."""
+    default_rerankers: Mapping[str, str] = MappingProxyType({"find": "dtw", "similar": "texture"})
+    """The reranker that each search uses unless the caller names another."""
+    detects_copies = False
+    """Whether `find` can give a confidence, which `monitor` and `repeats` need too."""
 
 
 class AudioFeatures(Features):

@@ -11,4 +11,5 @@ class RawFeatures(Features):
     def __init__(self) -> None:
         self.name = "raw"
         self.chunk_frames = 256
+        self.default_rerankers = {"find": "dtw", "similar": "dtw-whole"}
         self.tracks = {"alignment": _FRAMES, "timbre": _FRAMES}

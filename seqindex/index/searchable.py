@@ -1,12 +1,11 @@
 """The searches, written once for one index, for several, and for shards on a cluster."""
 
-import heapq
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from itertools import chain, groupby, islice
+from itertools import chain
 from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
@@ -22,12 +21,11 @@ from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
-from seqindex.results import Airing, Effort, Match, Matches, Repeat
+from seqindex.results import Airing, Matches, Repeat
 from seqindex.search.detection.monitor import monitor
 from seqindex.search.detection.repeats import repeats
 from seqindex.search.fanout import Answer, ReaderTask
-from seqindex.search.find import find
-from seqindex.search.nearest.matches import wanted
+from seqindex.search.find import FindOptions, find
 from seqindex.search.nearest.sequences import nearest_sequences
 from seqindex.search.query import LoadedQuery, QueryLike, load_batches, load_query, read_stream
 from seqindex.search.similarity.similar import similar
@@ -79,17 +77,15 @@ class Searchable(ABC):
         By default this gives every occurrence with a confidence of at least 0.5, and `k` only caps them.
         Other features and other rerankers have no confidence, and give the `k` best spans.
         """
-        return self.find_many(
-            [query],
-            rate=rate,
+        options = FindOptions(
+            reranker=self._find_reranker(reranker),
             k=k,
-            where=where,
-            reranker=reranker,
             min_confidence=min_confidence,
             max_distance=max_distance,
             exact=exact,
             prefilter=prefilter,
-        )[0]
+        )
+        return self._find([load_query(self._features, query, rate)], options, where)[0]
 
     def find_many(
         self,
@@ -107,26 +103,18 @@ class Searchable(ABC):
         """`find` for each query, in batches, which threads share."""
         if isinstance(queries, str | os.PathLike):
             raise UsageError("find_many takes a list of queries: for one, use find")
-        chosen = resolve("dtw" if reranker is None else reranker)
-
-        def search(clips: list[LoadedQuery], _: str, reader: IndexReader) -> list[Matches]:
-            return find(
-                reader,
-                [clip.against(reader) for clip in clips],
-                chosen,
-                k=k,
-                min_confidence=min_confidence,
-                max_distance=max_distance,
-                exact=exact,
-                prefilter=prefilter,
-            )
+        options = FindOptions(
+            reranker=self._find_reranker(reranker),
+            k=k,
+            min_confidence=min_confidence,
+            max_distance=max_distance,
+            exact=exact,
+            prefilter=prefilter,
+        )
 
         def answer(share: list[QueryLike]) -> list[Matches]:
             batches = load_batches(self._features, share, rate)
-            asked = (self._ask(partial(search, clips), where, chosen).values() for clips in batches)
-            return [
-                self._merged(parts, k, max_distance) for each in asked for parts in zip(*each, strict=True)
-            ]
+            return [matches for clips in batches for matches in self._find(clips, options, where)]
 
         shares, workers = shared_out(queries, _SHARE_QUERIES)
         return list(chain.from_iterable(ordered_map(answer, shares, workers=workers)))
@@ -155,7 +143,7 @@ class Searchable(ABC):
             raise UsageError("prefilter, per_source and labels are for audio, not an index of arrays")
         examples = [cast(QueryLike, query)] if is_raw else _examples(query)
         clips = [load_query(self._features, example, rate) for example in examples]
-        chosen = resolve(reranker or ("dtw-whole" if is_raw else "texture"))
+        chosen = resolve(reranker or self._features.default_rerankers["similar"])
 
         def search(_: str, reader: IndexReader) -> Matches:
             queries = [clip.against(reader) for clip in clips]
@@ -203,21 +191,21 @@ class Searchable(ABC):
     ) -> Mapping[str, Answer]:
         """The answer of every part. They all score with one model of `reranker`, learnt with `labels`."""
 
-    def _ranks(self, matches: Sequence[Match]) -> list[int]:
-        """These break a tie as one index would, for the source added first. Then the first part wins."""
-        return [0] * len(matches)
+    def _find(self, clips: list[LoadedQuery], options: FindOptions, where: Metadata | None) -> list[Matches]:
+        by_part = self._ask(lambda _, reader: find(clips, options, reader), where, options.reranker).values()
+        return [self._merged(parts, options.k, options.max_distance) for parts in zip(*by_part, strict=True)]
+
+    def _find_reranker(self, choice: str | Reranker | None) -> Reranker | None:
+        """Return None for the calibrated search, which stands in for the features' own reranker."""
+        default, detects = self._features.default_rerankers["find"], self._features.detects_copies
+        if detects and (choice is None or resolve(choice) == resolve(default)):
+            return None
+        return resolve(default if choice is None else choice)
 
     def _merged(self, answers: Sequence[Matches], k: int | None, max_distance: MaxDistance) -> Matches:
-        if len(answers) == 1:
-            return answers[0]
-
-        calibrated = any(found and found[0].confidence is not None for found in answers)
-        ranked = (zip(found, self._ranks(found), strict=True) for found in answers)
-        ordered = heapq.merge(
-            *ranked, key=lambda pair: (-(pair[0].confidence or 0), pair[0].distance, pair[1])
-        )
-        best = islice(_once(match for match, _ in ordered), k if calibrated else wanted(k, max_distance))
-        return Matches(best, sum((found.effort for found in answers), Effort()))
+        """Join the answers of the parts. A single index is one part."""
+        [answer] = answers
+        return answer
 
     def _default_features(self, job: str) -> DefaultFeatures:
         if not isinstance(self._features, DefaultFeatures):
@@ -248,8 +236,3 @@ def _examples(query: Any) -> list[QueryLike]:
     if isinstance(query, list | tuple) and not any(isinstance(each, float | int) for each in query[:1]):
         return list(query)
     return [query]
-
-
-def _once(matches: Iterable[Match]) -> Iterator[Match]:
-    """Indexes that overlap hold some sources twice, and equal matches come one after the other."""
-    return (match for match, _ in groupby(matches))

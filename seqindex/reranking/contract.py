@@ -116,23 +116,3 @@ class Reranker(ABC):
     @property
     def fits_chunks(self) -> bool:
         return type(self).fit_chunk is not Reranker.fit_chunk
-
-
-class Alignment(NamedTuple):
-    """The parts of a query that align with one candidate."""
-
-    candidate: int
-    ends: Ints
-    """For each query frame on which a part starts, the frame after that part, and otherwise 0."""
-    path: Floats
-    """The candidate's frame for each query frame, and NaN outside the parts."""
-    evidence: Floats
-    """For each query frame, how much it speaks for the two being the same sound, and 0 outside the parts."""
-
-
-class Aligner(Reranker):
-    """A reranker that can also match parts of a query, which on the default features gives a confidence."""
-
-    @abstractmethod
-    def align(self, query: Frames, frames: Frames, borders: Ints, least: float) -> list[Alignment]:
-        """The parts with `least` evidence or more. Candidate `i` is `frames[borders[i] : borders[i + 1]]`."""

@@ -1,49 +1,69 @@
-"""`find`: checks the options, and chooses between a calibrated search and a ranking by distance."""
+"""`find` in one index: a calibrated search for copies where the features allow, and else a ranking."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from seqindex.base.validation import check_confidence, check_k, check_prefilter
 from seqindex.errors import UsageError
-from seqindex.features.default import DefaultFeatures
 from seqindex.reader import IndexReader
-from seqindex.reranking.contract import Aligner, Reranker
+from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance, distance_limit
 from seqindex.results import Matches
 from seqindex.search.detection.occurrences import occurrences
 from seqindex.search.nearest.subsequences import best_spans
-from seqindex.search.query import Query
+from seqindex.search.query import LoadedQuery
 
 
-def find(
-    reader: IndexReader,
-    queries: Sequence[Query],
-    reranker: Reranker,
-    *,
-    k: int | None,
-    min_confidence: float | None,
-    max_distance: MaxDistance,
-    exact: bool,
-    prefilter: str | None,
-) -> list[Matches]:
-    check_k(k)
-    prefilter, least = check_prefilter(prefilter), check_confidence(min_confidence)
-    for query in queries:
-        query.require_findable()
-    if not (isinstance(reader.features, DefaultFeatures) and isinstance(reranker, Aligner)):
-        if min_confidence is not None:
+@dataclass(frozen=True, kw_only=True)
+class FindOptions:
+    """The options of `Searchable.find`, checked once before any index is asked."""
+
+    reranker: Reranker | None
+    """None asks for the calibrated search."""
+    k: int | None
+    min_confidence: float | None
+    max_distance: MaxDistance
+    exact: bool
+    prefilter: str | None
+
+    def __post_init__(self) -> None:
+        check_k(self.k)
+        check_prefilter(self.prefilter)
+        check_confidence(self.min_confidence)
+        if self.reranker and self.min_confidence is not None:
             raise UsageError(
                 "min_confidence needs the default features and the dtw reranker: use k or max_distance"
             )
+
+
+def find(clips: Sequence[LoadedQuery], options: FindOptions, reader: IndexReader) -> list[Matches]:
+    """Return the matches of each clip, best first."""
+    queries, prefilter = [clip.against(reader) for clip in clips], check_prefilter(options.prefilter)
+    for query in queries:
+        query.require_findable()
+    if options.reranker:
         return [
             best_spans(
-                reader, query, reranker, k=k, max_distance=max_distance, exact=exact, prefilter=prefilter
+                reader,
+                query,
+                options.reranker,
+                k=options.k,
+                max_distance=options.max_distance,
+                exact=options.exact,
+                prefilter=prefilter,
             )
             for query in queries
         ]
-    limit = distance_limit(None, max_distance)
+    limit = distance_limit(None, options.max_distance)
     if not len(reader.ids):
         return [Matches() for _ in queries]
     found = occurrences(
-        reader, queries, reranker, min_confidence=least, prefilter=None if exact else prefilter
+        reader,
+        queries,
+        min_confidence=check_confidence(options.min_confidence),
+        prefilter=None if options.exact else prefilter,
     )
-    return [Matches([match for match in each if match.distance <= limit][:k], each.effort) for each in found]
+    return [
+        Matches([match for match in each if match.distance <= limit][: options.k], each.effort)
+        for each in found
+    ]

@@ -16,7 +16,7 @@ from seqindex.reader import open_reader
 from seqindex.search.detection.confidence import SAME_COSINE
 from seqindex.search.detection.occurrences import PIECE_FRAMES
 from seqindex.search.detection.pieces import Piece, WindowCandidates
-from seqindex.search.detection.verification import Verifier, default_aligner
+from seqindex.search.detection.verification import Verifier
 from seqindex.store.store import Store
 from training import material
 from training.degrade import degrade
@@ -52,7 +52,7 @@ def search(folder: Path, count: int, seed: int) -> Outcomes:
     store, rows, sharing = Store.open(folder), [], set()
     with open_reader(store) as archive:
         assert isinstance(archive.features, DefaultFeatures)
-        verifier = Verifier(archive, default_aligner(), min_logit=np.inf)
+        verifier = Verifier(archive, min_logit=np.inf)
         for number, trial in enumerate(_trials(count, indexed, others, random)):
             frames = PitchShiftedFeatures(archive.features).analyse(trial.samples)["alignment"][:PIECE_FRAMES]
             true = []

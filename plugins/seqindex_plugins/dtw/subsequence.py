@@ -12,8 +12,7 @@ import numpy as np
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.kernels.jit import kernel
 from seqindex.kernels.simd import LANES, aligned, if_less, load, minimum, reduce_min, splat, sqrt, store
-from seqindex.reranking.contract import Aligner, Alignment, Candidate, Context, Hits, Locator, Scorer
-from seqindex.search.detection import local_alignment
+from seqindex.reranking.contract import Candidate, Context, Hits, Locator, Reranker, Scorer
 from seqindex_plugins.dtw.centring import PATH_CELLS, Centred, packed
 
 _STRIP = 32 * LANES  # Columns aligned at once: few enough to stay in the first cache.
@@ -21,14 +20,11 @@ _GROUP = 4 * LANES  # Columns whose costs share each read of the query.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dtw(Aligner):
+class Dtw(Reranker):
     """Subsequence DTW from half to double speed: the mean Euclidean cost of a query frame."""
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         return _Scorer(query)
-
-    def align(self, query: Frames, frames: Frames, borders: Ints, least: float) -> list[Alignment]:
-        return local_alignment.align(query, frames, borders, least)
 
 
 class _Scorer(Locator):

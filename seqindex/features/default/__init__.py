@@ -16,6 +16,7 @@ PITCHES = (1.0, 1 / 1.04, 1.04)
 class DefaultFeatures(AudioFeatures):
     name = "default"
     chunk_frames = 125
+    detects_copies = True
     hop_samples = 2 * HOP_SAMPLES
     margin_frames = max(encoder.MARGIN_FRAMES, timbre.MARGIN_FRAMES)
 

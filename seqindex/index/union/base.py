@@ -1,10 +1,12 @@
 """What a union of local indexes and a sharded index share: asking every part, and adding up."""
 
+import heapq
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import groupby, islice
 from typing import TypeAlias
 
 from seqindex.base.threads import serial_blas
@@ -15,7 +17,10 @@ from seqindex.ingest import maintenance
 from seqindex.reader import IndexReader
 from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
+from seqindex.reranking.pruning import MaxDistance
+from seqindex.results import Effort, Match, Matches
 from seqindex.search.fanout import Answer, ReaderTask
+from seqindex.search.nearest.matches import wanted
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
 
@@ -93,6 +98,22 @@ class PartitionedIndex(Searchable):
         with serial_blas():
             return whole.global_stats(reranker, labels)
 
+    def _ranks(self, matches: Sequence[Match]) -> list[int]:
+        """These break a tie as one index would, for the source added first. Then the first part wins."""
+        return [0] * len(matches)
+
+    def _merged(self, answers: Sequence[Matches], k: int | None, max_distance: MaxDistance) -> Matches:
+        if len(answers) == 1:
+            return answers[0]
+
+        calibrated = any(found and found[0].confidence is not None for found in answers)
+        ranked = (zip(found, self._ranks(found), strict=True) for found in answers)
+        ordered = heapq.merge(
+            *ranked, key=lambda pair: (-(pair[0].confidence or 0), pair[0].distance, pair[1])
+        )
+        best = islice(_once(match for match, _ in ordered), k if calibrated else wanted(k, max_distance))
+        return Matches(best, sum((found.effort for found in answers), Effort()))
+
     def _look(
         self,
         jobs: Mapping[str, Callable[[IndexReader], Answer]],
@@ -111,3 +132,8 @@ def _in_part(
 ) -> Answer:
     with open_part_reader(store, where, global_stats) as reader:
         return job(reader)
+
+
+def _once(matches: Iterable[Match]) -> Iterator[Match]:
+    """Indexes that overlap hold some sources twice, and equal matches come one after the other."""
+    return (match for match, _ in groupby(matches))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from seqindex.base.types import Floats, Frames
 from seqindex.features.default import FRAME_RATE
-from seqindex.reranking.contract import Alignment
 from seqindex.search.detection.line_fit import draw_lines
+from seqindex.search.detection.local_alignment import Alignment
 from seqindex.search.detection.tone_filter import variety_of
 
 _CALIBRATED_FRAMES = 8 * 3600 * FRAME_RATE

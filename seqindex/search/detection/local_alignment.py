@@ -1,9 +1,11 @@
-"""`dtw` where only a part of the query need match: the same steps, with free ends in both sequences.
+"""Local DTW with a slope between 1/2 and 2, and free ends in both sequences.
 
 A path gathers the evidence of its frames (see `features.default.evidence`), and pays for each step that
 leaves the diagonal. What is left of the query before and after the best path is then aligned in the same
 way, so a copy with a cut or an insertion comes back as several parts, in order.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +14,22 @@ from seqindex.features.default.evidence import NORM_PENALTY
 from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.kernels.matmul import COLUMNS, add_product, squared_length
 from seqindex.kernels.simd import LANES, aligned, load, maximum, reduce_min, splat, store, transpose, zeros
-from seqindex.reranking.contract import Alignment
 
 WARP_PENALTY = 0.15
 _PAD = 2
 """Empty rows above the totals, and `LANES` columns left of them, spare the steps a test for the edge."""
+
+
+class Alignment(NamedTuple):
+    """The parts of a query that align with one candidate."""
+
+    candidate: int
+    ends: Ints
+    """For each query frame on which a part starts, the frame after that part, and otherwise 0."""
+    path: Floats
+    """The candidate's frame for each query frame, and NaN outside the parts."""
+    evidence: Floats
+    """For each query frame, how much it speaks for the two being the same sound, and 0 outside the parts."""
 
 
 def align(query: Frames, frames: Frames, borders: Ints, least: float) -> list[Alignment]:

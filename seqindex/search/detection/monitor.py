@@ -19,7 +19,7 @@ from seqindex.search.detection.chaining import PATIENCE_FRAMES, Chain, ChainTrac
 from seqindex.search.detection.confidence import logit_of, stream_penalty
 from seqindex.search.detection.occurrences import match_of
 from seqindex.search.detection.pieces import Piece, WindowCandidates, pieces
-from seqindex.search.detection.verification import Verifier, default_aligner
+from seqindex.search.detection.verification import Verifier
 from seqindex.search.fanout import FanOut
 
 _BY_WINDOWS = WindowCandidates(hops=(5, 11, 11), depths=(3, 1, 1))
@@ -76,7 +76,7 @@ class _Step:
     def __call__(self, part: str, reader: IndexReader) -> _Heard:
         tracker, reported = self.heard[part][:2] if part in self.heard else (ChainTracker(), [])
         batch, cost = self.batch, stream_penalty(reader.total_frames)
-        verifier = Verifier(reader, default_aligner(), self.min_logit + cost)
+        verifier = Verifier(reader, self.min_logit + cost)
         tracker.close(lambda chain: chain.source not in reader.ids)
         ended = []
         proposed = [(piece, verifier.shortlists(piece, _BY_WINDOWS)) for piece in batch if len(reader.ids)]

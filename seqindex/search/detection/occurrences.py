@@ -10,7 +10,6 @@ from seqindex.base.types import SAMPLE_RATE
 from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedFeatures
 from seqindex.features.stream import analyse_stream
 from seqindex.reader import IndexReader
-from seqindex.reranking.contract import Aligner
 from seqindex.results import Match, Matches
 from seqindex.search.detection.chaining import Chain, ChainTracker, non_max_suppression
 from seqindex.search.detection.confidence import confidence_of, logit_of, multiple_testing_penalty
@@ -36,13 +35,12 @@ _HOP_FRAMES = 125
 def occurrences(
     reader: IndexReader,
     queries: Sequence[Query],
-    aligner: Aligner,
     *,
     min_confidence: float,
     prefilter: str | None,
 ) -> list[Matches]:
     """For each query, most confident first. With no `prefilter`, everything is scanned."""
-    searches = [_Search(reader, query, aligner, min_confidence, prefilter) for query in queries]
+    searches = [_Search(reader, query, min_confidence, prefilter) for query in queries]
     while going := [search for search in searches if search.next_pass()]:
         steps = ((search, piece) for search in going for piece in search.pieces())
         # Faiss empties the processor's cache, so it is quicker to let it do many pieces in a row.
@@ -59,14 +57,13 @@ class _Search:
         self,
         reader: IndexReader,
         query: Query,
-        aligner: Aligner,
         min_confidence: float,
         prefilter: str | None,
     ) -> None:
         assert isinstance(reader.features, DefaultFeatures)
         self._seconds = len(query.samples) / SAMPLE_RATE
         self._cost = multiple_testing_penalty(reader.total_frames, self._seconds * FRAME_RATE / PIECE_FRAMES)
-        self._verifier = Verifier(reader, aligner, logit_of(min_confidence) + self._cost)
+        self._verifier = Verifier(reader, logit_of(min_confidence) + self._cost)
         self._blocks = [
             each["alignment"]
             for each in analyse_stream(PitchShiftedFeatures(reader.features), [query.samples])

@@ -29,7 +29,7 @@ from seqindex.search.detection.pieces import (
     pieces,
 )
 from seqindex.search.detection.repeat_groups import Link, RepeatSpan, groups_of, merged
-from seqindex.search.detection.verification import Verifier, default_aligner
+from seqindex.search.detection.verification import Verifier
 
 _BY_WINDOWS = WindowCandidates(hops=(5,), depths=(4,))
 _PIECE_FRAMES, _HOP_FRAMES, _BLOCK_FRAMES = 150, 100, 5000
@@ -80,7 +80,7 @@ def _scan(
         return other != source or abs(offset - piece.start_frame) > min_frames
 
     verifier, tracker = (
-        Verifier(reader, default_aligner(), stream_penalty(reader.total_frames)),
+        Verifier(reader, stream_penalty(reader.total_frames)),
         ChainTracker(),
     )
     chains, searched_to = list[Chain](), 0
@@ -146,7 +146,7 @@ def _twins(reader: IndexReader, source: int) -> set[int]:
             and max(abs(reader.length(other) - length), abs(offset - piece.start_frame)) <= spare
         )
 
-    verifier = Verifier(reader, default_aligner(), multiple_testing_penalty(reader.total_frames, 1))
+    verifier = Verifier(reader, multiple_testing_penalty(reader.total_frames, 1))
     tracker, heard, reached, missed = ChainTracker(np.inf), 0, 0, dict[Chain, int]()
     for piece in _pieces(reader, source):
         tracker.add(

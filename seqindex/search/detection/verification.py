@@ -12,12 +12,11 @@ import numpy as np
 from seqindex.base.types import Frames
 from seqindex.features.default import DefaultFeatures
 from seqindex.reader import FrameSpan, IndexReader
-from seqindex.reranking.contract import Aligner
-from seqindex.reranking.registry import resolve
 from seqindex.results import Effort
 from seqindex.search.detection.candidates import NEIGHBOURS
 from seqindex.search.detection.chaining import PLAUSIBLE_LOGIT, Chain, LocalMatch, non_max_suppression
 from seqindex.search.detection.confidence import SURE_LOGIT, measure
+from seqindex.search.detection.local_alignment import align
 from seqindex.search.detection.pieces import CandidateGenerator, CandidateList, Offset, Piece, slack_frames
 from seqindex.search.detection.queues import SAME_FRAMES, CandidateQueue, Visited
 
@@ -26,16 +25,9 @@ _BATCH = 256
 _NEIGHBOURS_PER_MATCH = 3  # With fewer to each match, others may have been crowded out.
 
 
-def default_aligner() -> Aligner:
-    aligner = resolve("dtw")
-    assert isinstance(aligner, Aligner)
-    return aligner
-
-
 @dataclass
 class Verifier:
     reader: IndexReader
-    aligner: Aligner
     min_logit: float
     """What a run needs to count as found."""
     effort: Effort = field(default_factory=Effort)
@@ -84,7 +76,7 @@ class Verifier:
                     "alignment", source, first - slack, offsets[-1] + piece.frames + slack
                 )
                 for pitch, query in enumerate(piece.pitch_variants):
-                    if self.aligner.align(query, frames, np.array([0, len(frames)]), _MIN_EVIDENCE):
+                    if align(query, frames, np.array([0, len(frames)]), _MIN_EVIDENCE):
                         runs += self._align(piece, pitch, ((source, offset) for offset in offsets))
                     else:
                         self.effort += Effort(len(offsets), len(offsets), 0)
@@ -113,7 +105,7 @@ class Verifier:
         assert isinstance(features, DefaultFeatures)
         frames = self.reader.joined("alignment", regions)
         borders = list(accumulate((end - first for _, first, end in regions), initial=0))
-        for alignment in self.aligner.align(query, frames, np.array(borders), _MIN_EVIDENCE):
+        for alignment in align(query, frames, np.array(borders), _MIN_EVIDENCE):
             source, first, _ = regions[number := alignment.candidate]
             extent = -first, self.reader.length(source) - first
             measured = measure(
