@@ -49,7 +49,7 @@ def spans(query, frames):
     return [(total / len(query), start, j + 1) for j, (total, start) in sorted(best.items())]
 
 
-def apart(hits):
+def non_max_suppression(hits):
     """Best first, each (distance, source, start, end) that overlaps none taken before it."""
     taken = []
     for hit in sorted(hits, key=lambda hit: (hit[0], hit[1], hit[3])):

@@ -313,7 +313,7 @@ def test_seeking_finds_what_decoding_does(name, damaged, tmp_path, load):
 @pytest.mark.parametrize("name", ["a.mp3", "headerless-vbr.mp3", "a.m4a", "a.flac", "a.opus", "a.ogg"])
 def test_a_sound_file_is_not_decoded_from_its_beginning(name, tmp_path, load, monkeypatch):
     duration = len(load(name, form(name, 12))) / RATE
-    monkeypatch.delattr(audio.spans, "decode")
+    monkeypatch.delattr(audio.files, "decode")
     assert_heard(next(audio.load_spans(tmp_path / name, [(8, 10)], duration=duration)), 9, at=1)
 
 

@@ -13,7 +13,7 @@ import seqindex
 from seqindex.store import store
 from stores import RATE, tune
 
-STORED = Path(__file__).parent / "data" / f"format-{encoding.FORMAT}.zip"
+STORED = Path(__file__).parent / "data" / "format-1.zip"
 
 
 def test_a_stored_index_works_with_its_own_weights(tmp_path, monkeypatch):

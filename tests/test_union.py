@@ -71,7 +71,7 @@ def test_a_prefilter_is_asked_in_the_scale_of_its_own_index(tmp_path):
         halved = {"mfcc": np.outer([0, 2], np.ones(own.shape[1], np.float32))}
         with open_part_reader(index._store, None, GlobalStats(10**6, "other", halved)) as part:
             query = read_query(part, JINGLE, RATE)
-            assert np.array_equal(query.probe("timbre"), own)
+            assert np.array_equal(query.prefilter_frames("timbre"), own)
             assert np.array_equal(query.frames("timbre"), part.frames("timbre", 1))
             assert not np.allclose(query.frames("timbre"), own, atol=0.1)
 

@@ -74,7 +74,7 @@ def recordings(music: Sequence[str] = MUSIC, speech: Sequence[str] = SPEECH) -> 
 
 def _converted(package: str, is_speech: bool) -> Path:
     def convert(folder: Path) -> None:
-        files = list(discover([package_folder(package)]))
+        files = [file for file in discover([package_folder(package)]) if file.stat().st_size]
         joined = LINES_PER_FILE if is_speech else 1
         for number, first in enumerate(range(0, len(files), joined)):
             samples = np.concatenate([audio.load(file) for file in files[first : first + joined]])
