@@ -9,7 +9,7 @@ import numpy as np
 
 from seqindex.errors import DamagedIndexError
 
-FORMAT = 1
+FORMAT = 2
 
 HEADER = b"header"
 WEIGHTS = b"weights"

@@ -1,4 +1,7 @@
-"""The records that describe an index. Each is stored as a msgpack array of its fields, in this order."""
+"""The records that describe an index. Each is stored as a msgpack array of its fields, in this order.
+
+A later format may only add fields at the end, with defaults that describe what earlier formats wrote.
+"""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -35,13 +38,16 @@ class Entry(NamedTuple):
 
     @classmethod
     def load(cls, fields: list[Any]) -> "Entry":
-        fields[-1] = fields[-1] and FileSignature(*fields[-1])
+        fields[_STAMP] = fields[_STAMP] and FileSignature(*fields[_STAMP])
         return cls(*fields)
 
     @property
     def source(self) -> Source:
         metadata = {key: deepcopy(value) for key, value in self.metadata.items()}
         return Source(self.id, self.name, self.frames, self.rate, self.duration, metadata)
+
+
+_STAMP = Entry._fields.index("stamp")
 
 
 class SegmentFile(NamedTuple):
@@ -73,8 +79,8 @@ class State(NamedTuple):
 
     @classmethod
     def load(cls, fields: list[Any]) -> "State":
-        fields[-1] = [SegmentFile(*segment) for segment in fields[-1]]
-        return cls(*fields)
+        state = cls(*fields)
+        return state._replace(segments=[SegmentFile(*segment) for segment in state.segments])
 
 
 class CorpusFit(NamedTuple):
