@@ -13,12 +13,16 @@ from seqindex.base.text import printable
 from seqindex.errors import UsageError
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     import pandas
     from matplotlib.axes import Axes
 
     from seqindex.base.types import Floats
 
 NOTEBOOK_ROWS = 50
+
+_OPTIONAL_COLUMNS = ("id", "time", "tempo", "pitch")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ class Match:
     """Rows of (time in the query, time in the source), where the reranker aligns."""
     id: int | None = field(default=None, kw_only=True, repr=False)
     """From `Index.rerank` only: the id in `Vectors.ids` that this match answers for."""
+    time: datetime | None = field(default=None, kw_only=True, compare=False, repr=False)
+    """When the span was recorded, or when an airing began, with its offset from UTC. None if unknown."""
+    tempo: float | None = field(default=None, kw_only=True, compare=False, repr=False)
+    """The query's tempo as a ratio to the source's: 1.08 for a record that is played 8% fast."""
+    pitch: float | None = field(default=None, kw_only=True, compare=False, repr=False)
+    """The query's pitch as a ratio to the source's."""
 
     def plot(self, axes: Axes | None = None) -> Axes:
         """Draw the alignment with matplotlib, over the straight line that a steady tempo would give."""
@@ -64,7 +74,11 @@ class Airing(Match):
     """A clip that was heard in a stream. The clip is the `source`, and the stream the query."""
 
     share: float = 1.0
-    """How much of the clip was played, from 0 to 1."""
+    """The seconds of the clip that were really there, over its length."""
+    missing: tuple[tuple[float, float], ...] = field(default=(), kw_only=True)
+    """The (start, end) spans of the clip that were not there, in seconds."""
+    complete: bool = field(default=False, kw_only=True)
+    """Whether this very version of the clip was there from start to end."""
 
 
 @dataclass(frozen=True)
@@ -105,18 +119,23 @@ class Matches(list[Match]):
 
     def to_pandas(self) -> pandas.DataFrame:
         """One row a match. Each key of the sources' metadata is a column, such as `metadata.station`."""
+        shown = self._columns()
         rows = [
-            self._cells(match) | {f"metadata.{key}": value for key, value in match.metadata.items()}
+            {name: getattr(match, name) for name in shown}
+            | {f"metadata.{key}": value for key, value in match.metadata.items()}
             for match in self
         ]
-        columns = dict.fromkeys([*self._columns(), *(column for row in rows for column in row)])
+        columns = dict.fromkeys([*shown, *(column for row in rows for column in row)])
         frame = import_extra("pandas", extra="pandas").DataFrame(rows, columns=list(columns), dtype=object)
         # Sources stay objects: pandas' own string type cannot hold a file name that is not UTF-8.
         return frame.assign(**{name: frame[name].infer_objects() for name in columns if name != "source"})
 
     def _repr_html_(self) -> str:
-        head = "".join(f"<th>{column}</th>" for column in self._columns())
-        rows = ("".join(map(_html_cell, self._cells(match).values())) for match in self[:NOTEBOOK_ROWS])
+        columns = self._columns()
+        head = "".join(f"<th>{column}</th>" for column in columns)
+        rows = (
+            "".join(_html_cell(getattr(match, name)) for name in columns) for match in self[:NOTEBOOK_ROWS]
+        )
         shown = f"the first {NOTEBOOK_ROWS} of " if len(self) > NOTEBOOK_ROWS else ""
         return (
             f'<table class="tex2jax_ignore mathjax_ignore"><thead><tr>{head}</tr></thead><tbody>'
@@ -125,15 +144,9 @@ class Matches(list[Match]):
         )
 
     def _columns(self) -> list[str]:
-        return list(self._cells(self[0])) if self else _shown_fields(Match)
-
-    def _cells(self, match: Match) -> dict[str, Any]:
-        cells = {name: getattr(match, name) for name in _shown_fields(type(match))}
-        return cells if match.id is None else cells | {"id": match.id}
-
-
-def _shown_fields(kind: type[Match]) -> list[str]:
-    return [each.name for each in fields(kind) if each.repr]
+        """Return the fields that every match has, and the optional ones that some of these have."""
+        usual = [each.name for each in fields(type(self[0]) if self else Match) if each.repr]
+        return usual + [name for name in _OPTIONAL_COLUMNS if any(getattr(m, name) is not None for m in self)]
 
 
 def _html_cell(value: object) -> str:
