@@ -4,8 +4,8 @@ import lmdb
 import numpy as np
 
 from seqindex.audio import save
-from seqindex.ingest.maintenance import sources
 from seqindex.reader import open_reader
+from seqindex.reader.listing import sources
 
 RATE = 16_000
 

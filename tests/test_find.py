@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import signal
 
 import seqindex
-from seqindex.reader import IndexReader
+from seqindex.reader import StoreReader
 from sounds import RATE, cut, in_a_room, join, music, noisy, on_the_telephone, resampled, silence
 
 JINGLE = music(1, 5)
@@ -260,13 +260,13 @@ def test_a_bad_query_says_what_is_wrong(radio, query, options, error, message):
 
 
 def test_a_search_looks_again_only_when_nothing_was_found(radio, monkeypatch):
-    efforts, neighbours = [], IndexReader.neighbours
+    efforts, neighbours = [], StoreReader.neighbours
 
     def noted(*arguments, nprobe_scale):
         efforts.append(nprobe_scale)
         return neighbours(*arguments, nprobe_scale=nprobe_scale)
 
-    monkeypatch.setattr(IndexReader, "neighbours", noted)
+    monkeypatch.setattr(StoreReader, "neighbours", noted)
     assert radio.find(JINGLE, rate=RATE) and efforts == [1]
     assert not radio.find(music(100, 5), rate=RATE) and efforts == [1, 1, 3]
 

@@ -11,10 +11,11 @@ from seqindex.errors import InputError, UsageError
 from seqindex.ingest import indexing
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.fit import fit_reranker
-from seqindex.ingest.maintenance import compact, info, remove, sources
+from seqindex.ingest.maintenance import compact, remove
 from seqindex.prefilter import faiss_index
 from seqindex.prefilter.faiss_index import FaissIndex
 from seqindex.reader import corpus_fit, open_reader, segments
+from seqindex.reader.listing import info, sources
 from seqindex.reranking.contract import Reranker
 from seqindex.store import encoding
 from seqindex.store.store import Store

@@ -12,8 +12,9 @@ from seqindex.audio import decoder_pool, save
 from seqindex.errors import InputError, UsageError
 from seqindex.ingest import add
 from seqindex.ingest.add import add_array, add_files
-from seqindex.ingest.maintenance import info, remove, sources
+from seqindex.ingest.maintenance import remove
 from seqindex.ingest.merge import merge
+from seqindex.reader.listing import info, sources
 from seqindex.reports import AddError, AddReport
 from seqindex.store import encoding, writer
 from seqindex.store.store import Store

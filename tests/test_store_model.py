@@ -17,7 +17,8 @@ from hypothesis.stateful import (
 from seqindex.ingest import indexing
 from seqindex.ingest.add import add_array
 from seqindex.ingest.check import check
-from seqindex.ingest.maintenance import compact, remove, sources
+from seqindex.ingest.maintenance import compact, remove
+from seqindex.reader.listing import sources
 from seqindex.reports import AddError, CheckReport
 from seqindex.store import writer
 from seqindex.store.store import Store

@@ -64,7 +64,7 @@ def open(
 
 
 def _sharded(cluster: Cluster, manifest: Callable[[], Manifest]) -> ShardedIndex:
-    """It connects first, so that a wrong address leaves no folder behind."""
+    """Connect before reading the manifest, so that a wrong address leaves no folder behind."""
     from seqindex.index.cluster.dask_client import connected
     from seqindex.index.cluster.sharded_index import (
         ShardedIndex,  # It loads asyncio, which one index can do without.

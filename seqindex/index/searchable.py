@@ -50,7 +50,7 @@ class Searchable(ABC):
 
     @abstractmethod
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
-        """In the order in which they were added."""
+        """List the sources in the order in which they were added."""
 
     @abstractmethod
     def info(self) -> Info: ...
@@ -177,19 +177,34 @@ class Searchable(ABC):
 
         `stream` is a path, a binary stream, samples, or an iterable of blocks of samples at `rate`.
         """
-        features, least = self._default_features("monitor"), check_confidence(min_confidence)
+        features, threshold = self._default_features("monitor"), check_confidence(min_confidence)
         blocks, live = read_stream(stream, rate)
-        return monitor(features, partial(self._ask, where=where), blocks, live=live, min_confidence=least)
+        return monitor(features, partial(self._ask, where=where), blocks, live=live, min_confidence=threshold)
+
+    def repeats(
+        self, *, min_seconds: float | None = None, whole: bool = False, where: Metadata | None = None
+    ) -> list[Repeat]:
+        """Find what occurs more than once, the most aired first.
+
+        `whole` gives only sources that are duplicates of each other. `min_seconds` is otherwise 3.
+        """
+        self._default_features("repeats")
+        with self._reader(where) as reader:
+            return repeats(reader, min_seconds=min_seconds, whole=whole)
+
+    @abstractmethod
+    def _reader(self, where: Metadata | None = None) -> AbstractContextManager[IndexReader]:
+        """Open one reader of all the sources, for searching them against each other."""
 
     @abstractmethod
     def _ask(
         self,
-        question: ReaderTask[Answer],
+        task: ReaderTask[Answer],
         where: Metadata | None,
         reranker: Reranker | None = None,
         labels: str | None = None,
     ) -> Mapping[str, Answer]:
-        """The answer of every part. They all score with one model of `reranker`, learnt with `labels`."""
+        """Run a task in every part. All score with one model of `reranker`, learnt with `labels`."""
 
     def _find(self, clips: list[LoadedQuery], options: FindOptions, where: Metadata | None) -> list[Matches]:
         by_part = self._ask(lambda _, reader: find(clips, options, reader), where, options.reranker).values()
@@ -213,26 +228,8 @@ class Searchable(ABC):
         return self._features
 
 
-class Local(Searchable):
-    """Sources on this machine, which can be searched against each other."""
-
-    def repeats(
-        self, *, min_seconds: float | None = None, whole: bool = False, where: Metadata | None = None
-    ) -> list[Repeat]:
-        """What occurs more than once, the most aired first.
-
-        `whole` gives only sources that are duplicates of each other. `min_seconds` is otherwise 3.
-        """
-        self._default_features("repeats")
-        with self._reader(where) as reader:
-            return repeats(reader, min_seconds=min_seconds, whole=whole)
-
-    @abstractmethod
-    def _reader(self, where: Metadata | None = None) -> AbstractContextManager[IndexReader]: ...
-
-
 def _examples(query: Any) -> list[QueryLike]:
-    """A list of numbers is one example."""
+    """Return the examples in a query. A list of numbers is one example."""
     if isinstance(query, list | tuple) and not any(isinstance(each, float | int) for each in query[:1]):
         return list(query)
     return [query]

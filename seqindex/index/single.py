@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats
-from seqindex.index.searchable import Local
+from seqindex.index.searchable import Searchable
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.fit import fit_reranker
 from seqindex.ingest.merge import merge
-from seqindex.reader import IndexReader, open_reader
+from seqindex.reader import IndexReader, listing, open_reader
 from seqindex.reports import AddReport, Info, OnProgress, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
@@ -28,7 +28,7 @@ from seqindex.store.store import Store
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-class Index(Local):
+class Index(Searchable):
     """Sources in one folder, and searches over them. Get it from `create` or `open`."""
 
     def __init__(self, store: Store) -> None:
@@ -115,10 +115,10 @@ class Index(Local):
             return export.rerank_ids(reader, asked, ids, resolve(reranker), k=k, max_distance=max_distance)
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
-        return maintenance.sources(self._store, where)
+        return listing.sources(self._store, where)
 
     def info(self) -> Info:
-        return maintenance.info(self._store)
+        return listing.info(self._store)
 
     def remove(self, names: PathLike | Iterable[PathLike]) -> list[Source]:
         """Remove sources by name, path or folder: all of them, or none if one is not in the index."""
@@ -144,13 +144,13 @@ class Index(Local):
 
     def _ask(
         self,
-        question: ReaderTask[Answer],
+        task: ReaderTask[Answer],
         where: Metadata | None,
         reranker: Reranker | None = None,
         labels: str | None = None,
     ) -> dict[str, Answer]:
         with self._reader(where) as reader:
-            return {"": question("", reader)}
+            return {"": task("", reader)}
 
     @contextmanager
     def _reader(self, where: Metadata | None = None) -> Iterator[IndexReader]:

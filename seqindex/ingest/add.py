@@ -26,7 +26,7 @@ from seqindex.store.store import Store
 from seqindex.store.writer import writing
 
 _AHEAD_BYTES = 8 << 20
-"""How many frames of a file wait for their turn: about 80 minutes of the default ones."""
+"""How much of a file is analysed before its turn to be stored: about 80 minutes of default frames."""
 _LONG_FILE_BYTES = 32 << 20
 
 

@@ -1,4 +1,4 @@
-"""A source on its way in: its frames as they will be stored, read as they are needed."""
+"""Analysing a new source lazily into frames, encoded as they will be stored."""
 
 import hashlib
 from collections import deque
@@ -20,7 +20,7 @@ from seqindex.store.schema import Entry, FileSignature
 from seqindex.store.snapshot import tracks_of
 
 FrameBlock: TypeAlias = dict[str, NDArray[Any]]
-"""The same span of each track, encoded."""
+"""The encoded frames of one span, by the name of the track."""
 
 _HEAD_SAMPLES = 5 * SAMPLE_RATE
 UNSETTLED_SECONDS = 0.25
@@ -38,7 +38,7 @@ class AnalysedSource:
     ) -> None:
         self.name, self.rate, self.stamp = name, rate, stamp
         self.frames = 0
-        """How many have been made so far."""
+        """The number of frames made so far."""
         self.dims: dict[str, int] = {}
         self._blocks = iter(blocks)
         self._held: deque[FrameBlock] = deque()
@@ -46,7 +46,7 @@ class AnalysedSource:
         self._digests: dict[str, Any] = {}
 
     def read(self, frames: int) -> FrameBlock:
-        """The next frames: fewer at the end, and then an empty block."""
+        """Return the next frames. There are fewer at the end, and after that the block is empty."""
         blocks = []
         while frames and (self._held or self._make()):
             block = self._held.popleft()
@@ -80,11 +80,11 @@ class AnalysedSource:
         return self.frames / (self.rate or 1)
 
     def starts_like(self, entry: Entry) -> bool:
-        """Whether the first samples are those of `entry`, for one too short for its frames to tell."""
+        """Tell whether the first samples are those of an entry too short to be known by its frames."""
         return True
 
     def entry(self, id: int, metadata: dict[str, Any]) -> Entry:
-        """For when everything has been read."""
+        """Return the record to store. All frames must have been read."""
         content = hashlib.sha256(b"".join(self._digests[track].digest() for track in sorted(self.dims)))
         return Entry(
             id,

@@ -18,7 +18,7 @@ _MODELS = (encoding.MODEL, encoding.FITTED_MODEL, encoding.CORPUS_MODEL)
 
 
 def check(path: str | os.PathLike[str]) -> CheckReport:
-    """Damage is reported and not raised. No source is ever removed, and a sound index is not written to."""
+    """Verify an index and report any damage. No source is removed, and a healthy index is not written to."""
     try:
         if faults := Store.corrupt_pages(path):
             more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
@@ -53,7 +53,7 @@ def _damaged_sources(snapshot: Snapshot) -> Iterator[Failure]:
 
 
 def _derived_faults(snapshot: Snapshot) -> Iterator[tuple[str, SegmentFile | bytes]]:
-    """Each fault in words, with the segment or the key that it is in."""
+    """Describe each fault in derived data, and give the segment or the key that it is in."""
     get = snapshot.transaction.get
     for mapped in snapshot.commit.segments:
         key = encoding.key(encoding.SEGMENT, mapped.file.number)
@@ -77,14 +77,14 @@ def _rebuild(store: Store) -> tuple[str, ...]:
     with writing(store) as writer:
         with store.snapshot() as snapshot:
             faults, entries = list(_derived_faults(snapshot)), snapshot.commit.catalogue.entries
-        for _, place in faults:
-            if isinstance(place, SegmentFile):
-                writer.drop_segment(place)
-            elif place == encoding.FIT:
+        for _, where in faults:
+            if isinstance(where, SegmentFile):
+                writer.drop_segment(where)
+            elif where == encoding.FIT:
                 writer.set_fit(None)
-            elif place.startswith(encoding.NAME):
-                writer.put(place, entries[encoding.first_number(place)].name)
+            elif where.startswith(encoding.NAME):
+                writer.put(where, entries[encoding.first_number(where)].name)
             else:
-                writer.drop(place)
+                writer.drop(where)
         update_segments(writer, workers=cores(), thorough=True)
     return tuple(what for what, _ in faults)

@@ -29,11 +29,11 @@ def fit_reranker(store: Store, reranker: Reranker, *, progress: OnProgress | Non
                 for chunk in range(count)
             )
 
-        def fit(place: tuple[int, int]) -> tuple[str, bytes, Model | None]:
+        def fit(chunk: tuple[int, int]) -> tuple[str, bytes, Model | None]:
             with open_reader(store) as reader:
-                key = reader.chunk_model_key(reranker, *place)
-                model = None if reader.stores(key) else reader.chunk_model(reranker, *place)
-                return reader.source(place[0]).name, key, model
+                key = reader.chunk_model_key(reranker, *chunk)
+                model = None if reader.stores(key) else reader.chunk_model(reranker, *chunk)
+                return reader.source(chunk[0]).name, key, model
 
         total = int(counts.sum())
         for done, (name, key, model) in enumerate(ordered_map(fit, chunks, workers=cores()), 1):

@@ -26,7 +26,7 @@ class SourceTable:
         return name in self._changed
 
     def moved_from(self, trait: Hashable) -> Entry | None:
-        """An indexed file with this content digest or `signature`, whose name no longer leads to it."""
+        """Find an indexed file with this content digest or `signature` that is no longer at its path."""
         candidates = self._files_by_trait.get(trait)
         while candidates:  # Each is looked at once, however many copies arrive.
             entry = candidates.pop()
@@ -53,7 +53,7 @@ class SourceTable:
 
     @cached_property
     def _files_by_trait(self) -> dict[Hashable, list[Entry]]:
-        """With the oldest last."""
+        """List the files that have each content digest and each signature, with the oldest last."""
         files: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in reversed(self._before.values()):
             if entry.stamp:
@@ -67,7 +67,7 @@ _PROBE_BYTES = 4096
 
 
 def stamp_of(path: str, known: FileSignature | None) -> FileSignature | None:
-    """None for a pipe, and for what cannot be read. An untouched file, as `known` had it, is not opened."""
+    """Return a file's signature, or None for a pipe or an unreadable file. `known` saves opening it."""
     try:
         found = os.stat(path)  # noqa: PTH116 (names are kept as text)
         if not stat.S_ISREG(found.st_mode):
@@ -83,12 +83,12 @@ def stamp_of(path: str, known: FileSignature | None) -> FileSignature | None:
 
 
 def signature(stamp: FileSignature) -> tuple[int, int, bytes]:
-    """Equal for one file before and after it is renamed, or copied with its time."""
+    """Return the fields that a file keeps when it is renamed, or copied with its modification time."""
     return stamp.size, stamp.modified_ns, stamp.fingerprint
 
 
 def is_gone(entry: Entry) -> bool:
-    """Whether a file's name no longer leads to what was indexed."""
+    """Tell whether the file that was indexed is no longer at its path."""
     now = stamp_of(entry.name, entry.stamp)
     return not (now and entry.stamp and now.fingerprint == entry.stamp.fingerprint)
 

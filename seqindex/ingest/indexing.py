@@ -27,7 +27,7 @@ from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.store.writer import Writer
 
 FLUSH_CHUNKS = 12_000
-"""A long `add` settles this often."""
+"""A long `add` flushes new sources to segments after this many chunks."""
 MIN_FLUSH_CHUNKS = 128
 """Fewer are not worth a file: readers embed them in a few milliseconds."""
 
@@ -44,13 +44,13 @@ _CROWD = 8
 
 class _Flushed(NamedTuple):
     rows: int
-    """Those that are still current."""
-    whole: bool
+    """The number of rows whose sources are still current."""
+    all_current: bool
     mapped: MappedSegment
 
 
 def update_segments(writer: Writer, *, workers: int, thorough: bool = False) -> None:
-    """Refit if it is due, and seal new sources. `thorough` also merges all it can, and drops dead rows."""
+    """Refit if it is due, and flush new sources. `thorough` also merges all it can, and drops dead rows."""
     writer.commit()
     while True:
         before = writer.state
@@ -89,7 +89,7 @@ def _update_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: boo
 
 
 def _refit_is_due(writer: Writer, snapshot: Snapshot, fitted_frames: int, thorough: bool) -> bool:
-    """Often while that is cheap, then at each doubling, and at last only as part of a job as large."""
+    """Refit a small index often, a larger one when it doubles, and a huge one only in a job as large."""
     lengths, turnover = snapshot.commit.catalogue.lengths, writer.state.turnover
     chunks = (-(-lengths // snapshot.features.chunk_frames)).sum()
     if thorough and any(snapshot.transaction.scan(encoding.KEPT)):
@@ -102,7 +102,7 @@ def _refit_is_due(writer: Writer, snapshot: Snapshot, fitted_frames: int, thorou
 def _to_build(
     writer: Writer, snapshot: Snapshot, embedding: Embedding, thorough: bool
 ) -> Iterator[tuple[Ints, list[Segment]]]:
-    """For each new segment, the sources to embed and the shelves to absorb. What it replaces is dropped."""
+    """Yield the sources to embed and the segments to absorb for each new segment. Drop those replaced."""
     lengths = snapshot.commit.catalogue.lengths
     flushed, row_maps = [], []
     for mapped in snapshot.commit.segments:
@@ -138,17 +138,17 @@ def _to_build(
 
 
 def _to_merge(flushed: Sequence[_Flushed], fresh: int, thorough: bool) -> list[_Flushed]:
-    """The smallest segments, while each is not much larger than what it joins and the work stays bounded."""
+    """Choose the smallest segments to merge, while their sizes are alike and the work stays bounded."""
     ordered = sorted(flushed, key=lambda each: each.rows)
     crowded = sum(2 * each.rows < _MAX_ROWS for each in flushed) >= _CROWD
-    most = _MAX_ROWS if thorough or crowded else min(_MAX_ROWS, max(_QUICK_ROWS, 8 * fresh))
+    max_rows = _MAX_ROWS if thorough or crowded else min(_MAX_ROWS, max(_QUICK_ROWS, 8 * fresh))
     ratio = math.inf if thorough or crowded else 2
     chosen, rows = [], fresh
     for each in ordered:
-        if rows + each.rows > most or each.rows > max(_SMALL_ROWS, ratio * max(rows, 1)):
+        if rows + each.rows > max_rows or each.rows > max(_SMALL_ROWS, ratio * max(rows, 1)):
             break
         chosen.append(each)
         rows += each.rows
     if fresh or len(chosen) > 1:
         return chosen
-    return [each for each in ordered if thorough and not each.whole][:1]
+    return [each for each in ordered if thorough and not each.all_current][:1]

@@ -1,4 +1,4 @@
-"""Listing, removing and compacting."""
+"""Removing sources, and giving their space back."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -6,38 +6,11 @@ from collections.abc import Collection, Iterable
 from seqindex.base.threads import cores
 from seqindex.errors import InputError
 from seqindex.ingest.indexing import update_segments
-from seqindex.reader import open_reader
-from seqindex.reports import Info, Source
+from seqindex.reports import Source
 from seqindex.store import folder
-from seqindex.store.metadata import Metadata
 from seqindex.store.schema import Entry
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
-
-
-def sources(store: Store, where: Metadata | None = None) -> list[Source]:
-    with open_reader(store, where) as reader:
-        return [reader.source(id) for id in reader.ids.tolist()]
-
-
-def info(store: Store) -> Info:
-    with store.snapshot() as snapshot:
-        entries, state = snapshot.entries().values(), snapshot.commit.state
-    header = store.header
-    tracks = {
-        name: {**track, "dims": state.dims.get(name)} for name, track in header["settings"]["tracks"].items()
-    }
-    return Info(
-        path=str(store.path),
-        format=header["format"],
-        features=header["features"],
-        weights=header["weights"],
-        sources=len(entries),
-        hours=sum(entry.duration for entry in entries if entry.rate) / 3600,
-        frames=sum(entry.frames for entry in entries),
-        bytes=folder.size(store.path),
-        settings={**header["settings"], "tracks": tracks, "fit": state.fit, "segments": len(state.segments)},
-    )
 
 
 def remove(store: Store, names: Iterable[str | int | os.PathLike[str]]) -> list[Source]:
@@ -54,7 +27,7 @@ def remove(store: Store, names: Iterable[str | int | os.PathLike[str]]) -> list[
 
 
 def named(known: Collection[str], name: str | int | os.PathLike[str]) -> list[str]:
-    """The known names that a name, a path or a folder stands for."""
+    """Return the known names that a name, a path or a folder stands for."""
     text = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
     path = os.path.abspath(text)  # noqa: PTH100 (as `discover` names files)
     if text in known or path in known:

@@ -35,7 +35,7 @@ class _Copy(AnalysedSource):
 
 
 def _blocks(other: Store, entry: Entry) -> Iterator[FrameBlock]:
-    """A snapshot for each source, because a damaged page spoils the transaction that meets it."""
+    """Read a source in a snapshot of its own, because a damaged page spoils the whole transaction."""
     step, tracks = _STEP_CHUNKS * other.features.chunk_frames, tracks_of(other.features)
     try:
         with other.snapshot() as snapshot:

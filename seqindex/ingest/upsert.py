@@ -25,7 +25,7 @@ _STEP_CHUNKS = 64
 
 
 class Upserter:
-    """One call's sources, taken in order."""
+    """Stores the sources of one call in order, and reports what became of each."""
 
     def __init__(self, writer: Writer, *, replace: bool, workers: int, moves: bool = True) -> None:
         self.sources = SourceTable(writer)
@@ -43,7 +43,7 @@ class Upserter:
         self._on_step: Callable[[], object] = tuple
 
     def may_know(self, name: str, stamp: FileSignature | None) -> bool:
-        """Whether a file will probably be recognised without being decoded. Any thread may ask."""
+        """Tell whether a file will probably be recognised without being decoded. Any thread may ask."""
         if not stamp:
             return False
         old = self.sources.named(name)
@@ -52,7 +52,7 @@ class Upserter:
     def take(
         self, incoming: AnalysedSource, metadata: Metadata | None, on_step: Callable[[], object] = tuple
     ) -> None:
-        """A failure is noted for the report. `on_step` is called as a long source is read."""
+        """Store one source, or note its failure. `on_step` is called as a long source is read."""
         self._on_step = on_step
         self.failures.pop(incoming.name, None)
         try:
@@ -71,7 +71,7 @@ class Upserter:
             self._update_segments()
 
     def freed_names(self) -> list[str]:
-        """Names refused for holding other content, which has since turned up under a new name."""
+        """Return the refused names whose old content has since been found under another name."""
         freed = [name for name in self._refused if not self.sources.named(name)]
         self._refused = [name for name in self._refused if self.sources.named(name)]
         return freed
@@ -150,7 +150,7 @@ class Upserter:
     def _take_other(
         self, old: Entry, incoming: AnalysedSource, metadata: dict[str, Any], agreed: int, block: FrameBlock
     ) -> Outcome:
-        """Other content under a known name. Its first `agreed` frames were the same; then came `block`."""
+        """Store other content under a known name. `block` follows `agreed` frames that were the same."""
         if not incoming.frames:
             raise InputError(f"{old.name}: no sound to index; what the index holds under this name is kept")
         if not self._replace:
@@ -192,7 +192,7 @@ class Upserter:
             }
 
     def _agrees(self, block: FrameBlock, old: Entry, start: int, end: int) -> bool:
-        """Whether `block` begins with the stored frames. Those of sound may differ by rounding."""
+        """Tell whether `block` begins with the stored frames. Those of sound may differ by rounding."""
         if start == end:
             return True
         try:

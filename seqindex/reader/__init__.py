@@ -1,7 +1,8 @@
-"""An index as searches see it: sources, frames, nearest vectors and models, all of one moment."""
+"""An index as a search sees it: the sources, frames, nearest vectors and models of one commit."""
 
 from seqindex.reader.knn import Neighbours
-from seqindex.reader.reader import IndexReader, open_reader
+from seqindex.reader.reader import IndexReader
+from seqindex.reader.store_reader import StoreReader, open_reader
 from seqindex.store.snapshot import FrameSpan
 
-__all__ = ["FrameSpan", "IndexReader", "Neighbours", "open_reader"]
+__all__ = ["FrameSpan", "IndexReader", "Neighbours", "StoreReader", "open_reader"]

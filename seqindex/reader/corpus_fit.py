@@ -1,4 +1,4 @@
-"""Stored frames seen through one fit, the vectors made from them, and the making of a fit."""
+"""Fitting models to the corpus, and reading frames and vectors through such a fit."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -34,29 +34,24 @@ class FittedFrames:
         track = self.snapshot.features.tracks[role]
         return [self._decoded(track, chunk) for chunk in self.snapshot.sampled(track, self.fit)]
 
-    def scaled(self, track: Track, frames: Frames) -> Frames:
-        if (scaling := self.fit.scaling.get(track.name)) is None:
-            return frames
-        return np.asarray((frames - scaling[0]) / scaling[1])
-
     def block_frames(self, embedding: Embedding) -> int:
-        """How many to embed at once."""
+        """Return how many frames to embed at once."""
         track = self.snapshot.features.tracks[embedding.reads]
         return _BLOCK_VALUES // self.snapshot.commit.state.dims[track.name]
 
     def vectors(self, embedding: Embedding, ids: Ints) -> Iterator[Floats]:
-        """Short sources go together. A long one goes in blocks that overlap, so borders change nothing."""
+        """Embed sources. Short ones are batched, and a long one is cut into blocks that overlap."""
         role, model, hop = embedding.reads, self.fit.models[embedding.name], embedding.hop_frames
-        most, lengths = self.block_frames(embedding), self.snapshot.commit.catalogue.lengths
+        max_frames, lengths = self.block_frames(embedding), self.snapshot.commit.catalogue.lengths
         spans = [(id, 0, int(lengths[id])) for id in ids.tolist()]
-        for is_long, run in groupby(spans, lambda span: span[2] > most):
+        for is_long, run in groupby(spans, lambda span: span[2] > max_frames):
             if not is_long or hop is None:
                 own = list(run)
-                borders = np.cumsum([length for _, _, length in own[:-1]], dtype=np.int64)
-                yield embedding.embed(np.split(self.frames(role, own), borders), model)
+                offsets = np.cumsum([length for _, _, length in own[:-1]], dtype=np.int64)
+                yield embedding.embed(np.split(self.frames(role, own), offsets), model)
                 continue
             overlap = max(0, (embedding.span_frames or 0) - hop)
-            rows = max(most, 4 * overlap, hop) // hop
+            rows = max(max_frames, 4 * overlap, hop) // hop
             for id, _, length in run:
                 for start in range(0, length, rows * hop):
                     frames = self.frames(role, [(id, start, min(length, start + rows * hop + overlap))])
@@ -64,12 +59,12 @@ class FittedFrames:
 
     def _decoded(self, track: Track, stored: NDArray[Any]) -> Frames:
         # Stored bytes are read-only, and numba would compile every kernel again for those.
-        frames = self.scaled(track, track.decode(stored))
+        frames = standardised(track.decode(stored), self.fit.scaling.get(track.name))
         return frames if frames.flags.writeable else frames.copy()
 
 
 def fit_corpus_models(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -> CorpusFit:
-    """The same sources always give the same fit."""
+    """Fit the scaling and the embeddings. The same sources always give the same fit."""
     lengths, entries = snapshot.commit.catalogue.lengths, snapshot.entries()
     dims = max(snapshot.commit.state.dims.values(), default=1)
     sample = choose_chunks(lengths, snapshot.features.chunk_frames, dims)
@@ -78,8 +73,8 @@ def fit_corpus_models(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -
     fit = CorpusFit(identity, int(lengths.sum()), sample, {}, {})
     if not entries:
         return fit._replace(models={name: {} for name in embeddings})
-    standardised = [track for track in tracks_of(snapshot.features) if track.standardised]
-    unscaled = {track: np.concatenate(list(snapshot.sampled(track, fit))) for track in standardised}
+    tracks = [track for track in tracks_of(snapshot.features) if track.standardised]
+    unscaled = {track: np.concatenate(list(snapshot.sampled(track, fit))) for track in tracks}
     fit = fit._replace(
         scaling={track.name: scaling_of(track.decode(each)) for track, each in unscaled.items()}
     )
@@ -90,7 +85,7 @@ def fit_corpus_models(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -
 
 
 def choose_chunks(lengths: Ints, size: int, dims: int) -> Ints:
-    """Rows of (id, chunk), from `lengths` by id."""
+    """Draw a seeded sample of (id, chunk) rows from sources whose `lengths` are indexed by id."""
     counts = -(-lengths // size)
     ends = counts.cumsum()
     wanted = min(ends[-1], SAMPLE_CHUNKS, _SAMPLE_VALUES // (size * dims))
@@ -99,7 +94,12 @@ def choose_chunks(lengths: Ints, size: int, dims: int) -> Ints:
     return np.column_stack([ids, chosen - (ends - counts)[ids]]).astype(np.uint32)
 
 
+def standardised(frames: Frames, scaling: Floats | None) -> Frames:
+    return frames if scaling is None else np.asarray((frames - scaling[0]) / scaling[1])
+
+
 def scaling_of(frames: Frames) -> Floats:
+    """Return a row of means and a row of standard deviations. A constant dimension is left unscaled."""
     deviations = frames.std(0, dtype=np.float64)
     deviations[deviations <= 1e-6 * np.abs(frames).max(0)] = 1
     return np.array([frames.mean(0, dtype=np.float64), deviations], frames.dtype)

@@ -1,4 +1,4 @@
-"""Nearest vectors among the sources in scope, whether or not a writer has sealed them into a segment."""
+"""The nearest vectors among the sources in scope, whether or not they have been flushed to a segment."""
 
 import math
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ from seqindex.reader.corpus_fit import FittedFrames
 from seqindex.reader.segments import Segment, build_segment, count_rows, stored_segment, uncovered
 
 _SCANNED_ROWS = 2600
-"""How many rows of a lone segment a search at effort 1 compares with each vector.
+"""How many rows a search compares with each vector, in an index of one segment, at an `nprobe_scale` of 1.
 
-Several share this by the root of their size, which gives each about the same recall. So a larger archive
-gets less of it, and a search slows down gently: a true match has many windows, and needs only a few.
+Several segments share these by the square root of their size, which gives each about the same recall. A
+larger index has a smaller share scanned. That is enough, as a true match has many windows and needs few.
 """
 _NARROW_SHARE = 1 / 16
 _NARROW_CHUNKS = 8192
@@ -31,23 +31,23 @@ class Neighbours(NamedTuple):
     """Arrays of `(vectors, k)`, nearest first."""
 
     sources: Ints
-    """-1 where there are fewer than k."""
+    """The id of the source, or -1 where there are fewer than k neighbours."""
     start_frames: Ints
     distances: Floats
-    """Squared Euclidean."""
+    """Squared Euclidean distances."""
 
 
 @dataclass(frozen=True)
 class KnnSearcher:
-    """Shelves that hold each source in scope once, each with a bitmap of its rows unless all are wanted."""
+    """Segments that hold each source in scope once. A bitmap marks the rows in scope, unless all are."""
 
     segments: list[tuple[Segment, NDArray[np.uint8] | None]]
     rows: int
-    """Those in scope."""
+    """The number of rows in scope."""
 
     @classmethod
     def plan(cls, corpus: FittedFrames, embedding: Embedding, lengths: Ints) -> "KnnSearcher":
-        """`lengths` is by id, with 0 outside the scope."""
+        """Choose the segments to search. `lengths` is indexed by id, and is 0 outside the scope."""
         everything = corpus.snapshot.commit.catalogue.lengths
         narrow = min(_NARROW_SHARE * everything.sum(), _NARROW_CHUNKS * corpus.snapshot.features.chunk_frames)
         if not lengths.any():
@@ -100,12 +100,12 @@ def _all_segments(corpus: FittedFrames, embedding: Embedding) -> list[Segment]:
             )
         return stored + _unflushed_segments(corpus, embedding, rest)
 
-    return commit.cache.get(("shelves", embedding.name), gather)
+    return commit.cache.get(("segments", embedding.name), gather)
 
 
 def _unflushed_segments(corpus: FittedFrames, embedding: Embedding, lengths: Ints) -> list[Segment]:
-    """Shelves in memory for unsealed sources. Large ones outlive a commit, as an `add` makes many."""
-    held: list[Segment] = corpus.snapshot.commit.fit_cache.get(("loose", embedding.name), list)
+    """Build segments in memory for unflushed sources. Large ones are reused, as an `add` commits often."""
+    held: list[Segment] = corpus.snapshot.commit.fit_cache.get(("unflushed", embedding.name), list)
     large = _NARROW_CHUNKS // 8 * corpus.snapshot.features.chunk_frames
     segments: list[Segment] = []
     for segment in held[:_MAX_UNFLUSHED_SEGMENTS]:

@@ -17,7 +17,7 @@ from seqindex.store import encoding
 from seqindex.store.snapshot import MappedSegment, Snapshot
 
 _HELD_ROWS = 300_000
-"""A segment takes its vectors twice. More than this are made twice, and not kept in memory."""
+"""Building a segment takes two passes. More vectors than this are computed twice, to save memory."""
 
 
 def count_rows(embedding: Embedding, lengths: Ints) -> Ints:
@@ -26,7 +26,7 @@ def count_rows(embedding: Embedding, lengths: Ints) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class RowMap:
-    """Whole sources whose vectors follow one another, with the lengths that they had then."""
+    """The sources whose vectors fill a segment, in order, with their lengths when they were embedded."""
 
     embedding: Embedding
     ids: Ints
@@ -41,15 +41,15 @@ class RowMap:
         return np.asarray(self.counts.cumsum() - self.counts)
 
     def current(self, lengths: Ints) -> NDArray[np.bool_]:
-        """Which sources `lengths` (by id) still has. One that has grown is embedded again elsewhere."""
+        """Tell which sources still have the same length. One that has grown is embedded again elsewhere."""
         return np.equal(lengths.take(self.ids, mode="clip"), self.lengths) & (self.ids < len(lengths))
 
     def locate(self, rows: Ints) -> tuple[Ints, Ints]:
-        """The source and the first frame of each row, and source -1 for row -1."""
-        places = self.first_rows.searchsorted(rows, side="right") - 1
-        frames = (rows - self.first_rows[places]) * (self.embedding.hop_frames or 0)
+        """Return the source and the first frame of each row. Row -1 has source -1."""
+        positions = self.first_rows.searchsorted(rows, side="right") - 1
+        frames = (rows - self.first_rows[positions]) * (self.embedding.hop_frames or 0)
         missing = rows < 0
-        return np.where(missing, -1, self.ids[places]), np.where(missing, 0, frames)
+        return np.where(missing, -1, self.ids[positions]), np.where(missing, 0, frames)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,19 +60,19 @@ class Segment:
 
 def stored_row_map(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> RowMap:
     key = encoding.key(encoding.SEGMENT, mapped.file.number)
-    return mapped.cache.get("coverage", lambda: RowMap(embedding, *snapshot.record(key)))
+    return mapped.cache.get("row map", lambda: RowMap(embedding, *snapshot.record(key)))
 
 
 def stored_segment(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> Segment | None:
-    """None where the file is missing or damaged, which Faiss must never get to see."""
+    """Load a segment, or return None if its file is missing or damaged, which could crash Faiss."""
     if (data := mapped.data) is None or not mapped.intact:
         return None
     row_map = stored_row_map(snapshot, embedding, mapped)
-    return mapped.cache.get("shelf", lambda: Segment(row_map, FaissIndex.load(data)))
+    return mapped.cache.get("segment", lambda: Segment(row_map, FaissIndex.load(data)))
 
 
 def uncovered(lengths: Ints, row_maps: Sequence[RowMap]) -> Ints:
-    """`lengths` (by id), with 0 for the sources that have their vectors."""
+    """Return a copy of `lengths` that is 0 for each source that one of the segments holds."""
     rest = lengths.copy()
     for row_map in row_maps:
         rest[row_map.ids[row_map.current(lengths)]] = 0
@@ -87,7 +87,7 @@ def build_segment(
     *,
     workers: int = 1,
 ) -> Segment:
-    """A shelf of what is still current on the `absorbed` ones, and of the sources `ids`, embedded now."""
+    """Embed the sources `ids`, and index them with the current rows of the `absorbed` segments."""
     lengths = corpus.snapshot.commit.catalogue.lengths
     kept = [(segment, segment.row_map.current(lengths)) for segment in absorbed]
     all_ids = np.concatenate([*(segment.row_map.ids[current] for segment, current in kept), ids])
@@ -114,6 +114,6 @@ def build_segment(
 
 
 def grouped(ids: Ints, sizes: Ints, about: int) -> list[Ints]:
-    """Runs of `ids` whose `sizes` add up to about that much, or to one size where that is more."""
+    """Split `ids` into runs whose `sizes` add up to `about`. A larger source is never split."""
     runs = (sizes.cumsum() - sizes) // about
     return np.split(ids, np.flatnonzero(np.diff(runs)) + 1) if len(ids) else []

@@ -1,4 +1,4 @@
-"""How a search is put to an archive that may lie in several parts."""
+"""How a search reaches an index that may lie in several parts."""
 
 from collections.abc import Callable, Mapping
 from typing import Protocol, TypeAlias, TypeVar
@@ -7,9 +7,9 @@ from seqindex.reader import IndexReader
 
 Answer = TypeVar("Answer")
 ReaderTask: TypeAlias = Callable[[str, IndexReader], Answer]
-"""Takes the name of a part, and its archive. A copy of it may run on another machine."""
+"""It is called with the name and the reader of a part. A copy of it may run on another machine."""
 
 
 class FanOut(Protocol):
-    def __call__(self, question: ReaderTask[Answer], /) -> Mapping[str, Answer]:
-        """The answer of every part as it is now, by name."""
+    def __call__(self, task: ReaderTask[Answer], /) -> Mapping[str, Answer]:
+        """Run the task in every part, and return the answers by the name of the part."""

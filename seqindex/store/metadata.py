@@ -1,4 +1,4 @@
-"""What may be said about a source, and how a filter matches it."""
+"""Checking the metadata of a source, and matching it against a filter."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
@@ -12,7 +12,7 @@ from seqindex.store.encoding import encode
 
 Metadata: TypeAlias = Mapping[str, Any]
 Filter: TypeAlias = frozenset[tuple[str, frozenset[Hashable]]]
-"""Keys, each with the terms of which a source must have one."""
+"""For each key, a source must have one of the terms that are listed with it."""
 
 _DEPTH = 32
 
@@ -25,7 +25,7 @@ def check_metadata(metadata: Metadata | None) -> None:
 
 
 def updated(old: Metadata, new: Metadata | None) -> dict[str, Any]:
-    """`old` with the keys of `new`, where None drops a key."""
+    """Return `old` updated with the keys of `new`. A value of None drops its key."""
     merged = {**old, **_plain(new or {}, "metadata", _DEPTH)}
     merged = {key: value for key, value in merged.items() if value is not None}
     _check_size(merged, InputError)
@@ -37,8 +37,8 @@ def _check_size(metadata: Metadata, error: type[SeqindexError]) -> None:
     limits.refuse_past(limits.METADATA_BYTES, len(encode(metadata)), what, advice, error=error)
 
 
-def _plain(value: Any, place: str, depth: int) -> Any:
-    """The value as JSON would hold it."""
+def _plain(value: Any, label: str, depth: int) -> Any:
+    """Return the value as JSON would hold it."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or isinstance(value, str | float):
@@ -46,17 +46,17 @@ def _plain(value: Any, place: str, depth: int) -> Any:
     if isinstance(value, int) and -(2**63) <= value < 2**64:
         return value
     if depth and isinstance(value, list | tuple):
-        return [_plain(item, place, depth - 1) for item in value]
+        return [_plain(item, label, depth - 1) for item in value]
     if depth and isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: _plain(item, f"{place}[{key!r}]", depth - 1) for key, item in value.items()}
+        return {key: _plain(item, f"{label}[{key!r}]", depth - 1) for key, item in value.items()}
     raise UsageError(
-        f"{place[:200]} holds a {type(value).__name__} that cannot be stored; expected text, 64-bit numbers "
+        f"{label[:200]} holds a {type(value).__name__} that cannot be stored; expected text, 64-bit numbers "
         f"and booleans, in lists and in dicts with text keys, at most {_DEPTH} deep"
     )
 
 
 def stored_terms(value: Any) -> Iterator[Hashable]:
-    """The terms under which a stored value is found. A list is found by each of its items."""
+    """Yield the terms under which a stored value is found. A list is found by each of its items."""
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, bool):
             yield from (str(item), str(item).lower())

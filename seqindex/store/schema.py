@@ -12,7 +12,7 @@ from seqindex.reports import Source
 
 
 class FileSignature(NamedTuple):
-    """What tells, without decoding it, that a file is the one that was indexed."""
+    """The facts that show, without decoding it, that a file is the one that was indexed."""
 
     size: int
     modified_ns: int
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     content: bytes = b""
     """A digest of the stored frames."""
     head_checksum: Sequence[int] | None = None
-    """For sound: a number of samples from the start, and their checksum."""
+    """For audio, this holds a count of samples from the start, and their checksum."""
     stamp: FileSignature | None = None
 
     @classmethod
@@ -64,7 +64,7 @@ class State(NamedTuple):
     next_id: int = 1
     sources: int = 0
     dims: Mapping[str, int] = {}
-    """Of each track, once there is a source."""
+    """The width of each track. It is known once there has been a source."""
     pending: int | None = None
     """The id under which chunks may lie that no entry accounts for yet."""
     changes: int = 0
@@ -88,10 +88,10 @@ class CorpusFit(NamedTuple):
 
     identity: str
     frames: int
-    """The size of the corpus at the time."""
+    """The size of the corpus when it was fitted."""
     sample: Ints
-    """Rows of (id, chunk)."""
+    """The chunks that it was fitted to, as rows of (id, chunk)."""
     scaling: Mapping[str, Floats]
     """For each standardised track, a row of means and a row of deviations."""
     models: Mapping[str, Model]
-    """By embedding."""
+    """The model of each embedding, by its name."""

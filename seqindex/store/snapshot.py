@@ -27,7 +27,7 @@ _CHECKSUM_BLOCK = 1 << 24
 
 
 def tracks_of(features: Features) -> list[Track]:
-    """The distinct tracks, in the order that numbers them in keys."""
+    """Return the distinct tracks, in the order that numbers them in keys."""
     return sorted(set(features.tracks.values()), key=lambda track: track.name)
 
 
@@ -74,7 +74,7 @@ class CommitCache:
     catalogue: Catalogue
     segments: list[MappedSegment]
     fit_cache: LruCache
-    """For what holds until the next refit."""
+    """This cache is handed from commit to commit until the next refit."""
     cache: LruCache = field(default_factory=lambda: LruCache(32))
 
     @classmethod
@@ -107,7 +107,7 @@ class Snapshot:
         return encoding.unpack(key, self.transaction.get(key))
 
     def entries(self) -> dict[int, Entry]:
-        """Every source by id. An answer without some of them would be wrong, so damage is an error."""
+        """Return every source by its id. Damage is an error, as an answer without some would be wrong."""
         entries = self.commit.catalogue.entries
         if lost := self.commit.state.sources - len(entries):
             raise DamagedIndexError(
@@ -121,7 +121,7 @@ class Snapshot:
         return self.commit.fit_cache.get("fit", lambda: CorpusFit(*self.record(encoding.FIT)))
 
     def stored(self, track: Track, spans: Iterable[FrameSpan]) -> NDArray[Any]:
-        """The frames of spans as they are stored, end to end and read-only. Each lies inside its source."""
+        """Return the encoded frames of spans, end to end and read-only. Each must lie inside its source."""
         size, number, get = self.features.chunk_frames, self.track_numbers[track.name], self.transaction.get
         frame_bytes = self.commit.state.dims[track.name] * np.dtype(track.dtype).itemsize
         parts = []
@@ -139,7 +139,7 @@ class Snapshot:
         return self._shaped(track, b"".join(parts))
 
     def sampled(self, track: Track, fit: CorpusFit) -> Iterator[NDArray[Any]]:
-        """The chunks of the fit's sample, as they were when it was made."""
+        """Yield the chunks of the fit's sample, as they were when it was made."""
         size, lengths = self.features.chunk_frames, self.commit.catalogue.lengths
         for id, chunk in fit.sample.tolist():
             kept = encoding.key(encoding.KEPT, id, self.track_numbers[track.name], chunk)
@@ -155,7 +155,7 @@ class Snapshot:
         return all(encoding.intact(key, self.transaction.get(key)) for key in keys)
 
     def unreadable(self) -> dict[int, str]:
-        """The names of the sources whose entries are damaged, from their second copies."""
+        """Return the names of the sources whose entries are damaged, read from their spare copies."""
         entries = self.commit.catalogue.entries
         if len(entries) == self.commit.state.sources:
             return {}

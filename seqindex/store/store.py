@@ -38,7 +38,7 @@ class Store:
     def create(
         cls, path: str | os.PathLike[str], features: str | None = None, *, exist_ok: bool = False
     ) -> "Store":
-        """With `exist_ok`, an index that is already there is opened, if it has these features."""
+        """Create an index. With `exist_ok`, open one that is already there if it has these features."""
         path = Path(path).absolute()
         if not (exist_ok and _holds_index(path)):
             records = _first_records("default" if features is None else features)
@@ -67,7 +67,7 @@ class Store:
 
     @staticmethod
     def corrupt_pages(path: str | os.PathLike[str]) -> list[str]:
-        """What is wrong with LMDB's own pages. It reads no record, so it is safe on any file."""
+        """List the faults in LMDB's own pages. This reads no record, so it is safe on any file."""
         with closing(Database.acquire(_existing(path))) as database:
             return database.corrupt_pages()
 
@@ -146,7 +146,7 @@ def _existing(path: str | os.PathLike[str]) -> Path:
 
 
 def _holds_index(path: Path) -> bool:
-    """Whether there is an index here, or the remains of one."""
+    """Tell whether there is an index here, or the remains of one."""
     with folder.explained("open", path):
         return any((path / name).exists() for name in (folder.DATA, folder.READERS, folder.WRITER))
 

@@ -47,7 +47,7 @@ def _delete_strays(store: Store) -> None:
 
 
 class Writer:
-    """Nothing is seen by snapshots, the writer's own included, before `commit`."""
+    """Buffers changes. No snapshot sees them before `commit`, not even the writer's own."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -57,7 +57,7 @@ class Writer:
         pending = entries.get(self.state.pending or 0)
         self._pending_from = -(-pending.frames // store.features.chunk_frames) if pending else 0
         self.frames = 0
-        """How many this writer has added and removed."""
+        """The number of frames that this writer has added and removed."""
         self._changes: list[Put | Drop] = []
         self._changed_ids: list[int] = []
         self._bytes, self._since = 0, time.monotonic()
@@ -71,7 +71,7 @@ class Writer:
         self._changes.append(Drop(prefix))
 
     def put_chunks(self, id: int, first_chunk: int, stored: Mapping[str, NDArray[Any]]) -> None:
-        """Frames by track. Those past the end of the published source stay unseen until `publish`."""
+        """Store frames, given by track. Those past the source's end stay unseen until `publish`."""
         if self.state.pending != id:
             self.state, self._pending_from = self.state._replace(pending=id), first_chunk
         size = self.store.features.chunk_frames
@@ -116,7 +116,7 @@ class Writer:
         )
 
     def retire_chunks(self, id: int, first_chunk: int) -> None:
-        """Before chunks change or go: drop their models, and keep a copy of those in the fit's sample."""
+        """Drop the models of chunks that will change or go, and keep copies of any in the fit's sample."""
         for kind in (encoding.MODEL, encoding.FITTED_MODEL):
             self._changes.append(Drop(encoding.key(kind, id), encoding.key(kind, id, first_chunk)))
         with self.store.snapshot() as snapshot:
@@ -145,7 +145,7 @@ class Writer:
         self.state = self.state._replace(fit=fit and fit.identity, turnover=0)
 
     def add_segment(self, embedding: str, ids: Ints, lengths: Ints, save: Callable[[BinaryIO], None]) -> None:
-        """The file is on disk before the commit that lists it."""
+        """Write a segment's file, so that it is on disk before the commit that lists it."""
         number = self.state.next_segment
         path = folder.segment_path(self.store.path, number)
         with folder.explained("write to", self.store.path):
@@ -183,7 +183,7 @@ class Writer:
         self.roll_back()
 
     def roll_back(self) -> None:
-        """Forget all since the last commit."""
+        """Forget every change since the last commit."""
         self.state, self._changes, self._changed_ids = self._committed, [], []
         self._bytes, self._since = 0, time.monotonic()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from seqindex.base.discovery import source_name
 from seqindex.errors import UsageError
@@ -19,6 +19,7 @@ from seqindex.index.union.global_reader import Member
 from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array
+from seqindex.reader import listing
 from seqindex.reports import AddReport, Info, OnProgress, Source
 from seqindex.results import Match
 from seqindex.search.fanout import Answer
@@ -110,11 +111,14 @@ class ShardedIndex(PartitionedIndex):
         return names
 
     def info(self) -> Info:
-        return self._summed(maintenance.info(self._manifest.template), str(self.path), "shards")
+        return self._summed(listing.info(self._manifest.template), str(self.path), "shards")
 
     def _build(self, files: Sequence[worker.File], add: Add, progress: OnProgress | None) -> AddReport:
         with self._manifest.writing():
             return Build(self._manifest, self._shards, add, progress).run(files)
+
+    def _reader(self, where: Metadata | None = None) -> NoReturn:
+        raise UsageError("repeats cannot run on a cluster: open the shards' folders as a union instead")
 
     def _part_stats(self) -> dict[str, PartStats]:
         return self._shards.part_stats()

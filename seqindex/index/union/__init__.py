@@ -1,1 +1,1 @@
-"""Several indexes searched as one: each part answers alone, by the standards of the whole."""
+"""Several indexes searched as one: each part answers alone, with statistics that all share."""

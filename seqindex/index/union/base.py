@@ -1,26 +1,23 @@
-"""What a union of local indexes and a sharded index share: asking every part, and adding up."""
+"""What a union of local indexes and a sharded index share: asking every part, and merging the answers."""
 
-import heapq
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, islice
 from typing import TypeAlias
 
 from seqindex.base.threads import serial_blas
 from seqindex.index.searchable import Searchable
 from seqindex.index.union.global_reader import GlobalReader, Member, SourceGoneError
+from seqindex.index.union.merging import merge_matches
 from seqindex.index.union.part_reader import GlobalStats, PartStats, open_part_reader
-from seqindex.ingest import maintenance
-from seqindex.reader import IndexReader
+from seqindex.reader import listing
 from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
-from seqindex.results import Effort, Match, Matches
+from seqindex.results import Match, Matches
 from seqindex.search.fanout import Answer, ReaderTask
-from seqindex.search.nearest.matches import wanted
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
 
@@ -28,32 +25,32 @@ StoreTask: TypeAlias = Callable[[Store], Answer]
 
 
 class PartitionedIndex(Searchable):
-    """Sources that lie in several ordinary indexes, the parts."""
+    """An index whose sources lie in several ordinary indexes, which are called its parts."""
 
     _global_reader: GlobalReader | None = None
 
     @abstractmethod
     def _part_stats(self) -> dict[str, PartStats]:
-        """Of every part, by name. This fails if one cannot be reached."""
+        """Return the statistics of every part by its name. This fails if one cannot be reached."""
 
     @abstractmethod
     def _run(self, jobs: Mapping[str, StoreTask[Answer]]) -> dict[str, Answer]:
-        """Give each named part its job, where it lies."""
+        """Run each job on the store of the part that it is keyed by, on the machine that holds it."""
 
     @abstractmethod
     def _ids(self, members: list[Member]) -> list[int]:
-        """The ids that sources have in the whole, which ascend in the order of adding."""
+        """Return the ids that sources have across all parts. They ascend in the order of adding."""
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
-        found = self._run(dict.fromkeys(self._part_stats(), partial(maintenance.sources, where=where)))
+        found = self._run(dict.fromkeys(self._part_stats(), partial(listing.sources, where=where)))
         return self._renumbered(found)
 
     def _renumbered(self, sources: Mapping[str, list[Source]]) -> list[Source]:
         return [replace(member.source, id=id) for id, member in self._ordered(sources)]
 
     def _summed(self, blank: Info, path: str, noun: str) -> Info:
-        """`blank` stands in for the settings when there is no part."""
-        infos = self._run(dict.fromkeys(self._part_stats(), maintenance.info))
+        """Add up the parts' `info`. `blank` gives the settings when there is no part."""
+        infos = self._run(dict.fromkeys(self._part_stats(), listing.info))
         largest = max(infos.values(), key=lambda info: info.frames, default=blank)
         settings = {key: value for key, value in largest.settings.items() if key not in ("fit", "segments")}
         parts = {
@@ -72,7 +69,7 @@ class PartitionedIndex(Searchable):
 
     def _ask(
         self,
-        question: ReaderTask[Answer],
+        task: ReaderTask[Answer],
         where: Metadata | None,
         reranker: Reranker | None = None,
         labels: str | None = None,
@@ -82,45 +79,39 @@ class PartitionedIndex(Searchable):
                 part_stats = self._part_stats()
                 global_stats = self._global_stats(part_stats, reranker, labels)
                 break
-        return self._look({part: partial(question, part) for part in part_stats}, global_stats, where)
+        return self._fan_out(part_stats, global_stats, task, where)
 
     def _global_stats(
         self, part_stats: dict[str, PartStats], reranker: Reranker | None, labels: str | None
     ) -> GlobalStats:
+        unfitted = GlobalStats(sum(stats.frames for stats in part_stats.values()))
         standardised = any(track.standardised for track in self._features.tracks.values())
         if not (standardised or labels is not None or (reranker and reranker.fits_corpus)):
-            return GlobalStats(sum(stats.frames for stats in part_stats.values()))
-        whole = self._global_reader
-        if whole is None or whole.part_stats != part_stats:
-            found = self._run(dict.fromkeys(part_stats, maintenance.sources))
+            return unfitted
+        reader = self._global_reader
+        if reader is None or reader.part_stats != part_stats:
+            found = self._run(dict.fromkeys(part_stats, listing.sources))
             members = [member for _, member in self._ordered(found)]
-            self._global_reader = whole = GlobalReader(self._features, part_stats, members, self._look)
+            fan_out = partial(self._fan_out, part_stats, unfitted)
+            self._global_reader = reader = GlobalReader(self._features, part_stats, members, fan_out)
         with serial_blas():
-            return whole.global_stats(reranker, labels)
+            return reader.global_stats(reranker, labels)
 
     def _ranks(self, matches: Sequence[Match]) -> list[int]:
-        """These break a tie as one index would, for the source added first. Then the first part wins."""
+        """Return numbers that break ties as one index would, in favour of the source added first."""
         return [0] * len(matches)
 
     def _merged(self, answers: Sequence[Matches], k: int | None, max_distance: MaxDistance) -> Matches:
-        if len(answers) == 1:
-            return answers[0]
+        return merge_matches(answers, self._ranks, k, max_distance)
 
-        calibrated = any(found and found[0].confidence is not None for found in answers)
-        ranked = (zip(found, self._ranks(found), strict=True) for found in answers)
-        ordered = heapq.merge(
-            *ranked, key=lambda pair: (-(pair[0].confidence or 0), pair[0].distance, pair[1])
-        )
-        best = islice(_once(match for match, _ in ordered), k if calibrated else wanted(k, max_distance))
-        return Matches(best, sum((found.effort for found in answers), Effort()))
-
-    def _look(
+    def _fan_out(
         self,
-        jobs: Mapping[str, Callable[[IndexReader], Answer]],
-        global_stats: GlobalStats,
+        parts: Iterable[str],
+        stats: GlobalStats,
+        task: ReaderTask[Answer],
         where: Metadata | None = None,
     ) -> dict[str, Answer]:
-        return self._run({part: partial(_in_part, job, where, global_stats) for part, job in jobs.items()})
+        return self._run({part: partial(_in_part, task, part, where, stats) for part in parts})
 
     def _ordered(self, sources: Mapping[str, list[Source]]) -> list[tuple[int, Member]]:
         members = [Member(part, source) for part, own in sources.items() for source in own]
@@ -128,12 +119,7 @@ class PartitionedIndex(Searchable):
 
 
 def _in_part(
-    job: Callable[[IndexReader], Answer], where: Metadata | None, global_stats: GlobalStats, store: Store
+    task: ReaderTask[Answer], part: str, where: Metadata | None, stats: GlobalStats, store: Store
 ) -> Answer:
-    with open_part_reader(store, where, global_stats) as reader:
-        return job(reader)
-
-
-def _once(matches: Iterable[Match]) -> Iterator[Match]:
-    """Indexes that overlap hold some sources twice, and equal matches come one after the other."""
-    return (match for match, _ in groupby(matches))
+    with open_part_reader(store, where, stats) as reader:
+        return task(part, reader)

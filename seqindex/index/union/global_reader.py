@@ -1,10 +1,10 @@
-"""The parts as one archive, which fetches from them. It is fitted as one index of them would be."""
+"""One reader of all the parts, whose corpus fit is the one that a merged index would have."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,26 +14,19 @@ from seqindex.errors import StoreError
 from seqindex.features.base import Features, Role
 from seqindex.index.union.part_reader import GlobalStats, PartStats
 from seqindex.reader import FrameSpan, IndexReader, Neighbours
-from seqindex.reader.corpus_fit import choose_chunks, scaling_of
+from seqindex.reader.corpus_fit import choose_chunks, scaling_of, standardised
 from seqindex.reader.knn import nearest_of
 from seqindex.reports import Source
-from seqindex.reranking.contract import Context, Reranker
-from seqindex.search.fanout import Answer
+from seqindex.reranking.contract import Reranker
+from seqindex.search.fanout import FanOut
 from seqindex.search.similarity.labels import labelled_model
 from seqindex.store import encoding
-
-
-class Look(Protocol):
-    def __call__(
-        self, jobs: Mapping[str, Callable[[IndexReader], Answer]], global_stats: GlobalStats, /
-    ) -> dict[str, Answer]:
-        """Give each named part its job."""
 
 
 class Member(NamedTuple):
     part: str
     source: Source
-    """With the id that it has in its part."""
+    """Its id is the one that it has in its part."""
 
 
 class SourceGoneError(StoreError):
@@ -41,12 +34,21 @@ class SourceGoneError(StoreError):
 
 
 class GlobalReader(IndexReader):
-    """Ids count the `members` from 1. It serves fitting, and searches by embeddings that are not fitted."""
+    """It fetches frames from the parts through `fan_out`, whose readers must leave them unscaled.
+
+    Its ids count the `members` from 1. Each part fits its own embeddings, so only those that need no fit
+    can be searched across parts.
+    """
 
     def __init__(
-        self, features: Features, part_stats: Mapping[str, PartStats], members: Sequence[Member], look: Look
+        self,
+        features: Features,
+        part_stats: Mapping[str, PartStats],
+        members: Sequence[Member],
+        fan_out: FanOut,
     ) -> None:
-        self.features, self.part_stats, self._members, self._look = features, part_stats, members, look
+        self.features, self.part_stats, self._members = features, part_stats, members
+        self._fan_out = fan_out
         self.ids = np.arange(1, len(members) + 1)
         self.lengths = np.array([member.source.frames for member in members], np.int64)
         self.total_frames = sum(stats.frames for stats in part_stats.values())
@@ -77,14 +79,19 @@ class GlobalReader(IndexReader):
     def length(self, id: int) -> int:
         return self.source(id).frames
 
-    def frames(self, role: Role, id: int, start: int = 0, end: int | None = None) -> Frames:
-        return self.spans(role, [(id, start, self.length(id) if end is None else end)])[0]
-
-    def joined(self, role: Role, spans: Iterable[FrameSpan]) -> Frames:
-        return np.concatenate(self.spans(role, spans))
+    def dims(self, role: Role) -> int | None:
+        name = self.features.tracks[role].name
+        return next((stats.dims[name] for stats in self.part_stats.values() if stats.dims), None)
 
     def spans(self, role: Role, spans: Iterable[FrameSpan]) -> list[Frames]:
-        return self._fetch(role, spans, self._scaling)
+        return [self.scale_for_scoring(role, frames) for frames in self._fetch(role, spans)]
+
+    def scale_for_scoring(self, role: Role, frames: Frames) -> Frames:
+        return standardised(frames, self._scaling.get(self.features.tracks[role].name))
+
+    def embedding_model(self, name: str) -> Model:
+        assert not self.embeddings[name].fitted
+        return {}
 
     @cached_property
     def fit(self) -> str:
@@ -93,25 +100,16 @@ class GlobalReader(IndexReader):
 
     def neighbours(self, name: str, vectors: Floats, k: int, *, nprobe_scale: float = 1) -> Neighbours:
         assert not self.embeddings[name].fitted
-        jobs = dict.fromkeys(
-            self._ids_by_part, lambda part: part.neighbours(name, vectors, k, nprobe_scale=nprobe_scale)
-        )
+        answers = self._fan_out(lambda _, part: part.neighbours(name, vectors, k, nprobe_scale=nprobe_scale))
         found = []
-        for part, (sources, frames, distances) in self._look(jobs, GlobalStats(self.total_frames)).items():
-            ids = self._ids_by_part[part].take(sources, mode="clip")
+        for part, global_ids in self._ids_by_part.items():
+            sources, frames, distances = answers[part]
+            ids = global_ids.take(sources, mode="clip")
             found.append(Neighbours(ids, frames, np.where(ids < 0, np.inf, distances)))
         return nearest_of(found, k)
 
     def sample(self, role: Role) -> list[Frames]:
         return self._fit_cache.get(("sample", role), lambda: self.spans(role, self._sampled))
-
-    def corpus_model(self, reranker: Reranker) -> Model:
-        if not reranker.fits_corpus or not self._members:
-            return {}
-        context = Context(features=self.features.name)
-        return self._fit_cache.get(
-            reranker.model_key, lambda: reranker.fit_corpus(self.sample(reranker.reads), context)
-        )
 
     @cached_property
     def _sampled(self) -> list[FrameSpan]:
@@ -124,33 +122,32 @@ class GlobalReader(IndexReader):
     def _scaling(self) -> dict[str, Floats]:
         roles = {track.name: role for role, track in self.features.tracks.items() if track.standardised}
         return {
-            name: scaling_of(np.concatenate(self._fetch(role, self._sampled, {})))
+            name: scaling_of(np.concatenate(self._fetch(role, self._sampled)))
             for name, role in (roles.items() if self._members else ())
         }
 
     @cached_property
     def _ids_by_part(self) -> dict[str, Ints]:
-        """Indexed by a part's own ids. It is -1 at both ends, and for what is no member."""
+        """Map each part's own ids to ours. A map is -1 at both ends, and for sources that are no members."""
         ids: dict[str, dict[int, int]] = defaultdict(dict)
         for id, (part, source) in enumerate(self._members, 1):
             ids[part][source.id] = id
         return {part: np.array([own.get(id, -1) for id in range(max(own) + 2)]) for part, own in ids.items()}
 
-    def _fetch(self, role: Role, spans: Iterable[FrameSpan], scaling: Mapping[str, Floats]) -> list[Frames]:
-        """One request to each part that holds any of the spans."""
+    def _fetch(self, role: Role, spans: Iterable[FrameSpan]) -> list[Frames]:
+        """Fetch unscaled frames, with one request to each part."""
         order, wanted = [], defaultdict(list)
         for id, start, end in spans:
             part, source = self._members[id - 1]
             order.append(part)
             wanted[part].append((source.id, start, end))
-        jobs = {part: partial(_read, role, own) for part, own in wanted.items()}
-        found = self._look(jobs, GlobalStats(self.total_frames, scaling=scaling))
+        found = self._fan_out(partial(_read, role, wanted))
         queues = {part: iter(frames) for part, frames in found.items()}
         return [next(queues[part]) for part in order]
 
 
-def _read(role: Role, spans: Sequence[FrameSpan], part: IndexReader) -> list[Frames]:
+def _read(role: Role, spans: Mapping[str, list[FrameSpan]], part: str, reader: IndexReader) -> list[Frames]:
     try:
-        return part.spans(role, spans)
+        return reader.spans(role, spans.get(part, ()))
     except KeyError:
         raise SourceGoneError("sources were removed during the search: search again") from None

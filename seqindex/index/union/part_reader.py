@@ -12,7 +12,7 @@ from seqindex.base.lru import Value
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.base import Role
-from seqindex.reader import IndexReader, Neighbours
+from seqindex.reader import Neighbours, StoreReader
 from seqindex.reader.corpus_fit import FittedFrames
 from seqindex.reranking.contract import Reranker
 from seqindex.store.metadata import Metadata
@@ -23,7 +23,7 @@ from seqindex.store.store import Store
 
 @dataclass(frozen=True)
 class PartStats:
-    """What the whole must know about a part before each search."""
+    """What must be known about each part before a search."""
 
     frames: int
     changes: int
@@ -45,15 +45,15 @@ class GlobalStats:
     fit: str = ""
     scaling: Mapping[str, Floats] = field(default_factory=dict)
     models: Mapping[Hashable, Any] = field(default_factory=dict)
-    """Corpus models by `model_key`, and what the whole was asked to `cached`."""
+    """Corpus models by their `model_key`, and the values that the global reader has cached."""
 
 
-class PartReader(IndexReader):
-    """It scores by the fit of the whole. Its prefilter only proposes, and keeps the part's own fit."""
+class PartReader(StoreReader):
+    """It scores with the global fit. Its prefilter only proposes candidates, and keeps the part's own fit."""
 
     def __init__(self, snapshot: Snapshot, where: Metadata | None, global_stats: GlobalStats) -> None:
         super().__init__(snapshot, where)
-        self._own, self._global_stats = IndexReader(snapshot, where), global_stats
+        self._own, self._global_stats = StoreReader(snapshot, where), global_stats
         self.total_frames = global_stats.total_frames
 
     def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:

@@ -1,26 +1,23 @@
 """Several indexes on this machine, searched as one."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
-from seqindex.base.threads import serial_blas
 from seqindex.errors import UsageError
-from seqindex.index.searchable import Local
 from seqindex.index.union.base import PartitionedIndex, StoreTask
 from seqindex.index.union.global_reader import GlobalReader, Member
-from seqindex.index.union.part_reader import GlobalStats, PartStats
-from seqindex.ingest import maintenance
+from seqindex.index.union.part_reader import GlobalStats, PartStats, open_part_reader
 from seqindex.ingest.merge import require_alike
-from seqindex.reader import IndexReader, open_reader
+from seqindex.reader import IndexReader, listing
 from seqindex.reports import Info
-from seqindex.search.fanout import Answer
+from seqindex.search.fanout import Answer, ReaderTask
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
 
 
-class UnionIndex(PartitionedIndex, Local):
-    """It answers as the index would that `merge` makes of them, and writes nothing. Get it from `open`."""
+class UnionIndex(PartitionedIndex):
+    """Several indexes that answer as if they had been merged. It writes nothing. Get it from `open`."""
 
     def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
         with ExitStack() as stack:
@@ -43,7 +40,7 @@ class UnionIndex(PartitionedIndex, Local):
 
     def info(self) -> Info:
         first = next(iter(self._stores.values()))
-        return self._summed(maintenance.info(first), os.pathsep.join(self._stores), "indexes")
+        return self._summed(listing.info(first), os.pathsep.join(self._stores), "indexes")
 
     def _part_stats(self) -> dict[str, PartStats]:
         part_stats = self._run(dict.fromkeys(self._stores, PartStats.of))
@@ -57,22 +54,25 @@ class UnionIndex(PartitionedIndex, Local):
         return {path: job(self._stores[path]) for path, job in jobs.items()}
 
     def _ids(self, members: list[Member]) -> list[int]:
-        places = {path: place for place, path in enumerate(self._stores)}
-        return [places[path] << 32 | source.id for path, source in members]
+        positions = {path: position for position, path in enumerate(self._stores)}
+        return [positions[path] << 32 | source.id for path, source in members]
 
     @contextmanager
     def _reader(self, where: Metadata | None = None) -> Iterator[IndexReader]:
-        with ExitStack() as stack, serial_blas():
-            held = {path: stack.enter_context(open_reader(s, where)) for path, s in self._stores.items()}
+        with ExitStack() as stack:
+            part_stats = self._part_stats()
+            unfitted = GlobalStats(sum(stats.frames for stats in part_stats.values()))
+            held = {
+                path: stack.enter_context(open_part_reader(store, where, unfitted))
+                for path, store in self._stores.items()
+            }
 
-            def look(
-                jobs: Mapping[str, Callable[[IndexReader], Answer]], _: GlobalStats
-            ) -> dict[str, Answer]:
-                return {path: job(held[path]) for path, job in jobs.items()}
+            def fan_out(task: ReaderTask[Answer]) -> dict[str, Answer]:
+                return {path: task(path, reader) for path, reader in held.items()}
 
             members = [
                 Member(path, part.source(id)) for path, part in held.items() for id in part.ids.tolist()
             ]
             # A recording in two indexes is no repeat of itself.
             members = list({(each.source.name, each.source.frames): each for each in members}.values())
-            yield GlobalReader(self._features, self._part_stats(), members, look)
+            yield GlobalReader(self._features, part_stats, members, fan_out)

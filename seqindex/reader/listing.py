@@ -1,0 +1,32 @@
+"""Listing the sources of an index, and summing it up."""
+
+from seqindex.reader.store_reader import open_reader
+from seqindex.reports import Info, Source
+from seqindex.store import folder
+from seqindex.store.metadata import Metadata
+from seqindex.store.store import Store
+
+
+def sources(store: Store, where: Metadata | None = None) -> list[Source]:
+    with open_reader(store, where) as reader:
+        return [reader.source(id) for id in reader.ids.tolist()]
+
+
+def info(store: Store) -> Info:
+    with store.snapshot() as snapshot:
+        entries, state = snapshot.entries().values(), snapshot.commit.state
+    header = store.header
+    tracks = {
+        name: {**track, "dims": state.dims.get(name)} for name, track in header["settings"]["tracks"].items()
+    }
+    return Info(
+        path=str(store.path),
+        format=header["format"],
+        features=header["features"],
+        weights=header["weights"],
+        sources=len(entries),
+        hours=sum(entry.duration for entry in entries if entry.rate) / 3600,
+        frames=sum(entry.frames for entry in entries),
+        bytes=folder.size(store.path),
+        settings={**header["settings"], "tracks": tracks, "fit": state.fit, "segments": len(state.segments)},
+    )

@@ -1,0 +1,137 @@
+"""The reader of one folder."""
+
+import hashlib
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from seqindex.base.lru import LruCache, Value
+from seqindex.base.types import Floats, Frames, Ints, Model
+from seqindex.features.base import Role
+from seqindex.reader.corpus_fit import FittedFrames, fit_corpus_models, standardised
+from seqindex.reader.knn import KnnSearcher, Neighbours
+from seqindex.reader.reader import IndexReader
+from seqindex.reports import Source
+from seqindex.reranking.contract import Reranker
+from seqindex.store import encoding
+from seqindex.store.metadata import Metadata, parse_filter
+from seqindex.store.snapshot import FrameSpan, Snapshot
+from seqindex.store.store import Store
+
+_CACHED_CHUNK_MODELS = 2048
+
+
+@contextmanager
+def open_reader(store: Store, where: Metadata | None = None) -> Iterator["StoreReader"]:
+    """Read the latest commit. Keep the block short: a writer cannot reuse freed pages while it lasts."""
+    with store.snapshot() as snapshot:
+        yield StoreReader(snapshot, where)
+
+
+class _Scope(NamedTuple):
+    lengths_by_id: Ints
+    ids: Ints
+    lengths: Ints
+    total_frames: int
+    searchers: LruCache
+
+
+class StoreReader(IndexReader):
+    """A snapshot seen through a filter. It uses a reranker's stored models, and fits any that are missing."""
+
+    def __init__(self, snapshot: Snapshot, where: Metadata | None = None) -> None:
+        self._snapshot, self._entries = snapshot, snapshot.entries()
+        self._fit_cache = snapshot.commit.fit_cache
+        wanted, catalogue = parse_filter(where), snapshot.commit.catalogue
+
+        def select() -> _Scope:
+            lengths = catalogue.select(wanted)
+            ids = np.flatnonzero(lengths)
+            return _Scope(lengths, ids, lengths[ids], int(catalogue.lengths.sum()), LruCache(32))
+
+        self._scope = snapshot.commit.cache.get(wanted, select)
+        self.features = snapshot.features
+        self.ids, self.lengths = self._scope.ids, self._scope.lengths
+        self.total_frames = self._scope.total_frames
+
+    @property
+    def unfiltered(self) -> "StoreReader":
+        return StoreReader(self._snapshot)
+
+    @property
+    def fit(self) -> str:
+        return self._corpus.fit.identity
+
+    def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        return self._snapshot.commit.cache.get(("search", key), make)
+
+    def source(self, id: int) -> Source:
+        return self._entries[id].source
+
+    def length(self, id: int) -> int:
+        return self._entries[id].frames
+
+    def dims(self, role: Role) -> int | None:
+        return self._snapshot.commit.state.dims.get(self.features.tracks[role].name)
+
+    def joined(self, role: Role, spans: Iterable[FrameSpan]) -> Frames:
+        return self._corpus.frames(role, spans)
+
+    def spans(self, role: Role, spans: Iterable[FrameSpan]) -> list[Frames]:
+        return [self.frames(role, *span) for span in spans]
+
+    def scale_for_scoring(self, role: Role, frames: Frames) -> Frames:
+        return standardised(frames, self._corpus.fit.scaling.get(self.features.tracks[role].name))
+
+    def embedding_model(self, name: str) -> Model:
+        return self._corpus.fit.models[name]
+
+    def neighbours(self, name: str, vectors: Floats, k: int, *, nprobe_scale: float = 1) -> Neighbours:
+        searcher = self._scope.searchers.get(
+            name, lambda: KnnSearcher.plan(self._corpus, self.embeddings[name], self._scope.lengths_by_id)
+        )
+        return searcher.search(vectors, k, nprobe_scale)
+
+    def sample(self, role: Role) -> list[Frames]:
+        return self._fit_cache.get(("sample", role), lambda: self._corpus.sample(role))
+
+    def chunk_model(self, reranker: Reranker, id: int, chunk: int) -> Model:
+        key, fit = (
+            self.chunk_model_key(reranker, id, chunk),
+            partial(super().chunk_model, reranker, id, chunk),
+        )
+        models = self._fit_cache.get("chunk models", lambda: LruCache(_CACHED_CHUNK_MODELS))
+        return models.get((key, self.length(id)), lambda: self._stored_or(key, fit))
+
+    def stores(self, key: bytes) -> bool:
+        """Tell whether a model is stored. A damaged one counts as absent, since it can be fitted again."""
+        return encoding.intact(key, self._snapshot.transaction.get(key))
+
+    def corpus_model_key(self, reranker: Reranker) -> bytes:
+        return encoding.CORPUS_MODEL + _digest(reranker, self.fit)
+
+    def chunk_model_key(self, reranker: Reranker, id: int, chunk: int) -> bytes:
+        if reranker.fits_corpus or self.features.tracks[reranker.reads].standardised:
+            return encoding.key(encoding.FITTED_MODEL, id, chunk) + _digest(reranker, self.fit)
+        return encoding.key(encoding.MODEL, id, chunk) + _digest(reranker, "")
+
+    def _fit_corpus(self, reranker: Reranker) -> Model:
+        return self._stored_or(self.corpus_model_key(reranker), partial(super()._fit_corpus, reranker))
+
+    def _stored_or(self, key: bytes, fit: Callable[[], Model]) -> Model:
+        return self._snapshot.record(key) if self.stores(key) else fit()
+
+    @cached_property
+    def _corpus(self) -> FittedFrames:
+        """An index has no stored fit until its first `add` ends. Before that, readers make their own."""
+        fit = self._snapshot.fit() or self._fit_cache.get(
+            "fit", lambda: fit_corpus_models(self._snapshot, self.embeddings)
+        )
+        return FittedFrames(self._snapshot, fit)
+
+
+def _digest(reranker: Reranker, fit: str) -> bytes:
+    return hashlib.sha256(encoding.encode([reranker.model_key, reranker.reads, fit])).digest()[:12]
