@@ -1,9 +1,10 @@
 """What the operations on a whole index tell their caller."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias
 
+from seqindex.base.plain import plain
 from seqindex.errors import InputError
 
 
@@ -20,6 +21,11 @@ class Source:
     duration: float
     """Seconds, or frames where there is no rate."""
     metadata: Mapping[str, Any] = field(hash=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields that `list --json` prints. As in a match, the name is under `source`."""
+        others = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "name"}
+        return dict(plain({"source": self.name} | others))
 
 
 @dataclass(frozen=True)

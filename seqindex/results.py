@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from seqindex.base.extras import import_extra
+from seqindex.base.plain import plain
 from seqindex.base.text import printable
 from seqindex.errors import UsageError
 
@@ -52,6 +53,20 @@ class Match:
     """The query's tempo as a ratio to the source's: 1.08 for a record that is played 8% fast."""
     pitch: float | None = field(default=None, kw_only=True, compare=False, repr=False)
     """The query's pitch as a ratio to the source's."""
+
+    @classmethod
+    def json_fields(cls) -> tuple[str, ...]:
+        """Return the keys of `to_dict`. Keyword-only fields come last, so CSV columns keep their places."""
+        ordered = sorted(fields(cls), key=lambda each: (each.kw_only, each.name == "metadata"))
+        return tuple(each.name for each in ordered if each.name not in ("alignment", "id"))
+
+    def to_dict(self, *, alignment: bool = False) -> dict[str, Any]:
+        """Return the fields that `--json` prints, in types that `json.dumps` takes.
+
+        The `id` is there only if the match has one, and the `alignment` only on request.
+        """
+        names = [*self.json_fields(), *["id"] * (self.id is not None), *["alignment"] * alignment]
+        return dict(plain({name: getattr(self, name) for name in names}))
 
     def plot(self, axes: Axes | None = None) -> Axes:
         """Draw the alignment with matplotlib, over the straight line that a steady tempo would give."""

@@ -1,4 +1,3 @@
-import io
 
 import numpy as np
 import pytest
@@ -293,7 +292,7 @@ def test_a_batch_gives_what_its_queries_give_alone(radio, options, monkeypatch):
     assert radio.find_many([]) == []
 
 
-@pytest.mark.parametrize("query", [None, ["a.mp3"], io.BytesIO(b"RIFF")])
+@pytest.mark.parametrize("query", [None, ["a.mp3"]])
 def test_what_is_no_query_is_named(radio, query):
     with pytest.raises(seqindex.UsageError, match="expected one path, or samples"):
         radio.find(query)

@@ -53,24 +53,33 @@ def decode(source: AudioSource) -> Iterator[Samples]:
 
 def _file_blocks(path: Path) -> Iterator[SampleBlock]:
     with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        if not stat.S_ISREG(status.st_mode):
-            yield from _stream_blocks(file)
-        elif not status.st_size:
-            raise InputError("the file is empty")
-        elif reader := _plain_wav(file, status.st_size):
-            yield from _wav_blocks(reader)
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            yield from _whole_blocks(file, str(path.absolute()))
         else:
-            with open_seekable(str(path.absolute())) as container:
-                yield from read_blocks(container, sound_track(container), BLOCK_SECONDS)
+            yield from _stream_blocks(file)
 
 
 def _stream_blocks(stream: BinaryIO) -> Iterator[SampleBlock]:
-    is_live = not (hasattr(stream, "seekable") and stream.seekable())
-    with open_live(stream) if is_live else open_seekable(stream) as container:
-        yield from read_blocks(
-            container, sound_track(container), LIVE_BLOCK_SECONDS if is_live else BLOCK_SECONDS
-        )
+    if hasattr(stream, "seekable") and stream.seekable():
+        yield from _whole_blocks(stream, stream)
+    else:
+        with open_live(stream) as container:
+            yield from read_blocks(container, sound_track(container), LIVE_BLOCK_SECONDS)
+
+
+def _whole_blocks(file: BinaryIO, for_ffmpeg: str | BinaryIO) -> Iterator[SampleBlock]:
+    """Decode a file that can seek. FFmpeg reads faster from a path, so it is given one where there is one."""
+    start = file.tell()
+    size = file.seek(0, os.SEEK_END) - start
+    if not size:
+        raise InputError("the file is empty")
+    file.seek(start)
+    if reader := _plain_wav(file, size):
+        yield from _wav_blocks(reader)
+    else:
+        file.seek(start)
+        with open_seekable(for_ffmpeg) as container:
+            yield from read_blocks(container, sound_track(container), BLOCK_SECONDS)
 
 
 def _plain_wav(file: BinaryIO, size: int) -> wave.Wave_read | None:

@@ -6,6 +6,8 @@ SHORTEST_SECONDS = 0.8
 """Of a query to `find`, and of a recording that it can match."""
 QUERY_SECONDS = 3600
 """Longer sound is a stream, for `monitor`."""
+QUERY_BYTES = 1 << 30
+"""Of a query that has to be read into memory, such as one from a pipe."""
 QUERY_FRAMES = 1_000_000
 DIMENSIONS = 4096
 K = 1_000_000

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,13 +96,17 @@ def check_frame_rate(rate: float | None) -> float | None:
     return None if rate is None else float(rate)
 
 
-def load_array(path: Path) -> NDArray[Any]:
+def load_array(file: Path | BinaryIO) -> NDArray[Any]:
+    """Map the .npy file at a path, or read one from a stream. Neither is ever unpickled."""
+    name = file if isinstance(file, Path) else getattr(file, "name", "the stream")
     try:
-        return np.lib.format.open_memmap(path, mode="r")
+        if isinstance(file, Path):
+            return np.lib.format.open_memmap(file, mode="r")
+        return np.lib.format.read_array(file, allow_pickle=False)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{path}: not a whole .npy file of numbers ({error})".replace("\n", " ")) from None
+        raise InputError(f"{name}: {error.strerror or error}") from None
+    except (ValueError, EOFError, MemoryError, TokenError) as error:
+        raise InputError(f"{name}: not a whole .npy file of numbers ({error})".replace("\n", " ")) from None
 
 
 def check_k(k: int | None) -> None:

@@ -1,10 +1,11 @@
 """A caller's query, checked and turned into frames."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, TypeAlias, cast
+from typing import Any, BinaryIO, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +19,7 @@ from seqindex.features.base import AudioFeatures, Features, Role
 from seqindex.features.stream import analyse_stream
 from seqindex.reader import IndexReader
 
-QueryLike: TypeAlias = str | os.PathLike[str] | ArrayLike
+QueryLike: TypeAlias = audio.AudioSource | bytes | bytearray | ArrayLike
 
 _BATCH_BYTES = 5 << 20
 _SILENCE = 2.0**-14  # Two steps of a 16-bit sample, which covers dither.
@@ -26,21 +27,23 @@ _SILENCE = 2.0**-14  # Two steps of a 16-bit sample, which covers dither.
 
 @dataclass(frozen=True)
 class Query:
+    """A query as one index sees it.
+
+    `name` is what errors call it, and `rate` is its frames a second. An array has no `samples`.
+    """
+
     reader: IndexReader
     name: str
-    """What errors call it."""
     rate: float | None
-    """Frames a second."""
     samples: Samples
-    """Empty for an index of arrays."""
     _tracks: dict[str, Frames] = field(default_factory=dict)
 
     def frames(self, role: Role) -> Frames:
-        """As the archive would give them, had the query been added to it."""
+        """Return the frames that the index would give if the query had been added to it."""
         return self.reader.scale_for_scoring(role, self._unscaled(role))
 
     def prefilter_frames(self, role: Role) -> Frames:
-        """The frames to embed for the prefilter."""
+        """Return the frames to embed for the prefilter."""
         return self.reader.scale_for_prefilter(role, self._unscaled(role))
 
     def _unscaled(self, role: Role) -> Frames:
@@ -66,7 +69,7 @@ class Query:
 
 @dataclass(frozen=True)
 class LoadedQuery:
-    """It has been read from the caller's disk, and can be put to any archive, on any machine."""
+    """A query that has been read into memory, so that it can be sent to any index on any machine."""
 
     name: str
     rate: float | None
@@ -81,11 +84,13 @@ class LoadedQuery:
 
 
 def load_query(features: Features, query: QueryLike, rate: float | None = None) -> LoadedQuery:
-    """`query` is a path, samples at `rate`, or for an index of arrays `(frames, dims)`."""
-    name = os.fspath(query) if isinstance(query, str | os.PathLike) else "the query"
+    """Load a path, a file's bytes, a binary file object, samples at `rate`, or `(frames, dims)`."""
+    name, file = _as_file(query)
     if isinstance(features, AudioFeatures):
-        return LoadedQuery(name, features.rate, _samples(query, name, rate))
-    frames = as_frames(load_array(Path(query)) if isinstance(query, str | os.PathLike) else query, name)
+        return LoadedQuery(name, features.rate, _samples(query, file, name, rate))
+    frames = as_frames(
+        query if file is None else load_array(Path(file) if isinstance(file, str) else file), name
+    )
     limits.refuse_past(
         limits.QUERY_FRAMES, len(frames), f"the number of frames of {name}", "use a part of it"
     )
@@ -95,7 +100,7 @@ def load_query(features: Features, query: QueryLike, rate: float | None = None) 
 def load_batches(
     features: Features, queries: Iterable[QueryLike], rate: float | None
 ) -> Iterator[list[LoadedQuery]]:
-    """As many at a time as take little memory."""
+    """Load the queries in batches of a few megabytes."""
     batch: list[LoadedQuery] = []
     for query in queries:
         batch.append(load_query(features, query, rate))
@@ -111,11 +116,13 @@ def read_query(reader: IndexReader, query: QueryLike, rate: float | None = None)
 
 
 def read_stream(
-    stream: audio.AudioSource | Iterable[ArrayLike], rate: float | None
+    stream: audio.AudioSource | bytes | Iterable[ArrayLike], rate: float | None
 ) -> tuple[Iterator[Samples], bool]:
-    """Its blocks, and whether it may be live: anything but a regular file or one array."""
+    """Return the blocks of a stream, and whether it may be live, as all but a file or one array may."""
     if isinstance(stream, str | os.PathLike):
         return audio.decode(stream), not Path(stream).is_file()
+    if isinstance(stream, bytes | bytearray):
+        return audio.decode(io.BytesIO(stream)), False
     if hasattr(stream, "read"):
         return audio.decode(cast(BinaryIO, stream)), True
     if isinstance(stream, np.ndarray):
@@ -129,14 +136,43 @@ def _sample_rate(rate: float | None) -> float:
     return rate
 
 
-def _lists_paths(query: object) -> bool:
-    return isinstance(query, list | tuple) and any(isinstance(each, str | os.PathLike) for each in query[:1])
-
-
-def _samples(query: QueryLike, name: str, rate: float | None) -> Samples:
+def _as_file(query: Any) -> tuple[str, str | BinaryIO | None]:
+    """Return the name of a query, and its path or a seekable stream of it. An array has neither."""
     if isinstance(query, str | os.PathLike):
-        samples = audio.load(query, end=limits.QUERY_SECONDS + 1)
-    elif query is None or hasattr(query, "read") or _lists_paths(query):
+        return os.fspath(query), os.fspath(query)
+    if isinstance(query, io.TextIOBase):
+        raise UsageError("the query is a file in text mode: open it with 'rb'")
+    if not (isinstance(query, bytes | bytearray) or hasattr(query, "read")):
+        return "the query", None
+    given = getattr(query, "name", None)
+    name = given if isinstance(given, str) else "the query"
+    if hasattr(query, "seekable") and query.seekable() and not query.tell():
+        return name, query
+    # Some formats, such as MP4, keep their table of contents at the end, so a pipe is read whole.
+    copy = io.BytesIO(query) if isinstance(query, bytes | bytearray) else _read_rest(query, name)
+    copy.name = name
+    return name, copy
+
+
+def _read_rest(stream: BinaryIO, name: str) -> io.BytesIO:
+    copy = io.BytesIO()
+    while block := stream.read(1 << 20):
+        copy.write(block)
+        limits.refuse_past(limits.QUERY_BYTES, copy.tell(), f"the size of {name} in bytes", "give its path")
+    copy.seek(0)
+    return copy
+
+
+def _lists_files(query: object) -> bool:
+    return isinstance(query, list | tuple) and any(
+        isinstance(each, str | os.PathLike | bytes | io.IOBase) for each in query[:1]
+    )
+
+
+def _samples(query: Any, file: audio.AudioSource | None, name: str, rate: float | None) -> Samples:
+    if file is not None:
+        samples = audio.load(file, end=limits.QUERY_SECONDS + 1)
+    elif query is None or _lists_files(query):
         raise UsageError(f"the query is {query!r:.60}; expected one path, or samples with their rate")
     else:
         samples = audio.resample(query, _sample_rate(rate))

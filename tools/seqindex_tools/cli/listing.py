@@ -20,10 +20,7 @@ def list_sources(
     with options.open_index(path, also, cluster) as index:
         sources, time = index.sources(where=options.read_where(where)), time_format(index.features)
     if json:
-        fields = ("id", "duration", "frames", "rate", "metadata")
-        print_lines(
-            [json_line({"source": s.name} | {name: getattr(s, name) for name in fields}) for s in sources]
-        )
+        print_lines([json_line(source.to_dict()) for source in sources])
     else:
         rows = [
             (time(s.duration), s.name, " ".join(f"{k}={v}" for k, v in s.metadata.items())) for s in sources

@@ -7,24 +7,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING, Any
 
+from seqindex import Airing, Match, Repeat
 from seqindex_tools.output.rows import short_name
 
 if TYPE_CHECKING:
-    from seqindex import Airing, Match, Repeat
     from seqindex.base.types import Floats
 
-MATCH_FIELDS = (
-    "query",
-    "source",
-    "start",
-    "end",
-    "query_start",
-    "query_end",
-    "distance",
-    "confidence",
-    "metadata",
-)
-AIRING_FIELDS = (*MATCH_FIELDS[:-1], "share", "metadata")
+MATCH_FIELDS = ("query", *Match.json_fields())
+AIRING_FIELDS = ("query", *Airing.json_fields())
 REPEAT_FIELDS = ("group", "count", "length", "source", "start", "end")
 
 
@@ -51,7 +41,7 @@ class ResultRow:
 
 
 def match_finding(query: str, match: Match) -> ResultRow:
-    fields = {"query": query} | {name: getattr(match, name) for name in MATCH_FIELDS[1:]}
+    fields = {"query": query} | match.to_dict()
     example = Span(query, match.query_start, match.query_end)
     found = Span(match.source, match.start, match.end)
     return ResultRow(short_name(query), example, found, fields, match.alignment)
@@ -59,7 +49,7 @@ def match_finding(query: str, match: Match) -> ResultRow:
 
 def airing_finding(stream: str, airing: Airing) -> ResultRow:
     """The roles turn round: the indexed clip is the example, and the query is where it was found."""
-    fields = {"query": stream} | {name: getattr(airing, name) for name in AIRING_FIELDS[1:]}
+    fields = {"query": stream} | airing.to_dict()
     example = Span(airing.source, airing.start, airing.end)
     found = Span(stream, airing.query_start, airing.query_end)
     alignment = None if airing.alignment is None else airing.alignment[:, ::-1]

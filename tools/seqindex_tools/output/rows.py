@@ -3,12 +3,10 @@
 import csv
 import io
 import json
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Integral, Real
 from pathlib import PurePath
-from typing import Any
 
+from seqindex.base.plain import plain
 from seqindex.base.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
@@ -50,7 +48,7 @@ def table_line(cells: Sequence[str], widths: Sequence[int]) -> str:
 
 def json_line(value: object) -> str:
     """ASCII only, so that any name survives any locale, and none can reach a terminal as a command."""
-    return json.dumps(_plain(value))
+    return json.dumps(plain(value))
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -60,21 +58,8 @@ def csv_line(cells: Iterable[object]) -> str:
 
 
 def _csv_cell(value: object) -> object:
-    value = _plain(value)
+    value = plain(value, rounded=not isinstance(value, Mapping))  # The only cell that is a dict is metadata.
     if value is None or isinstance(value, int | float):
         return value
     text = printable(json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
-
-
-def _plain(value: object) -> Any:
-    """In the types that JSON has."""
-    if value is None or isinstance(value, str | bool):
-        return value
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, Real):
-        return float(f"{float(value):.15g}") if math.isfinite(value) else None
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else str(value)
