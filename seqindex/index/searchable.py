@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike
 
 from seqindex import audio
 from seqindex.base.threads import ordered_map, shared_out
+from seqindex.base.types import Samples
 from seqindex.base.validation import check_confidence
 from seqindex.errors import UsageError
 from seqindex.features.base import Features
 from seqindex.features.default import DefaultFeatures
+from seqindex.ingest.source_file import SourceFile
 from seqindex.reader import IndexReader
 from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
@@ -191,6 +193,17 @@ class Searchable(ABC):
         self._default_features("repeats")
         with self._reader(where) as reader:
             return repeats(reader, min_seconds=min_seconds, whole=whole)
+
+    def load_spans(self, source: str, spans: Iterable[tuple[float, float]]) -> Iterator[Samples]:
+        """Yield the sound of each (start, end) of a source, from its file. Spans come in order of start.
+
+        This raises `InputError` rather than give other sound than what was indexed.
+        """
+        return SourceFile(self._features, partial(self._ask, where=None), source).load(spans)
+
+    def check_spans(self, source: str, spans: Iterable[tuple[float, float]]) -> None:
+        """Raise `InputError` unless the source's file still holds the indexed sound in these spans."""
+        SourceFile(self._features, partial(self._ask, where=None), source).check(spans)
 
     @abstractmethod
     def _reader(self, where: Metadata | None = None) -> AbstractContextManager[IndexReader]:

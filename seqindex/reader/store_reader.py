@@ -18,6 +18,7 @@ from seqindex.reports import Source
 from seqindex.reranking.contract import Reranker
 from seqindex.store import encoding
 from seqindex.store.metadata import Metadata, parse_filter
+from seqindex.store.schema import Entry
 from seqindex.store.snapshot import FrameSpan, Snapshot
 from seqindex.store.store import Store
 
@@ -70,6 +71,10 @@ class StoreReader(IndexReader):
 
     def source(self, id: int) -> Source:
         return self._entries[id].source
+
+    def entry(self, name: str) -> Entry | None:
+        """Look a source up by its name, whatever the filter."""
+        return self._snapshot.commit.catalogue.by_name.get(name)
 
     def length(self, id: int) -> int:
         return self._entries[id].frames
