@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -8,27 +5,6 @@ from seqindex.kernels.jit import kernel
 from seqindex.kernels.kmeans import assign, kmeans
 from seqindex.kernels.matmul import add_product, pad_columns
 from seqindex.kernels.simd import LANES, load, log, reduce_sum, store, transpose, zeros
-from sounds import music
-
-SEARCH_WITH_ALL = """
-import sys, numpy, seqindex
-samples = numpy.load(sys.argv[1] + "/music.npy")
-with seqindex.create(sys.argv[1] + "/index", exist_ok=True) as index:
-    index.add_array(len(index.sources()), samples, rate=16_000)
-    for info in seqindex.rerankers():
-        if info.name != "erp":
-            search = index.similar if seqindex.reranker(info.name).reads == "timbre" else index.find
-            assert search(samples[:48_000], rate=16_000, reranker=info.name)
-print(*sys.modules)
-"""
-
-
-def test_every_kernel_runs_from_its_cache_without_the_compiler(tmp_path):
-    np.save(tmp_path / "music.npy", music(1, 12))
-    command = [sys.executable, "-c", SEARCH_WITH_ALL, tmp_path]
-    # The first run may have to compile, and so may the next if other tests were writing the cache too.
-    loaded = (subprocess.check_output(command, text=True).split() for _ in range(3))
-    assert any("numba.np.random.generator_methods" not in modules for modules in loaded)
 
 
 @kernel

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from seqindex.base.types import SAMPLE_RATE, Floats, Frames, Samples
 from seqindex.features.base import AudioFeatures, Track
+from seqindex.kernels.third_party import import_librosa
 
 COLUMNS = (
     *(f"mfcc {number}" for number in range(1, 13)),
@@ -51,8 +52,7 @@ class HelenFeatures(AudioFeatures):
 
 
 def _spectral(padded: Samples) -> dict[str, Floats]:
-    import librosa  # It takes seconds to load, and opening an index does not need it.
-
+    librosa = import_librosa()
     magnitude = np.abs(librosa.stft(padded, n_fft=_WINDOW_SAMPLES, hop_length=_HOP_SAMPLES, center=False))
     mels = librosa.feature.melspectrogram(S=magnitude**2, sr=SAMPLE_RATE, n_mels=40)
     # The default clipping is relative to the loudest frame, which would make blocks disagree.
@@ -72,8 +72,7 @@ def _spectral(padded: Samples) -> dict[str, Floats]:
 
 
 def _temporal(padded: Samples) -> dict[str, Floats]:
-    import librosa
-
+    librosa = import_librosa()
     windows = _windows(padded)
     rms = librosa.feature.rms(y=padded, frame_length=_WINDOW_SAMPLES, hop_length=_HOP_SAMPLES, center=False)
     power = rms[0] ** 2 + _SILENT_POWER
@@ -89,8 +88,7 @@ def _temporal(padded: Samples) -> dict[str, Floats]:
 
 def _periodic(padded: Samples) -> dict[str, Floats]:
     """The highest peak of the normalised autocorrelation for a pitch of 50 to 1,000 Hz, and its lag in ms."""
-    import librosa
-
+    librosa = import_librosa()
     echoes = librosa.autocorrelate(_windows(padded), max_size=_LAGS.stop + 1)
     peaks = np.where(librosa.util.localmax(echoes, axis=1), echoes, 0)[:, _LAGS]
     return {

@@ -4,6 +4,7 @@ import numpy as np
 
 from seqindex.base.types import SAMPLE_RATE, Frames, Samples
 from seqindex.features.base import AudioFeatures, Track
+from seqindex.kernels.third_party import import_librosa
 
 _WINDOW_SAMPLES = 320
 _FFT_SAMPLES = 512
@@ -21,8 +22,7 @@ class TavenardFeatures(AudioFeatures):
         self.margin_frames = 2
 
     def analyse(self, samples: Samples) -> dict[str, Frames]:
-        import librosa  # It takes seconds to load, and opening an index does not need it.
-
+        librosa = import_librosa()
         margin = (_FFT_SAMPLES - self.hop_samples) // 2
         power = librosa.feature.melspectrogram(
             y=np.pad(samples, (margin, margin + -len(samples) % self.hop_samples)),

@@ -1,52 +1,51 @@
 """The one way in which kernels are compiled."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# All of fastmath except its assumption that there are no infinities or NaNs.
-FASTMATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
-    "fastmath": FASTMATH,
+    # This is all of fastmath except its assumption that there are no infinities or NaNs.
+    "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
 
-_SHARED = ("jit.py", "simd.py", "matmul.py")
-_STAMP = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
-"""numba tells a stale cache by a kernel's own file alone, so this goes into the name that it caches under."""
-
-
-class _Cache(FunctionCache):
-    """numba's own readies the whole compiler before it loads a kernel, which is a third of a short command.
-
-    Compiled code needs only the runtime, as long as it does without hashing and BLAS.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
-
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, without the GIL. Its helpers must be in its own file, or in `_SHARED`."""
-    function.__qualname__ += f"_{_STAMP:08x}"
-    compiled: Any = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # There is nowhere to write the cache.
-        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
-    return cast(Function, compiled)
+    """Compile a function on first use, run it without the GIL, and cache it on disk if possible."""
+    try:
+        return cast(Function, _cached(function))
+    except RuntimeError:  # There is nowhere to write the cache.
+        return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def internal_kernel(function: Function) -> Function:
     """Like `kernel`, for what only kernels call, which compiles sooner. A call from Python would crash."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
+
+
+def _cached(function: Callable[..., Any]) -> Any:
+    with_public_cache: Any = numba.njit(cache=True, **_OPTIONS)
+    try:
+        from seqindex.kernels.cache import use_kernel_cache
+
+        return use_kernel_cache(with_public_cache(function))
+    except (ImportError, AttributeError):
+        # numba's private names have moved. Its public cache only watches a kernel's own file, so the name
+        # that it caches under has to change with all the others.
+        function.__qualname__ += f"_{_package_checksum():08x}"
+        return with_public_cache(function)
+
+
+@cache
+def _package_checksum() -> int:
+    return crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))
