@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from seqindex import UsageError
+from seqindex.base.extras import import_extra
 from seqindex.descriptors.scaling import fit_scaling, scaled
 from seqindex.descriptors.silence import informative
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
@@ -62,6 +63,7 @@ class Hmm(Reranker):
         return _Scorer(self._train([example, *(example + noises)]), context)
 
     def _train(self, sequences: Sequence[Frames]) -> Model:
+        import_extra("hmmlearn", extra="hmm")
         from seqindex_plugins.hmm.training import train  # Listing the rerankers does without hmmlearn.
 
         return train(sequences, self.states, self.densities)

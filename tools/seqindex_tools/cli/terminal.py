@@ -6,6 +6,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 from seqindex.base.text import printable
@@ -43,18 +44,19 @@ def show_library_warnings() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
+@cache
+def _say_compiling() -> None:
+    say("Compiling what this command needs. It takes some seconds, and later runs reuse it.")
+
+
 @contextmanager
 def explain_compiling() -> Iterator[None]:
     """Say once why we are waiting, if numba has to compile rather than load from its cache."""
     from numba.core import event
 
     class Listener(event.Listener):
-        has_spoken = False
-
         def on_start(self, _: object) -> None:
-            if not self.has_spoken:
-                self.has_spoken = True
-                say("Compiling what this command needs. It takes some seconds, and later runs reuse it.")
+            _say_compiling()
 
         def on_end(self, _: object) -> None:
             pass
