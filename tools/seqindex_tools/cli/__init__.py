@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from seqindex import SeqindexError, UsageError
-from seqindex_tools.cli import demo, evaluating, indexing, listing, monitoring, searching
+from seqindex_tools.cli import demo, evaluating, indexing, listing, monitoring, searching, serving
 from seqindex_tools.cli.terminal import complain, show_library_warnings
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -18,6 +18,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "similar": searching.similar,
     "monitor": monitoring.monitor,
     "repeats": monitoring.repeats,
+    "serve": serving.serve,
     "list": listing.list_sources,
     "info": listing.info,
     "remove": indexing.remove,

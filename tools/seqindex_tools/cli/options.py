@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import seqindex
 from seqindex import UsageError
+from seqindex_tools.settings import given as given
+from seqindex_tools.settings import read_reranker as read_reranker
+from seqindex_tools.settings import read_where as read_where
+from seqindex_tools.settings import value_by_key as value_by_key
 
 if TYPE_CHECKING:
     from seqindex import Searchable
-    from seqindex.plugin import Reranker
 
+STANDARD_INPUT = "-"
 RERANKER = "NAME[:KEY=VALUE,...]"
 
 IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The folder of the index.")]
@@ -51,37 +54,3 @@ def open_index(path: Path, also: list[Path] | None, cluster: str | None) -> Sear
     if also and cluster is not None:
         raise UsageError("--also joins indexes on this machine, and --cluster shards on others; choose one")
     return seqindex.open([path, *also]) if also else seqindex.open(path, cluster=cluster)
-
-
-def values_by_key(option: str, typed: list[str] | None) -> dict[str, list[str]]:
-    values: dict[str, list[str]] = {}
-    for pair in typed or []:
-        key, equals, value = pair.partition("=")
-        if not key or not equals:
-            raise UsageError(f"{option} is {pair!r}; expected KEY=VALUE")
-        values.setdefault(key, []).append(value)
-    return values
-
-
-def value_by_key(option: str, typed: list[str] | None) -> dict[str, str]:
-    values = values_by_key(option, typed)
-    for key, given in values.items():
-        if len(given) > 1:
-            raise UsageError(f"{option} sets {key!r} more than once; expected one value")
-    return {key: given[0] for key, given in values.items()}
-
-
-def read_where(typed: list[str] | None) -> dict[str, list[str]] | None:
-    return values_by_key("--where", typed) or None
-
-
-def read_reranker(typed: str) -> Reranker:
-    """Only a comma before another `KEY=` ends a value."""
-    name, _, options = typed.partition(":")
-    pairs = re.split(r",\s*(?=\w+=)", options) if options else []
-    return seqindex.reranker(name, **value_by_key(f"an option of {name}", pairs))
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """Without those that were left unset, whose defaults are the library's."""
-    return {name: value for name, value in options.items() if value is not None}

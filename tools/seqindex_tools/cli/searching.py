@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 from typer import Argument, Option
 
@@ -15,13 +16,16 @@ from seqindex_tools.cli.outputs import Outputs, named
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output.findings import MATCH_FIELDS, match_finding
 from seqindex_tools.output.rows import counted, table_lines, time_format
+from seqindex_tools.settings import library_options
 
 if TYPE_CHECKING:
     from seqindex import Matches, Searchable
 
 _BATCH = 64
 
-Clips = Annotated[list[str], Argument(metavar="CLIP", help="Files to look for, or folders of them.")]
+Clips = Annotated[
+    list[str], Argument(metavar="CLIP", help="Files to look for, folders of them, or - for standard input.")
+]
 
 MaxDistance = Annotated[
     str | None,
@@ -62,8 +66,15 @@ def find(
     extract: options.Extract = None,
 ) -> None:
     """Find every occurrence of each clip."""
-    settings = _settings(k, where, reranker, max_distance, exact, prefilter)
-    settings |= options.given(min_confidence=min_confidence)
+    settings = library_options(
+        k=k,
+        where=where,
+        min_confidence=min_confidence,
+        reranker=reranker,
+        max_distance=max_distance,
+        exact=exact,
+        prefilter=prefilter,
+    )
     delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
@@ -99,8 +110,16 @@ def similar(
     extract: options.Extract = None,
 ) -> None:
     """Find what sounds like each clip."""
-    settings = _settings(k, where, reranker, max_distance, exact, prefilter)
-    settings |= options.given(per_source=per_source, labels=labels)
+    settings = library_options(
+        k=k,
+        where=where,
+        per_source=per_source,
+        labels=labels,
+        reranker=reranker,
+        max_distance=max_distance,
+        exact=exact,
+        prefilter=prefilter,
+    )
     delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
         queries = delivery.expand(index, clips)
@@ -109,37 +128,25 @@ def similar(
         elif index.features == "raw":
             raise UsageError("--together is for audio, but this index holds arrays")
         else:
-            answers = _one_by_one(lambda _: index.similar([*queries], **settings), queries[:1], delivery)
+            answers = _one_by_one(
+                lambda _: index.similar([*map(_file, queries)], **settings), queries[:1], delivery
+            )
         _deliver(index, answers, delivery, effort)
         delivery.finish(index, f"Sounds like {named(queries, 'clip')}", settings.get("where"))
 
 
-def _settings(
-    k: int | None,
-    where: list[str] | None,
-    reranker: str | None,
-    max_distance: str | None,
-    exact: bool,
-    prefilter: str | None,
-) -> dict[str, Any]:
-    try:
-        distance = max_distance if max_distance in (None, "auto") else float(max_distance)
-    except ValueError:
-        raise UsageError(f"--max-distance is {max_distance!r}; expected a number, or auto") from None
-    return options.given(
-        k=k,
-        where=options.read_where(where),
-        reranker=None if reranker is None else options.read_reranker(reranker),
-        max_distance=distance,
-        exact=exact,
-        prefilter=prefilter,
-    )
+def _file(query: str) -> Any:
+    """Return what the library takes for a CLIP: its path, or the stream that `-` stands for."""
+    return sys.stdin.buffer if query == options.STANDARD_INPUT else query
 
 
 def _in_batches(
     index: Searchable, queries: Sequence[str], settings: dict[str, Any], delivery: Outputs
 ) -> Iterator[tuple[str, Matches]]:
     """A batch that holds a bad clip is searched again one by one, to answer for the others."""
+    if options.STANDARD_INPUT in queries:  # It cannot be read a second time.
+        yield from _one_by_one(partial(index.find, **settings), queries, delivery)
+        return
     for first in range(0, len(queries), _BATCH):
         batch = queries[first : first + _BATCH]
         try:
@@ -149,11 +156,11 @@ def _in_batches(
 
 
 def _one_by_one(
-    search: Callable[[str], Matches], queries: Sequence[str], delivery: Outputs
+    search: Callable[[str | BinaryIO], Matches], queries: Sequence[str], delivery: Outputs
 ) -> Iterator[tuple[str, Matches]]:
     for query in queries:
         try:
-            yield query, search(query)
+            yield query, search(_file(query))
         except InputError as error:
             delivery.fail(error)
 

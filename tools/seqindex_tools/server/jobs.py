@@ -1,0 +1,172 @@
+"""What the workers do. Each function takes the index, and returns the body of the answer."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from email import message_from_bytes, policy
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+import numpy as np
+
+from seqindex import Effort, InputError, UsageError
+from seqindex.base.types import SAMPLE_RATE, Samples
+from seqindex_tools.output.rows import json_line
+from seqindex_tools.server.limits import SOUND_SECONDS, Refusal
+from seqindex_tools.server.worker import open_feed
+from seqindex_tools.settings import library_options, read_where, value_by_key
+
+if TYPE_CHECKING:
+    from seqindex import Index, Matches, Searchable
+
+
+@dataclass(frozen=True)
+class Upload:
+    """The body of a request: one file, or a multipart form of several."""
+
+    name: str
+    content_type: str
+    body: bytes
+
+    def files(self) -> list[BinaryIO]:
+        if not self.content_type.lower().startswith("multipart/"):
+            return [_named(self.body, self.name)]
+        head = f"Content-Type: {self.content_type}\r\n\r\n".encode()
+        parts = message_from_bytes(head + self.body, policy=policy.HTTP).walk()
+        files = [
+            _named(cast(bytes, part.get_payload(decode=True) or b""), name)
+            for part in parts
+            if (name := part.get_filename())
+        ]
+        if not files:
+            raise UsageError("the form holds no file; options go in the URL, and files in the body")
+        return files
+
+
+def _named(data: bytes, name: str) -> BinaryIO:
+    file = io.BytesIO(data)
+    file.name = name
+    return file
+
+
+def _json(value: object) -> bytes:
+    return json_line(value).encode()
+
+
+def warm_up(index: Searchable) -> None:
+    """Load what a search needs, so that the first request does not wait for it."""
+    index.info()
+    if index.features == "default":
+        index.find(np.random.default_rng(0).normal(size=SAMPLE_RATE), rate=SAMPLE_RATE)
+
+
+def find(index: Searchable, upload: Upload, *, alignment: bool, **options: Any) -> bytes:
+    settings = library_options(**options)
+    return _matches([(file.name, index.find(file, **settings)) for file in upload.files()], alignment)
+
+
+def similar(index: Searchable, upload: Upload, *, alignment: bool, together: bool, **options: Any) -> bytes:
+    files, settings = upload.files(), library_options(**options)
+    if not together:
+        return _matches([(file.name, index.similar(file, **settings)) for file in files], alignment)
+    if index.features == "raw":
+        raise UsageError("together is for audio, but this index holds arrays")
+    return _matches([(files[0].name, index.similar(cast(Any, files), **settings))], alignment)
+
+
+def similar_to_span(
+    index: Searchable, source: str, start: float, end: float | None, *, alignment: bool, **options: Any
+) -> bytes:
+    name, settings = _indexed_name(index, source), library_options(**options)
+    matches = index.similar(_load_span(index, name, start, end), rate=SAMPLE_RATE, **settings)
+    return _matches([(name, matches)], alignment)
+
+
+def _matches(answers: list[tuple[str, Matches]], alignment: bool) -> bytes:
+    rows = [{"query": name} | each.to_dict(alignment=alignment) for name, found in answers for each in found]
+    return _json({"matches": rows, "effort": asdict(sum((found.effort for _, found in answers), Effort()))})
+
+
+def monitor(index: Searchable, name: str, is_file: bool, **options: Any) -> Iterator[bytes]:
+    """Yield a line for each airing in the feed. A file is read whole first, so that its decoder can seek."""
+    feed = open_feed(name)
+    for airing in index.monitor(feed.read() if is_file else feed, **library_options(**options)):
+        yield _json({"query": name} | airing.to_dict()) + b"\n"
+    while feed.read(1 << 20):  # A decoder may stop before the last byte.
+        pass
+
+
+def sources(
+    index: Searchable, *, where: list[str], source: list[str], contains: str, offset: int, limit: int
+) -> bytes:
+    names, text = {_indexed_name(index, name) for name in source}, contains.casefold()
+    found = [
+        each
+        for each in index.sources(where=read_where(where))
+        if text in each.name.casefold() and (not names or each.name in names)
+    ]
+    return _json({"total": len(found), "sources": [each.to_dict() for each in found[offset:][:limit]]})
+
+
+def info(index: Searchable) -> bytes:
+    return _json(asdict(index.info()))
+
+
+def sound(index: Searchable, *, source: str, start: float, end: float | None, format: str) -> bytes:
+    from seqindex import audio
+
+    audio.save(
+        file := io.BytesIO(), _load_span(index, _indexed_name(index, source), start, end), format=format
+    )
+    return file.getvalue()
+
+
+def _load_span(index: Searchable, name: str, start: float, end: float | None) -> Samples:
+    end = start + SOUND_SECONDS if end is None else end
+    if not start < end <= start + SOUND_SECONDS:
+        raise UsageError(f"the span is {start:g} to {end:g}; expected an end up to {SOUND_SECONDS} s later")
+    try:
+        [samples] = index.load_spans(name, [(start, end)])
+    except InputError as error:
+        raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
+    if not len(samples):
+        raise Refusal(HTTPStatus.NOT_FOUND, f"{name} ends before {start:g} s")
+    return samples
+
+
+def _indexed_name(index: Searchable, name: str) -> str:
+    """Restore the bytes of a file name that are not UTF-8, which reach us as replacement characters."""
+    if "\ufffd" not in name:
+        return name
+    stand_ins = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
+    alike = [each.name for each in index.sources() if each.name.translate(stand_ins) == name]
+    return alike[0] if len(alike) == 1 else name
+
+
+def add(index: Searchable, upload: Upload, *, meta: list[str], replace: bool, rate: float | None) -> bytes:
+    """Add an upload as samples or frames, so that its name is never taken for a path."""
+    from seqindex import audio
+    from seqindex.base.validation import load_array
+
+    [file, *others] = upload.files()
+    if others:
+        raise UsageError(f"the form holds {1 + len(others)} files; expected one for each source")
+    if index.features == "raw":
+        data: Any = load_array(file)
+    elif rate is None:
+        data, rate = audio.decode(file), SAMPLE_RATE
+    else:
+        raise UsageError("rate is for .npy files: an audio file states its own")
+    metadata: Mapping[str, str] = value_by_key("meta", meta)
+    report = cast("Index", index).add_array(upload.name, data, rate=rate, metadata=metadata, replace=replace)
+    return _json(asdict(report))
+
+
+def remove(index: Searchable, *, source: str) -> bytes:
+    """Remove one source by its exact name. The library would also take a folder, and `/` is everything."""
+    name = _indexed_name(index, source)
+    if all(each.name != name for each in index.sources()):
+        raise Refusal(HTTPStatus.NOT_FOUND, f"{name!r} is not in the index")
+    return _json({"total": 1, "sources": [each.to_dict() for each in cast("Index", index).remove(name)]})

@@ -1,0 +1,96 @@
+"""The answer to `POST /monitor`, which is written while the request is still being read."""
+
+import asyncio
+from contextlib import aclosing
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from seqindex import SeqindexError
+from seqindex_tools.output.rows import json_line
+from seqindex_tools.server import jobs
+from seqindex_tools.server.limits import Refusal
+from seqindex_tools.server.pool import Worker, time_limit
+from seqindex_tools.server.service import Service
+
+_GRACE_SECONDS = 3
+"""A live feed waits this long for its status, so that one which is not audio gets an error and not a 200."""
+
+
+class AiringStream(Response):
+    """A line of JSON for each airing. An error that comes after the status has been sent is the last line."""
+
+    media_type = "application/x-ndjson"
+
+    def __init__(self, service: Service, options: dict[str, Any], status_code: int = 200) -> None:
+        self._service, self._options, self._seconds = service, options, service.limits.seconds
+        self.status_code, self.background = status_code, None
+        self.init_headers()
+        self._cut_short: Refusal | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, limits = Request(scope, receive), self._service.limits
+        if self._service.streams.is_full:
+            message = f"the server is at its limit of {limits.streams} streams (--streams): try again"
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message)
+        length = request.headers.get("content-length")
+        is_file = length is not None and int(length) <= limits.upload_bytes
+        async with self._service.streams.worker() as worker:
+            await worker.send(partial(jobs.monitor, is_file=is_file, **self._options))
+            feeding = asyncio.create_task(self._feed(request, worker, is_file))
+            try:
+                await self._relay(worker, send, None if is_file else _GRACE_SECONDS)
+            finally:
+                feeding.cancel()
+
+    async def _feed(self, request: Request, worker: Worker, is_file: bool) -> None:
+        """Pass the body on until it ends or stalls. A live feed also ends when the server stops."""
+        try:
+            async with aclosing(request.stream()) as chunks:
+                while chunk := await self._next_chunk(chunks, is_file):
+                    await worker.send(chunk)
+        except Refusal as refusal:
+            self._cut_short = refusal
+        except ClientDisconnect:
+            return worker.kill()
+        await worker.send(b"")
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        return worker.kill()
+
+    async def _next_chunk(self, chunks: Any, is_file: bool) -> bytes:
+        if self._service.stopping.is_set() and not is_file:
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the server is stopping")
+        async with time_limit(self._seconds, HTTPStatus.REQUEST_TIMEOUT, "a pause in the stream"):
+            return bytes(await anext(chunks))
+
+    async def _relay(self, worker: Worker, send: Send, grace: float | None) -> None:
+        async def next_line() -> bytes | SeqindexError | None:
+            try:
+                line: bytes | SeqindexError | None = await worker.receive()
+            except Refusal as crash:
+                return crash
+            if isinstance(line, bytes):
+                return line
+            worker.busy = line is not None  # After an error, the rest of the feed is still on its way.
+            return self._cut_short or line
+
+        first = asyncio.create_task(next_line())
+        await asyncio.wait([first], timeout=grace)
+        if first.done() and isinstance(error := first.result(), SeqindexError):
+            raise error
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        line = await first
+        while isinstance(line, bytes):
+            try:
+                async with asyncio.timeout(self._seconds):
+                    await send({"type": "http.response.body", "body": line, "more_body": True})
+            except TimeoutError:  # The client has stopped reading, so it cannot be told.
+                return
+            line = await next_line()
+        last = "" if line is None else json_line({"detail": str(line)}) + "\n"
+        await send({"type": "http.response.body", "body": last.encode()})

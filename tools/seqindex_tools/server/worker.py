@@ -1,0 +1,88 @@
+"""A worker process, which holds the index open and runs one job at a time.
+
+Its standard input is a socket to the server, over which both send pickles, each after its length. The first
+message is a function that opens the index, and each later one is a job. The answer is bytes, or the error
+that the job raised. A job that returns an iterator is answered with each item, and then with None.
+
+Any other exception ends the process with a traceback, and the server starts another.
+"""
+
+import gc
+import io
+import pickle
+import signal
+import socket
+import struct
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any, BinaryIO, cast
+
+from seqindex import SeqindexError
+
+LENGTH = struct.Struct("!Q")
+
+
+def framed(message: object) -> tuple[bytes, bytes]:
+    data = pickle.dumps(message)
+    return LENGTH.pack(len(data)), data
+
+
+@cache
+def _server() -> io.BufferedRWPair:
+    return socket.socket(fileno=sys.stdin.fileno()).makefile("rwb")
+
+
+def _send(message: object) -> None:
+    _server().write(b"".join(framed(message)))
+    _server().flush()
+
+
+def _receive() -> Any:
+    if not (header := _server().read(LENGTH.size)):
+        raise EOFError
+    return pickle.loads(_server().read(LENGTH.unpack(header)[0]))
+
+
+class _Feed(io.RawIOBase):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._chunks: Iterator[bytes] = iter(_receive, b"")
+        self._unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        unread = self._unread or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(unread))
+        buffer[:count], self._unread = unread[:count], unread[count:]
+        return count
+
+
+def open_feed(name: str) -> BinaryIO:
+    """Return the bytes that the server sends after the current job, which must read them to the end."""
+    return cast(BinaryIO, io.BufferedReader(_Feed(name)))
+
+
+def _answer(work: Callable[[], object]) -> None:
+    try:
+        result = work()
+        if isinstance(result, Iterator):
+            for item in result:
+                _send(item)
+            result = None
+        _send(result)
+    except SeqindexError as error:
+        _send(error)
+
+
+def main() -> None:
+    # A service manager signals every process at once, and the job in hand should still finish.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    gc.set_threshold(10_000)
+    with suppress(EOFError, ConnectionError):  # The server is done, or dead.
+        index = cache(_receive())
+        while True:
+            _answer(lambda: _receive()(index()))
