@@ -17,9 +17,10 @@ from seqindex_tools.server.streaming import AiringStream
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _FORM = {"schema": {"type": "object", "additionalProperties": _BINARY["schema"]}}
 _SOUND_TYPES = {"mp3": "audio/mpeg", "wav": "audio/wav"}
+_ERROR = {"application/json": {"schema": schema.Error.model_json_schema()}}
 _ERRORS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": schema.Error, "description": "The request cannot be answered as it is."},
-    "5XX": {"model": schema.Error, "description": "The server is busy, or its index cannot be read."},
+    "4XX": {"content": _ERROR, "description": "The request cannot be answered as it is."},
+    "5XX": {"content": _ERROR, "description": "The server is busy, or its index cannot be read."},
 }
 
 reading, writing = APIRouter(responses=_ERRORS), APIRouter(responses=_ERRORS)

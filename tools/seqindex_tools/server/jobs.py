@@ -94,8 +94,6 @@ def monitor(index: Searchable, name: str, is_file: bool, **options: Any) -> Iter
     feed = open_feed(name)
     for airing in index.monitor(feed.read() if is_file else feed, **library_options(**options)):
         yield _json({"query": name} | airing.to_dict()) + b"\n"
-    while feed.read(1 << 20):  # A decoder may stop before the last byte.
-        pass
 
 
 def sources(

@@ -41,7 +41,7 @@ async def time_limit(seconds: float, status: HTTPStatus, what: str) -> AsyncIter
 
 
 class Worker:
-    """A worker process. It is `busy` from its start or from `send` until its owner has the whole answer."""
+    """A worker process. Its borrower keeps `busy` true for as long as a job is running in it."""
 
     def __init__(
         self, process: subprocess.Popen[bytes], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -69,7 +69,6 @@ class Worker:
 
     async def send(self, message: object) -> None:
         """Send a job or a chunk of its feed. If the process has ended, `receive` reports it."""
-        self.busy = True
         if self.is_alive:
             self._writer.writelines(worker.framed(message))
             with suppress(ConnectionError):
@@ -85,6 +84,7 @@ class Worker:
             raise Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, message) from None
 
     async def run(self, job: Job) -> Any:
+        self.busy = True
         await self.send(job)
         answer = await self.receive()
         self.busy = False
@@ -135,7 +135,7 @@ class Pool:
     async def run(self, job: Job) -> Any:
         async with (
             self.worker() as lent,
-            time_limit(self._seconds, HTTPStatus.SERVICE_UNAVAILABLE, "the job"),
+            time_limit(self._seconds, HTTPStatus.SERVICE_UNAVAILABLE, "the search"),
         ):
             return await lent.run(job)
 

@@ -50,7 +50,7 @@ def serve(
             on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            service.stopping.set()
+            service.stopping.set_result(None)
             await super().shutdown(sockets)
             service.close()
 

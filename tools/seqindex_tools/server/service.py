@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from http import HTTPStatus
 from typing import Any
 
@@ -22,8 +22,12 @@ class Service:
         self.limits = limits
         self.searches = Pool(opener, limits.workers, limits.seconds)
         self.streams = Pool(opener, limits.streams, limits.seconds)
-        self.stopping = asyncio.Event()
         self._requests = self._upload_bytes = 0
+
+    @cached_property
+    def stopping(self) -> asyncio.Future[None]:
+        """This is done once the server has been told to stop."""
+        return asyncio.get_running_loop().create_future()
 
     def close(self) -> None:
         self.searches.close()

@@ -1,16 +1,15 @@
 """The answer to `POST /monitor`, which is written while the request is still being read."""
 
 import asyncio
-from contextlib import aclosing
 from functools import partial
 from http import HTTPStatus
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.datastructures import Headers
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
-from seqindex import SeqindexError
+from seqindex import SeqindexError, UsageError
 from seqindex_tools.output.rows import json_line
 from seqindex_tools.server import jobs
 from seqindex_tools.server.limits import Refusal
@@ -33,40 +32,51 @@ class AiringStream(Response):
         self._cut_short: Refusal | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, limits = Request(scope, receive), self._service.limits
+        headers, limits = Headers(scope=scope), self._service.limits
+        if headers.get("content-type", "").lower().startswith("multipart/"):
+            raise UsageError("the body is a form; expected the bytes of the stream itself")
         if self._service.streams.is_full:
             message = f"the server is at its limit of {limits.streams} streams (--streams): try again"
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message)
-        length = request.headers.get("content-length")
+        length = headers.get("content-length")
         is_file = length is not None and int(length) <= limits.upload_bytes
         async with self._service.streams.worker() as worker:
+            worker.busy = True
             await worker.send(partial(jobs.monitor, is_file=is_file, **self._options))
-            feeding = asyncio.create_task(self._feed(request, worker, is_file))
+            feeding = asyncio.create_task(self._feed(receive, worker, is_file))
             try:
                 await self._relay(worker, send, None if is_file else _GRACE_SECONDS)
             finally:
                 feeding.cancel()
 
-    async def _feed(self, request: Request, worker: Worker, is_file: bool) -> None:
-        """Pass the body on until it ends or stalls. A live feed also ends when the server stops."""
+    async def _feed(self, receive: Receive, worker: Worker, is_file: bool) -> None:
+        """Pass the body on until it ends or is cut short, and stop the worker if the client goes away."""
+        message: Message = {"type": "http.request", "more_body": True}
         try:
-            async with aclosing(request.stream()) as chunks:
-                while chunk := await self._next_chunk(chunks, is_file):
+            while message.get("more_body"):
+                message = await self._next_message(receive, is_file)
+                if chunk := message.get("body"):
                     await worker.send(chunk)
         except Refusal as refusal:
             self._cut_short = refusal
-        except ClientDisconnect:
-            return worker.kill()
         await worker.send(b"")
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-        return worker.kill()
+        while message["type"] != "http.disconnect":
+            message = await receive()
+        worker.kill()
 
-    async def _next_chunk(self, chunks: Any, is_file: bool) -> bytes:
-        if self._service.stopping.is_set() and not is_file:
-            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the server is stopping")
-        async with time_limit(self._seconds, HTTPStatus.REQUEST_TIMEOUT, "a pause in the stream"):
-            return bytes(await anext(chunks))
+    async def _next_message(self, receive: Receive, is_file: bool) -> Message:
+        """Wait for more of the body. When the server stops, a file may finish, but a feed never would."""
+        arrival, stopping = asyncio.ensure_future(receive()), self._service.stopping
+        try:
+            async with time_limit(self._seconds, HTTPStatus.REQUEST_TIMEOUT, "a pause in the stream"):
+                if not is_file:
+                    either: list[asyncio.Future[Any]] = [arrival, stopping]
+                    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+                    if stopping.done():
+                        raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the server is stopping")
+                return await arrival
+        finally:
+            arrival.cancel()
 
     async def _relay(self, worker: Worker, send: Send, grace: float | None) -> None:
         async def next_line() -> bytes | SeqindexError | None:
@@ -76,7 +86,7 @@ class AiringStream(Response):
                 return crash
             if isinstance(line, bytes):
                 return line
-            worker.busy = line is not None  # After an error, the rest of the feed is still on its way.
+            worker.busy = False
             return self._cut_short or line
 
         first = asyncio.create_task(next_line())

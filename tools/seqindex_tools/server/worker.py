@@ -62,13 +62,13 @@ class _Feed(io.RawIOBase):
 
 
 def open_feed(name: str) -> BinaryIO:
-    """Return the bytes that the server sends after the current job, which must read them to the end."""
+    """Return the bytes that the server sends after the current job, up to an empty message."""
     return cast(BinaryIO, io.BufferedReader(_Feed(name)))
 
 
-def _answer(work: Callable[[], object]) -> None:
+def _answer(job: Callable[[Any], object], index: Callable[[], Any]) -> None:
     try:
-        result = work()
+        result = job(index())
         if isinstance(result, Iterator):
             for item in result:
                 _send(item)
@@ -84,5 +84,5 @@ def main() -> None:
     gc.set_threshold(10_000)
     with suppress(EOFError, ConnectionError):  # The server is done, or dead.
         index = cache(_receive())
-        while True:
-            _answer(lambda: _receive()(index()))
+        for job in filter(callable, iter(_receive, None)):  # This skips what a job left of its feed.
+            _answer(job, index)
