@@ -14,7 +14,14 @@ from seqindex.store.snapshot import Snapshot
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
 
-_MODELS = (encoding.MODEL, encoding.FITTED_MODEL, encoding.CORPUS_MODEL)
+_DISPENSABLE = {
+    **dict.fromkeys(
+        (encoding.MODEL, encoding.FITTED_MODEL, encoding.CORPUS_MODEL),
+        "a stored model (dropped: `fit` stores it again)",
+    ),
+    encoding.HISTORY: "a record of past changes (dropped: exports from before it must be made again)",
+    encoding.EXPORT_FIT: "the fit of exported vectors (dropped: export them again)",
+}
 
 
 def check(path: str | os.PathLike[str]) -> CheckReport:
@@ -67,10 +74,10 @@ def _derived_faults(snapshot: Snapshot) -> Iterator[tuple[str, SegmentFile | byt
     for entry in snapshot.commit.catalogue.entries.values():
         if not encoding.intact(key := encoding.key(encoding.NAME, entry.id), get(key)):
             yield f"the spare name of {entry.name}", key
-    for kind in _MODELS:
+    for kind, what in _DISPENSABLE.items():
         for key, record in snapshot.transaction.scan(kind):
             if not encoding.intact(key, record):
-                yield "a stored model (dropped: `fit` stores it again)", key
+                yield what, key
 
 
 def _rebuild(store: Store) -> tuple[str, ...]:

@@ -141,7 +141,7 @@ class Upserter:
             return self._keep(old, incoming, metadata)
         incoming.rate = incoming.rate or old.rate
         self._store_rest(incoming, old.id, tail_end)
-        self._writer.retire_chunks(old.id, tail_start // size)
+        self._writer.retire_chunks(old.id, tail_start // size, old.frames)
         self._writer.put_chunks(old.id, tail_start // size, tail)  # In the same commit as the entry.
         self.sources.publish(incoming.entry(old.id, metadata), old)
         self._unflushed_chunks += tail_end // size

@@ -15,12 +15,14 @@ HEADER = b"header"
 WEIGHTS = b"weights"
 STATE = b"state"
 FIT = b"fit"
+EXPORT_FIT = b"export"
 
 # The other keys are one of these bytes, and then big-endian 32-bit numbers.
 SOURCE = b"S"  # id
 NAME = b"N"  # id
 CHUNK = b"C"  # id, track, chunk
 KEPT = b"K"  # id, track, chunk: a chunk of the fit's sample, after its source dropped or changed it
+HISTORY = b"H"  # the number of changes at the end of a commit
 SEGMENT = b"G"  # file number
 MODEL = b"M"  # id, chunk, then the model's digest
 FITTED_MODEL = b"F"  # the same, for a model that a refit makes useless

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from seqindex.base.types import Ints
 from seqindex.errors import DamagedIndexError, StoreError
-from seqindex.store import encoding, folder
+from seqindex.store import encoding, folder, history
 from seqindex.store.database import Drop, Put
 from seqindex.store.schema import CorpusFit, Entry, SegmentFile
 from seqindex.store.store import Store
@@ -54,12 +54,14 @@ class Writer:
         with store.snapshot() as snapshot:
             self.state = self._committed = snapshot.commit.state
             entries = snapshot.commit.catalogue.entries
+            self._position = history.position(snapshot)
         pending = entries.get(self.state.pending or 0)
         self._pending_from = -(-pending.frames // store.features.chunk_frames) if pending else 0
         self.frames = 0
         """The number of frames that this writer has added and removed."""
         self._changes: list[Put | Drop] = []
         self._changed_ids: list[int] = []
+        self._history: list[history.Change] = []
         self._bytes, self._since = 0, time.monotonic()
 
     def put(self, key: bytes, value: Any) -> None:
@@ -95,6 +97,8 @@ class Writer:
         self.put(encoding.key(encoding.SOURCE, entry.id), entry)
         self.put(encoding.key(encoding.NAME, entry.id), entry.name)
         self._changed_ids.append(entry.id)
+        if not old or (entry.name, entry.rate, entry.metadata) != (old.name, old.rate, old.metadata):
+            self._history.append(history.Change(entry.id, 0, old.frames if old else 0))
         state, gained = self.state, entry.frames - (old.frames if old else 0)
         self.frames += gained
         self.state = state._replace(
@@ -106,7 +110,7 @@ class Writer:
         )
 
     def remove(self, id: int, frames: int) -> None:
-        self.retire_chunks(id, 0)
+        self.retire_chunks(id, 0, frames)
         for kind in (encoding.SOURCE, encoding.NAME, encoding.CHUNK):
             self.drop(encoding.key(kind, id))
         self._changed_ids.append(id)
@@ -115,8 +119,9 @@ class Writer:
             sources=self.state.sources - 1, turnover=self.state.turnover + frames
         )
 
-    def retire_chunks(self, id: int, first_chunk: int) -> None:
+    def retire_chunks(self, id: int, first_chunk: int, old_frames: int) -> None:
         """Drop the models of chunks that will change or go, and keep copies of any in the fit's sample."""
+        self._history.append(history.Change(id, first_chunk, old_frames))
         for kind in (encoding.MODEL, encoding.FITTED_MODEL):
             self._changes.append(Drop(encoding.key(kind, id), encoding.key(kind, id, first_chunk)))
         with self.store.snapshot() as snapshot:
@@ -176,7 +181,12 @@ class Writer:
                 recent=[*self.state.recent, *self._changed_ids][-_RECENT:],
             )
             self.put(encoding.STATE, self.state)
+            position = history.new_position(self.state.changes) if self._changed_ids else self._position
+            if self._changed_ids:
+                commit = history.Commit(self._position, position, history.merged(self._history))
+                self.put(encoding.key(encoding.HISTORY, self.state.changes), commit)
             self.store.database.write(self._changes)
+            self._position = position
             if self.state.segments != self._committed.segments:
                 _delete_strays(self.store)
         self._committed = self.state
@@ -184,7 +194,7 @@ class Writer:
 
     def roll_back(self) -> None:
         """Forget every change since the last commit."""
-        self.state, self._changes, self._changed_ids = self._committed, [], []
+        self.state, self._changes, self._changed_ids, self._history = self._committed, [], [], []
         self._bytes, self._since = 0, time.monotonic()
 
 
