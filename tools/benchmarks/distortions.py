@@ -37,7 +37,7 @@ def distortions(talk: Samples) -> list[Distortion]:
         Distortion("tempo +10%", lambda x, _: tempo(x, 1.1), speed=1.1),
         Distortion("tempo -10%", lambda x, _: tempo(x, 0.9), speed=0.9),
         Distortion("tempo +25%", lambda x, _: tempo(x, 1.25), speed=1.25),
-        Distortion("resampled +4%", lambda x, _: audio.resample(x, SAMPLE_RATE * 1.04), speed=1.04),
+        Distortion("resampled +4%", lambda x, _: resampled(x, 1.04), speed=1.04),
         Distortion("telephone", lambda x, _: telephone(x)),
         Distortion("room", room),
         Distortion("pink noise 10 dB down", lambda x, g: mix(x, pink_noise(len(x), g), 10)),
@@ -73,39 +73,84 @@ def band_pass(samples: Floats, low: float, high: float) -> Samples:
     return np.asarray(signal.sosfilt(sections, samples), np.float32)
 
 
-def room(samples: Samples, generator: Generator) -> Samples:
-    """A microphone in a room whose echo falls 60 dB in 0.4 s and has the energy of the direct sound."""
-    count = round(0.4 * SAMPLE_RATE)
+def reverberated(samples: Floats, seconds: float, energy: float, generator: Generator) -> Samples:
+    """Add an echo that falls by 60 dB in `seconds`, and has `energy` times that of the direct sound."""
+    count = round(seconds * SAMPLE_RATE)
     echo = generator.standard_normal(count) * 10 ** (-3 * np.arange(count) / count)
-    response = np.concatenate([[1], echo / np.linalg.norm(echo)])
-    heard = band_pass(signal.fftconvolve(samples, response)[: len(samples)], 200, 5000)
+    response = np.concatenate([[1], echo / np.linalg.norm(echo) * energy**0.5])
+    return np.asarray(signal.fftconvolve(samples, response)[: len(samples)], np.float32)
+
+
+def room(samples: Samples, generator: Generator) -> Samples:
+    heard = band_pass(reverberated(samples, 0.4, 1, generator), 200, 5000)
     return mix(heard, pink_noise(len(heard), generator), 15)
+
+
+def without_pauses(talk: Samples) -> Samples:
+    """Cut out the quietest 30% of the 40 ms blocks, because a presenter leaves no pauses."""
+    blocks = talk[: len(talk) // 640 * 640].reshape(-1, 640)
+    levels = blocks.std(axis=1)
+    return np.asarray(blocks[levels > np.quantile(levels, 0.3)].ravel())
+
+
+def voices(talk: Samples, number: int, count: int, generator: Generator) -> Samples:
+    return np.asarray(sum(stretch_of(talk, count, generator) for _ in range(number)))
+
+
+def resampled(samples: Samples, speed: float) -> Samples:
+    """Play it faster or slower, which moves the pitch too."""
+    return audio.resample(samples, SAMPLE_RATE * speed)
+
+
+def transposed(samples: Samples, pitch: float) -> Samples:
+    """Multiply every frequency by `pitch`, and keep the tempo."""
+    return tempo(resampled(samples, pitch), 1 / pitch)
+
+
+def compressed(samples: Samples) -> Samples:
+    """Compress the dynamics 4:1, as a radio station does."""
+    level = np.float32(0.1 / (samples.std() + 1e-9))
+    return _filtered(samples * level, "acompressor", "ratio=4:threshold=0.05:attack=5:release=100:makeup=2")
 
 
 def telephone(samples: Samples) -> Samples:
     """The GSM encoder is missing from av, so this one runs the ffmpeg program."""
-    encoded = subprocess.run(
+    gsm = subprocess.run(
         f"ffmpeg -v error -f f32le -ar {SAMPLE_RATE} -i - -ar 8000 -c:a libgsm_ms -f wav -".split(),
         input=unclipped(band_pass(samples, 300, 3400)).tobytes(),
         stdout=subprocess.PIPE,
         check=True,
     )
-    return audio.load(io.BytesIO(encoded.stdout))[: len(samples)]
+    return audio.load(io.BytesIO(gsm.stdout))[: len(samples)]
 
 
 def mp3(samples: Samples, kilobits: int) -> Samples:
+    return audio.load(io.BytesIO(encoded(samples, "mp3", kilobits)))
+
+
+def aac(samples: Samples, kilobits: int) -> Samples:
+    return audio.load(io.BytesIO(encoded(samples, "aac", kilobits)))
+
+
+def encoded(samples: Samples, codec: str, kilobits: int) -> bytes:
+    """Return the bytes of an MP3 file, or of an M4A file for AAC."""
     file = io.BytesIO()
-    with av.open(file, "w", format="mp3") as container:
-        stream = container.add_stream("mp3", SAMPLE_RATE, layout="mono", bit_rate=1000 * kilobits)
+    with av.open(file, "w", format="mp4" if codec == "aac" else codec) as container:
+        stream = container.add_stream(codec, SAMPLE_RATE, layout="mono", bit_rate=1000 * kilobits)
+        assert isinstance(stream, av.AudioStream)
         container.mux([*stream.encode(_frame(samples)), *stream.encode(None)])
-    return audio.load(io.BytesIO(file.getvalue()))
+    return file.getvalue()
 
 
 def tempo(samples: Samples, speed: float) -> Samples:
-    """Faster or slower at the same pitch."""
+    """Play it faster or slower at the same pitch."""
+    return _filtered(samples, "atempo", str(speed))
+
+
+def _filtered(samples: Samples, name: str, options: str) -> Samples:
     graph = av.filter.Graph()
     source = graph.add_abuffer(sample_rate=SAMPLE_RATE, format="flt", layout="mono")
-    graph.link_nodes(source, graph.add("atempo", str(speed)), graph.add("abuffersink")).configure()
+    graph.link_nodes(source, graph.add(name, options), graph.add("abuffersink")).configure()
     graph.push(_frame(samples))
     graph.push(None)
     blocks = []

@@ -58,6 +58,10 @@ def build(
                 drawn.append(Excerpt(path, distortion.name, source, indexed, start, distortion.speed))
         corpus.write_rows(folder / "truth.jsonl", [asdict(excerpt) for excerpt in drawn])
 
-    rows = corpus.read_rows(corpus.cached(f"{name}-{seed}-{present}-{absent}", draw) / "truth.jsonl")
-    queries = [Excerpt(path=Path(row.pop("path")), source=Path(row.pop("source")), **row) for row in rows]
+    queries = read_excerpts(corpus.cached(f"{name}-{seed}-{present}-{absent}", draw))
     return Excerpts([r.path for r in archive], [r.path for r in left_out], queries)
+
+
+def read_excerpts(folder: Path) -> list[Excerpt]:
+    rows = corpus.read_rows(folder / "truth.jsonl")
+    return [Excerpt(path=Path(row.pop("path")), source=Path(row.pop("source")), **row) for row in rows]

@@ -7,6 +7,8 @@ import numpy as np
 
 from benchmarks import corpus
 from seqindex import audio
+from seqindex.base.discovery import discover
+from seqindex.base.types import Samples
 
 MUSIC = ("supertux-data", "planetblupi-music-ogg", "hedgewars-data")
 SPEECH = tuple(f"asterisk-core-sounds-{language}-g722" for language in ("en", "es", "fr", "it", "ru"))
@@ -27,3 +29,22 @@ def _voices() -> list[corpus.Recording]:
                 corpus.write(folder / f"{voice.name}.wav", np.concatenate(lines))
 
     return [corpus.Recording(path, True) for path in sorted(corpus.cached("wav-voices", join).iterdir())]
+
+
+def noises(esc10: Path) -> list[Samples]:
+    """Return fold 1 of ESC-10, which no benchmark of `find` uses, and the games' sound effects."""
+
+    def join(folder: Path) -> None:
+        for package, sounds in (
+            ("hedgewars-data", "**/Data/Sounds/*.ogg"),
+            ("supertux-data", "**/sounds/*.*"),
+        ):
+            files = discover(sorted(corpus.package_folder(package).glob(sounds)))
+            effects = [audio.load(file) for file in files if file.suffix in (".ogg", ".wav")]
+            corpus.write(folder / f"{package}.wav", np.concatenate(effects))
+
+    effects = np.concatenate(
+        [corpus.read(path) for path in sorted(corpus.cached("wav-effects", join).iterdir())]
+    )
+    clips = [*map(audio.load, sorted(esc10.glob("*/1-*.ogg"))), *np.array_split(effects, 40)]
+    return [clip for clip in clips if clip.std() > 0]
