@@ -20,6 +20,7 @@ from .reports import Info as Info
 from .reports import Progress as Progress
 from .reports import Source as Source
 from .reranking.in_memory import rerank as rerank
+from .reranking.in_memory import rerank_many as rerank_many
 from .reranking.registry import RerankerInfo as RerankerInfo
 from .reranking.registry import reranker as reranker
 from .reranking.registry import rerankers as rerankers

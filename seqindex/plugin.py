@@ -2,10 +2,20 @@
 
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
-from seqindex.reranking.contract import Candidate, Chunk, Context, Hits, Locator, Reranker, Scorer
+from seqindex.reranking.contract import (
+    Candidate,
+    CandidateSet,
+    Chunk,
+    Context,
+    Hits,
+    Locator,
+    Reranker,
+    Scorer,
+)
 
 __all__ = [
     "Candidate",
+    "CandidateSet",
     "Chunk",
     "Context",
     "Floats",

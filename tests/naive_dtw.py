@@ -7,16 +7,44 @@ def costs(query, frames):
     return np.linalg.norm(np.float64(query)[:, None] - np.float64(frames)[None], axis=2)
 
 
-def whole(query, frames, band=None):
-    rows, columns = len(query), len(frames)
-    cost = costs(query, frames) ** 2
+def cosine_costs(query, frames):
+    """A frame of zeros is at 0 from another, and at 1 from all else."""
+    lengths = [np.linalg.norm(each, axis=1) for each in (query, frames)]
+    cosines = query @ frames.T / np.maximum(np.outer(*lengths), 1e-300)
+    return 1 - cosines - np.outer(lengths[0] == 0, lengths[1] == 0)
+
+
+def z_scores(frames, window=None):
+    """Scale `frames` as would give `window` mean 0 and deviation 1. A constant window makes them 0."""
+    window = frames if window is None else window
+    return (frames - window.mean(axis=0)) / np.where(np.ptp(window, axis=0), window.std(axis=0), np.inf)
+
+
+def normalized_costs(query, frames):
+    cost, rows = np.empty((len(query), len(frames))), len(query)
+    for i, j in np.ndindex(cost.shape):
+        start = max(min(j - i, len(frames) - rows), 0)
+        cost[i, j] = np.linalg.norm(z_scores(frames[j], frames[start : start + rows]) - z_scores(query)[i])
+    return cost
+
+
+def whole(query, frames, band=None, *, cost="euclidean", normalize=False, per_frame=False):
+    if normalize:
+        query, frames = z_scores(query), z_scores(frames)
+    total = warped(cosine_costs(query, frames) if cost == "cosine" else costs(query, frames) ** 2, band)
+    total /= (len(query) + len(frames)) / 2 if per_frame else 1
+    return total if cost == "cosine" else np.sqrt(total)
+
+
+def warped(cost, band):
+    rows, columns = cost.shape
     table = np.full((rows + 1, columns + 1), np.inf)
     table[0, 0] = 0
     for i in range(rows):
         for j in range(columns):
             if band is None or -band - max(0, rows - columns) <= j - i <= band + max(0, columns - rows):
                 table[i + 1, j + 1] = cost[i, j] + min(table[i, j], table[i, j + 1], table[i + 1, j])
-    return np.sqrt(table[-1, -1])
+    return table[-1, -1]
 
 
 def relaxed(inner, outer):
@@ -31,7 +59,7 @@ def relaxed(inner, outer):
     return min(np.divide(*cells[len(inner) - 1, j]) for j in range(len(outer)))
 
 
-def spans(query, frames):
+def spans(query, frames, costs=costs):
     """(distance, start, end) of the best slope-limited path to each end, by trying every move."""
     cost = costs(query, frames)
     states = {(j, False): (cost[0, j], j) for j in range(len(frames))}
@@ -49,10 +77,18 @@ def spans(query, frames):
     return [(total / len(query), start, j + 1) for j, (total, start) in sorted(best.items())]
 
 
-def non_max_suppression(hits):
-    """Best first, each (distance, source, start, end) that overlaps none taken before it."""
+def non_max_suppression(hits, overlap=0):
+    """Best first, each (distance, source, start, end) that shares too much with none taken before it."""
+
+    def clash(one, other):
+        shared, shorter = (
+            min(one[3], other[3]) - max(one[2], other[2]),
+            min(one[3] - one[2], other[3] - other[2]),
+        )
+        return one[1] == other[1] and shared > 0 and shared >= int(overlap * shorter)
+
     taken = []
     for hit in sorted(hits, key=lambda hit: (hit[0], hit[1], hit[3])):
-        if all(other[1] != hit[1] or other[3] <= hit[2] or hit[3] <= other[2] for other in taken):
+        if not any(clash(hit, other) for other in taken):
             taken.append(hit)
     return taken

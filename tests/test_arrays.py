@@ -49,10 +49,12 @@ def test_exact_find_is_a_full_scan_whatever_the_tiles(tied, seed, k, rank):
     query = np.random.default_rng(seed).integers(0, 4, (2 + seed % 9, 1)) + seed % 5.0
     hits = seqindex.reranker("dtw").prepare(query, Context()).locate(list(map(Candidate, arrays)), np.inf)
     best = np.flatnonzero(hits.distances <= np.quantile(hits.distances, 0.04))
-    expected = naive_dtw.apart(zip(*(column[best].tolist() for column in (hits[3], *hits[:3])), strict=True))
+    expected = naive_dtw.non_max_suppression(
+        zip(*(column[best].tolist() for column in (hits[3], *hits[:3])), strict=True)
+    )
     limit = None if k and rank % 2 else expected[rank][0]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("seqindex.search.nearest.scan._TILE_FRAMES", 1)
+        patch.setattr("seqindex.search.nearest.scan._TILE_VALUES", 1)
         found = index.find(query, k=k, max_distance=limit, exact=True)
     assert places(found) == [hit for hit in expected if limit is None or hit[0] <= limit][:k]
 
@@ -72,7 +74,7 @@ def test_exact_similar_is_a_full_scan(tied, seed, k, band):
 @pytest.mark.parametrize("length", [5, 16, 41, 300])
 def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length, is_outlined, monkeypatch):
     index, arrays = long
-    monkeypatch.setattr("seqindex.search.nearest.subsequences._MIN_PLACES", 16)
+    monkeypatch.setattr("seqindex.search.nearest.subsequences._MIN_OFFSETS", 16)
     if not is_outlined:
         monkeypatch.setattr("seqindex.search.nearest.subsequences.MAX_VALUES", 0)
     query = arrays[1][1020 : 1020 + length] + walk(1, length, 3) / 20
@@ -100,7 +102,9 @@ def test_a_reranker_that_cannot_locate_finds_one_match_across_a_chunk_border(tmp
 def test_relaxed_dtw_finds_a_source_that_is_a_small_part_of_the_query(tmp_path):
     query = walk(0, 100, 2)
     with raw_index(tmp_path, [walk(1, 300, 2), query[30:50], *walk(2, 40, 9, 2)]) as index:
-        assert places(index.find(query, reranker="dtw-relaxed", k=1)) == [(0, 1, 0, 20)]
+        assert places(index.find(query, reranker=seqindex.reranker("dtw-relaxed", direction="min"), k=1)) == [
+            (0, 1, 0, 20)
+        ]
 
 
 def test_a_threshold_widens_the_prefilter_until_it_has_every_occurrence(tmp_path):
@@ -114,14 +118,14 @@ def test_a_threshold_widens_the_prefilter_until_it_has_every_occurrence(tmp_path
 
 
 def test_similar_scores_a_shortlist_and_keeps_the_exact_best(tmp_path):
-    queries, arrays = np.split(walk(0, 1105, 30, 2), [5])
+    queries, arrays = np.split(walk(0, 3005, 100, 2), [5])
     for number, frames in enumerate(arrays):
         np.save(tmp_path / f"{number}.npy", frames)
     with seqindex.create(tmp_path / "raw.idx", features="raw") as index:
         index.add(tmp_path.glob("*.npy"))
         found = [index.similar(query) for query in queries]
         assert found == [index.similar(query, exact=True) for query in queries]
-        assert np.median([matches.effort.fetched for matches in found]) == 512
+        assert np.median([matches.effort.fetched for matches in found]) < len(arrays) / 2
 
 
 def test_a_filter_applies_inside_the_search(long):

@@ -17,7 +17,12 @@ def test_every_installed_reranker_conforms(name):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
+        ("dtw", {"normalize": True}),
+        ("dtw", {"cost": "cosine"}),
         ("dtw-whole", {"band": 5}),
+        ("dtw-whole", {"band": 0, "normalize": True}),
+        ("dtw-whole", {"normalize": True}),
+        ("dtw-whole", {"cost": "cosine", "per_frame": True}),
         ("dtw-relaxed", {"direction": "mean"}),
         ("svr", {"direction": "mean"}),
         ("svr", {"direction": "min"}),

@@ -33,6 +33,52 @@ def test_whole_equals_its_twin_at_any_lengths(band, length):
         assert np.linalg.norm(query[path[:, 0]] - frames[path[:, 1]]) == pytest.approx(distance, rel=1e-5)
 
 
+WHOLE_OPTIONS = [{}, {"normalize": True}, {"cost": "cosine"}, {"per_frame": True}]
+
+
+@pytest.mark.parametrize("options", WHOLE_OPTIONS, ids=str)
+@pytest.mark.parametrize("band", [None, 0, 3])
+def test_whole_bounds_and_abandons_without_changing_a_distance(band, options):
+    query, *arrays = walks(1, [25, *range(15, 40), *[25] * 10])
+    query[3] = arrays[0][5] = arrays[1][:] = 0
+    scorer = prepared("dtw-whole", query, band=band, **options)
+    expected = np.array([naive_dtw.whole(query, frames, band, **options) for frames in arrays])
+    assert (scorer.bound([Candidate(frames) for frames in arrays]) <= expected).all()
+    for limit in np.quantile(expected, [0.1, 0.5, 1]) + 1e-3:
+        found = distances(scorer, arrays, limit)
+        np.testing.assert_allclose(found[expected <= limit], expected[expected <= limit], rtol=1e-5)
+        assert (found[expected > limit] > limit).all()
+
+
+@pytest.mark.parametrize("options", WHOLE_OPTIONS, ids=str)
+@pytest.mark.parametrize(("length", "band"), [(1, 0), (20, 0), (9, 2), (9, None)])
+def test_sliding_equals_the_twin_on_every_window(length, band, options):
+    query, frames = walks(2, [length, 200], dims=2)
+    frames[40:70], frames[100, 0], frames[150:, 1] = 3, 1e9, 1e6 + frames[150:, 1]
+    scorer = prepared("dtw-whole", query, band=band, **options)
+    windows = [frames[start : start + length] for start in range(201 - length)]
+    expected = np.array([naive_dtw.whole(query, window, band, **options) for window in windows])
+    for limit in np.quantile(expected, 0.05) + 1e-3, np.inf:
+        found = scorer.slide(Candidate(frames), length, limit)
+        np.testing.assert_allclose(
+            found[expected <= limit], expected[expected <= limit], rtol=1e-5, atol=1e-7
+        )
+        assert (found[expected > limit] > limit).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "costs"),
+    [({"normalize": True}, naive_dtw.normalized_costs), ({"cost": "cosine"}, naive_dtw.cosine_costs)],
+)
+def test_other_subsequence_costs_equal_their_twins(options, costs):
+    query, *arrays = walks(3, [8, 5, 8, 530], dims=2)
+    arrays[2][300:] += 1e6 * ("normalize" in options)
+    hits = prepared("dtw", query, **options).locate([Candidate(frames) for frames in arrays], np.inf)
+    spans = [span for frames in arrays for span in naive_dtw.spans(query, frames, costs)]
+    assert hits.end_frames.tolist() == [end for _, _, end in spans]
+    np.testing.assert_allclose(hits.distances, [distance for distance, _, _ in spans], rtol=1e-4)
+
+
 @pytest.mark.parametrize("length", [1, 2, 13])
 def test_relaxed_equals_its_twin_in_each_direction(length):
     query, *arrays = walks(length, [length, *range(20, 0, -1)])

@@ -7,8 +7,8 @@ import naive_dtw
 import seqindex
 from seqindex.errors import InputError, UsageError
 from seqindex.reranking.contract import Candidate, Context, Hits
-from seqindex.reranking.hits import non_max_suppression
 from seqindex.reranking.pruning import nearest
+from seqindex.search.nearest.suppression import non_max_suppression
 
 BOUNDED = [("dtw", {}), ("dtw-whole", {}), ("dtw-whole", {"band": 0}), ("dtw-whole", {"band": 2})]
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -63,13 +63,33 @@ def test_a_stream_in_several_blocks_ranks_like_a_list(monkeypatch):
     assert streamed.positions.tolist() == listed.positions.tolist()
 
 
+@pytest.mark.parametrize("overlap", [0, 0.5, 0.75])
 @seeded
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1), st.integers(0, 30), st.integers(1, 6))))
-def test_spans_are_taken_best_first_without_overlap(rows):
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1), st.integers(0, 30), st.integers(1, 9))))
+def test_spans_are_taken_best_first_without_too_much_overlap(overlap, rows):
     hits = [(distance, source, start, start + length) for distance, source, start, length in rows]
-    distances, *columns = np.array(hits, np.int64).reshape(-1, 4).T
-    taken = non_max_suppression(Hits(*columns, distances), k=None)
-    assert list(zip(taken.distances, *taken[:3], strict=True)) == naive_dtw.non_max_suppression(hits)
+    distances, *columns = np.array(hits, np.int64).reshape(-1, 4).T.copy()
+    taken = non_max_suppression(Hits(*columns, distances * 1.0), k=None, overlap=overlap)
+    assert list(zip(taken.distances, *taken[:3], strict=True)) == naive_dtw.non_max_suppression(hits, overlap)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [*BOUNDED, ("dtw-whole", {"normalize": True, "per_frame": True})]
+)
+@pytest.mark.parametrize("limits", [{}, {"k": 1}, {"k": 7}, {"max_distance": 2}, {"k": 5, "max_distance": 1}])
+def test_rerank_many_gives_what_rerank_gives_for_each(name, options, limits):
+    queries, arrays = staircases(0, 6), dict(enumerate(staircases(1, 70), 100))
+    settings = {"reranker": seqindex.reranker(name, **options), **limits}
+    expected = [seqindex.rerank(query, arrays, **settings) for query in queries]
+    assert seqindex.rerank_many(queries, arrays, **settings) == expected
+
+
+def test_arrays_that_look_transposed_are_questioned(caplog):
+    query, *cases = np.random.default_rng(0).normal(size=(4, 3, 100))
+    seqindex.rerank(query.T, [case.T for case in cases])
+    assert not caplog.text
+    seqindex.rerank(query, cases)
+    assert "shape (3, 100)" in caplog.text and "transpose" in caplog.text
 
 
 def test_a_match_has_its_key_its_span_and_its_alignment():

@@ -32,6 +32,7 @@ class Histogram(Reranker):
     c: float = 1.2
 
     reads: ClassVar[Role] = "timbre"
+    prefilter: ClassVar[str] = "both"
 
     def __post_init__(self) -> None:
         if not 2 <= self.levels <= _MAX_LEVELS:

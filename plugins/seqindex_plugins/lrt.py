@@ -38,6 +38,7 @@ class Lrt(Reranker):
     penalty: float = 1.0
 
     reads: ClassVar[Role] = "timbre"
+    prefilter: ClassVar[str] = "both"
 
     def __post_init__(self) -> None:
         if self.components != "mdl" and not 1 <= self.components <= _MAX_COMPONENTS:

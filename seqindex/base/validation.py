@@ -1,11 +1,13 @@
 """Checks of what callers pass in. Each returns the value in its usable form, or says what is wrong."""
 
+import logging
 import math
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +21,14 @@ _LARGEST_VALUE = 1e15
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _GROUP = 32
+_WIDE = 4
 _SMALL_VALUES = 1 << 13
 
 
 def as_frames(data: Any, label: str, *, dims: int | None = None) -> Frames:
-    """Finite `(frames, dims)` float32 or float64, with every value kept. A 1-D array is one dimension."""
+    """Return finite `(frames, dims)` float32 or float64, losing no value. A 1-D array is one dimension."""
+    if _is_small_frames(dims, data) and data.flags.c_contiguous and _is_surely_in_range(data):
+        return cast(Frames, data)
     try:
         array = np.asarray(data)
     except ValueError:
@@ -50,23 +55,34 @@ def as_frames(data: Any, label: str, *, dims: int | None = None) -> Frames:
     return frames
 
 
-def each_as_frames(candidates: list[Any], names: Sequence[Any], *, dims: int) -> list[Frames]:
-    """`as_frames` of each candidate. Small arrays that need no change are cleared a group at a time."""
-    arrays = list(candidates)
+def each_as_frames(given: list[Any], noun: str, names: Sequence[Any], *, dims: int) -> list[Frames]:
+    """Return `as_frames` of each. Small arrays that need no change are checked a group at a time."""
+    arrays = [
+        data[:, None] if type(data) is np.ndarray and data.ndim == dims == 1 else data for data in given
+    ]
     for first in range(0, len(arrays), _GROUP):
         group = arrays[first : first + _GROUP]
-        ready = all(
-            type(data) is np.ndarray
-            and data.dtype in _FLOATS
-            and data.ndim == 2
-            and 0 < data.size < _SMALL_VALUES
-            and data.shape[1] == dims
-            for data in group
-        )
-        if not (ready and _is_surely_in_range(np.concatenate(group))):
-            for at, data in enumerate(group, first):
-                arrays[at] = as_frames(data, f"candidate {names[at]!r}", dims=dims)
+        if not (
+            all(map(partial(_is_small_frames, dims), group)) and _is_surely_in_range(np.concatenate(group))
+        ):
+            for at in range(first, first + len(group)):
+                arrays[at] = as_frames(given[at], f"{noun} {names[at]!r}", dims=dims)
     return arrays
+
+
+def question_shape(frames: Frames, label: str) -> None:
+    """Warn of an array that looks transposed. It is not refused, since a few embeddings look the same."""
+    if len(frames) * _WIDE < frames.shape[1]:
+        logging.getLogger("seqindex").warning(
+            "%s has shape %s, which is read as (frames, dims): transpose it if time runs along its rows",
+            label,
+            frames.shape,
+        )
+
+
+def _is_small_frames(dims: int | None, data: Any) -> bool:
+    is_array = type(data) is np.ndarray and data.dtype in _FLOATS
+    return is_array and data.ndim == 2 and 0 < data.size < _SMALL_VALUES and dims in (None, data.shape[1])
 
 
 def _is_surely_in_range(frames: Frames) -> bool:
@@ -88,6 +104,12 @@ def check_confidence(min_confidence: float | None) -> float:
     if not (isinstance(min_confidence, Real) and 0 <= float(min_confidence) <= 1):
         raise UsageError(f"min_confidence is {min_confidence!r}; expected a number from 0 to 1")
     return min_confidence
+
+
+def check_overlap(overlap: float | None) -> float:
+    if overlap is not None and not (isinstance(overlap, Real) and 0 <= float(overlap) < 1):
+        raise UsageError(f"overlap is {overlap!r}; expected a share from 0 up to, but not including, 1")
+    return float(overlap or 0)
 
 
 def check_frame_rate(rate: float | None) -> float | None:

@@ -71,19 +71,22 @@ class Searchable(ABC):
         reranker: str | Reranker | None = None,
         min_confidence: float | None = None,
         max_distance: MaxDistance = None,
+        overlap: float | None = None,
         exact: bool = False,
         prefilter: str | None = None,
     ) -> Matches:
         """Where does this occur? `query` is a path, samples at `rate`, or `(frames, dims)` for arrays.
 
         By default this gives every occurrence with a confidence of at least 0.5, and `k` only caps them.
-        Other features and other rerankers have no confidence, and give the `k` best spans.
+        Other features and other rerankers have no confidence, and give the `k` best spans, of which two
+        may share up to `overlap`.
         """
         options = FindOptions(
             reranker=self._find_reranker(reranker),
             k=k,
             min_confidence=min_confidence,
             max_distance=max_distance,
+            overlap=overlap,
             exact=exact,
             prefilter=prefilter,
         )
@@ -99,6 +102,7 @@ class Searchable(ABC):
         reranker: str | Reranker | None = None,
         min_confidence: float | None = None,
         max_distance: MaxDistance = None,
+        overlap: float | None = None,
         exact: bool = False,
         prefilter: str | None = None,
     ) -> list[Matches]:
@@ -110,6 +114,7 @@ class Searchable(ABC):
             k=k,
             min_confidence=min_confidence,
             max_distance=max_distance,
+            overlap=overlap,
             exact=exact,
             prefilter=prefilter,
         )
@@ -140,22 +145,27 @@ class Searchable(ABC):
         This gives the `k` nearest spans (10 by default), or with `max_distance` all within it.
         On an index of arrays it gives the nearest whole sequences.
         """
-        is_raw = self.features == "raw"
-        if is_raw and (prefilter not in (None, "embeddings") or per_source or labels):
-            raise UsageError("prefilter, per_source and labels are for audio, not an index of arrays")
-        examples = [cast(QueryLike, query)] if is_raw else _examples(query)
-        clips = [load_query(self._features, example, rate) for example in examples]
+        if self.features == "raw":
+            if per_source or labels:
+                raise UsageError("per_source and labels are for audio, not an index of arrays")
+            return self.similar_many(
+                [cast(QueryLike, query)],
+                rate=rate,
+                k=k,
+                where=where,
+                reranker=reranker,
+                max_distance=max_distance,
+                exact=exact,
+                prefilter=prefilter,
+                alignments=True,
+            )[0]
+        clips = [load_query(self._features, example, rate) for example in _examples(query)]
         chosen = resolve(reranker or self._features.default_rerankers["similar"])
 
         def search(_: str, reader: IndexReader) -> Matches:
-            queries = [clip.against(reader) for clip in clips]
-            if is_raw:
-                return nearest_sequences(
-                    reader, queries[0], chosen, k=k, max_distance=max_distance, exact=exact
-                )
             return similar(
                 reader,
-                queries,
+                [clip.against(reader) for clip in clips],
                 chosen,
                 k=k,
                 max_distance=max_distance,
@@ -166,6 +176,49 @@ class Searchable(ABC):
             )
 
         return self._merged(list(self._ask(search, where, chosen, labels).values()), k, max_distance)
+
+    def similar_many(
+        self,
+        queries: Iterable[QueryLike],
+        *,
+        rate: float | None = None,
+        k: int | None = None,
+        where: Metadata | None = None,
+        reranker: str | Reranker | None = None,
+        max_distance: MaxDistance = None,
+        exact: bool = False,
+        prefilter: str | None = None,
+        alignments: bool = False,
+    ) -> list[Matches]:
+        """Return the nearest whole sequences to each query, in an index of arrays.
+
+        This is `similar` without its cost for each call. Matches have their alignment only with `alignments`.
+        """
+        if self.features != "raw":
+            raise UsageError("similar_many is for an index of arrays: for audio, call similar for each clip")
+        if isinstance(queries, str | os.PathLike):
+            raise UsageError("similar_many takes a list of queries: for one, use similar")
+        if prefilter not in (None, "embeddings"):
+            raise UsageError(f"prefilter is {prefilter!r}; an index of arrays has only 'embeddings'")
+        chosen = resolve(reranker or self._features.default_rerankers["similar"])
+
+        def search(clips: list[LoadedQuery], _: str, reader: IndexReader) -> list[Matches]:
+            return nearest_sequences(
+                reader,
+                [clip.against(reader) for clip in clips],
+                chosen,
+                k=k,
+                max_distance=max_distance,
+                exact=exact,
+                prefilter=prefilter,
+                alignments=alignments,
+            )
+
+        return [
+            self._merged(parts, k, max_distance)
+            for clips in load_batches(self._features, queries, rate)
+            for parts in zip(*self._ask(partial(search, clips), where, chosen).values(), strict=True)
+        ]
 
     def monitor(
         self,

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
+
+_WINDOWS_PER_BATCH = 64
 
 
 class Chunk(NamedTuple):
@@ -27,6 +30,15 @@ class Candidate(NamedTuple):
     chunks: Callable[[], Sequence[Chunk]] = tuple
     """Loads or fits the chunk models, in order, for a reranker that defines `fit_chunk`."""
 
+    def span(self, start: int, end: int) -> "Candidate":
+        """Return these frames of the candidate, with the chunks that they overlap."""
+
+        def chunks() -> list[Chunk]:
+            moved = (chunk._replace(start_frame=chunk.start_frame - start) for chunk in self.chunks())
+            return [chunk for chunk in moved if -len(chunk.frames) < chunk.start_frame < end - start]
+
+        return Candidate(self.frames[start:end], chunks)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
@@ -44,19 +56,45 @@ class Scorer(ABC):
 
     @abstractmethod
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
-        """One distance for each candidate. One that is sure to exceed `limit` may be given as infinity."""
+        """Return a distance for each candidate. One that is sure to exceed `limit` may be infinite."""
 
     def bound(self, candidates: Sequence[Candidate]) -> Floats:
-        """For each candidate, a cheap value that its distance is never below, even by rounding."""
+        """Return, for each candidate, a cheap value that its distance is never below, even by rounding."""
         return np.full(len(candidates), -np.inf)
 
+    def slide(self, candidate: Candidate, length: int, limit: float) -> Floats:
+        """Score the window of `length` frames, which is the query's, that starts at each frame.
+
+        Override this where neighbouring windows can share their work.
+        """
+        candidate = candidate._replace(chunks=cache(candidate.chunks))
+        distances = np.full(len(candidate.frames) - length + 1, np.inf)
+        for first in range(0, len(distances), _WINDOWS_PER_BATCH):
+            starts = range(first, min(first + _WINDOWS_PER_BATCH, len(distances)))
+            windows = [candidate.span(start, start + length) for start in starts]
+            kept = np.flatnonzero(np.asarray(self.bound(windows)) <= limit)
+            if len(kept):
+                distances[first + kept] = self.score([windows[at] for at in kept.tolist()], limit)
+        return distances
+
     def threshold(self) -> float | None:
-        """The distance up to which a candidate counts as similar, for `max_distance="auto"`."""
+        """Return the distance up to which a candidate counts as similar, for `max_distance="auto"`."""
         return None
 
     def path(self, frames: Frames) -> Ints | None:
-        """The alignment behind the distance of `frames`, as rows of (query frame, candidate frame)."""
+        """Return the alignment behind the distance of `frames`, as rows of (query frame, candidate frame)."""
         return None
+
+
+class CandidateSet(ABC):
+    """Candidates that a reranker has prepared for many queries."""
+
+    @abstractmethod
+    def score(self, queries: Sequence[Frames], k: int, limit: float) -> tuple[Floats, Ints]:
+        """Return `(queries, candidates)` distances, and for each query how many candidates were not pruned.
+
+        A distance may be infinite if it is sure to exceed `limit`, or `k` others of its query.
+        """
 
 
 class Hits(NamedTuple):
@@ -67,16 +105,38 @@ class Hits(NamedTuple):
     end_frames: Ints
     distances: Floats
 
+    @classmethod
+    def joined(cls, parts: Sequence["Hits"] = ()) -> "Hits":
+        """Return the hits of all the parts, in order."""
+        nothing = (*[np.empty(0, np.int64)] * 3, np.empty(0))
+        return cls(*(np.concatenate(column) for column in zip(nothing, *parts, strict=True)))
+
+    def taken(self, rows: Ints | slice) -> "Hits":
+        return Hits(
+            self.candidates[rows], self.start_frames[rows], self.end_frames[rows], self.distances[rows]
+        )
+
+    def within(self, limit: float) -> "Hits":
+        """Return the hits whose distance is finite and at most `limit`."""
+        kept = (self.distances <= limit) & (self.distances < np.inf)
+        return self if kept.all() else self.taken(np.flatnonzero(kept))
+
+    def ranked(self, k: int | None) -> "Hits":
+        """Return the `k` best, best first. Ties go to the earlier candidate, then to the earlier end."""
+        return self.taken(np.lexsort((self.end_frames, self.candidates, self.distances))[:k])
+
 
 class Locator(Scorer):
     """A scorer whose distance is that of the best span inside the candidate."""
 
     reach_frames: int
     """No span is longer than this."""
+    margin_frames = 0
+    """A distance depends on no frame further than this after the span's end, or than the reach before it."""
 
     @abstractmethod
     def locate(self, candidates: Sequence[Candidate], limit: float) -> Hits:
-        """The best span that ends at each frame, wherever its distance is finite and within `limit`."""
+        """Return the best span that ends at each frame, where its distance is finite and within `limit`."""
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
         hits, best = self.locate(candidates, limit), np.full(len(candidates), np.inf)
@@ -89,12 +149,30 @@ class Reranker(ABC):
     """Subclass this as a frozen dataclass: its fields are the options."""
 
     reads: ClassVar[Role] = "alignment"
-    prefilter: ClassVar[str] = "both"
-    """How `similar` picks candidates for it unless told: "histograms", "embeddings" or "both"."""
+
+    @property
+    def prefilter(self) -> str | None:
+        """The prefilter of an audio index that suits this reranker: "histograms", "embeddings" or "both".
+
+        With None, and no `proxy`, everything is scored.
+        """
+        return None
+
+    @property
+    def proxy(self) -> "Reranker | None":
+        """A `dtw` that finds near whatever this reranker does, and so may choose its candidates.
+
+        With None, no prefilter can hide a match from it in an index of arrays: everything is scored.
+        """
+        return None
 
     @abstractmethod
     def prepare(self, query: Frames, context: Context) -> Scorer:
         """Do the work that depends on the query alone."""
+
+    def prepare_candidates(self, candidates: Sequence[Frames]) -> CandidateSet | None:
+        """Do the work that depends on the candidates alone, if that makes many queries quicker."""
+        return None
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
         """Learn from a sample of chunks. The result comes back as `Context.model`."""

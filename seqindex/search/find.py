@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seqindex.base.validation import check_confidence, check_k, check_prefilter
+from seqindex.base.validation import check_confidence, check_k, check_overlap, check_prefilter
 from seqindex.errors import UsageError
 from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Reranker
@@ -23,6 +23,7 @@ class FindOptions:
     k: int | None
     min_confidence: float | None
     max_distance: MaxDistance
+    overlap: float | None
     exact: bool
     prefilter: str | None
 
@@ -30,6 +31,8 @@ class FindOptions:
         check_k(self.k)
         check_prefilter(self.prefilter)
         check_confidence(self.min_confidence)
+        if check_overlap(self.overlap) and not self.reranker:
+            raise UsageError("overlap is for a search by distance: name a reranker other than the default")
         if self.reranker and self.min_confidence is not None:
             raise UsageError(
                 "min_confidence needs the default features and the dtw reranker: use k or max_distance"
@@ -49,8 +52,9 @@ def find(clips: Sequence[LoadedQuery], options: FindOptions, reader: IndexReader
                 options.reranker,
                 k=options.k,
                 max_distance=options.max_distance,
+                overlap=check_overlap(options.overlap),
                 exact=options.exact,
-                prefilter=prefilter,
+                prefilter=options.prefilter,
             )
             for query in queries
         ]

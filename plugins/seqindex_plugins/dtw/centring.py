@@ -1,15 +1,16 @@
 """What the DTW rerankers share: float32 arithmetic that does not depend on where the data sits."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
-from seqindex.plugin import Candidate, Floats, Frames, Ints
+from seqindex.plugin import Floats, Frames, Ints
 
 _EPSILON = float(np.finfo(np.float32).eps)
 
 PATH_CELLS = 1 << 27
-"""A path takes a byte for each pair of frames. Past this many, a match has none."""
+"""A path takes a byte for each pair of frames, so a match with more pairs than this has none."""
 
 
 class Centred:
@@ -28,21 +29,22 @@ class Centred:
     def like(self, frames: Frames) -> Frames:
         return np.ascontiguousarray((frames - self.centre) * self.scale, np.float32)
 
-    def ceiling(self, limit: float) -> float:
-        """A limit on a distance in the kernels' units, with room for rounding it."""
-        return min(max(limit, 0) * self.scale * (1 + 4 * _EPSILON), 1e30)
-
-    def below_rounding(self, bounds: Floats, terms: Ints | int, cells: Ints | int) -> Floats:
+    def below_rounding(self, bounds: Floats, terms: int, cells: int) -> Floats:
         """Lower exact bounds by the most that float32 can lose.
 
         That is a share for each of the `terms` summed, and the rounding of the values in `cells` costs.
         """
-        share = _EPSILON * (terms + self.frames.shape[1] + 4)
-        return np.asarray(bounds * (1 - share) - self._rounding * np.sqrt(cells))
+        return np.asarray(bounds * (1 - self._share(terms)) - self._rounding * cells**0.5)
+
+    def above_rounding(self, limit: float, terms: int, cells: int) -> float:
+        """Raise a limit by as much, so that exact bounds can be compared with it."""
+        return float((limit + self._rounding * cells**0.5) / (1 - self._share(terms)))
+
+    def _share(self, terms: int) -> float:
+        return _EPSILON * (terms + int(self.frames.shape[1]) + 4)
 
 
-def packed(candidates: Sequence[Candidate]) -> tuple[Frames, Ints]:
-    """The candidates end to end as float64, and where each starts, followed by where the last one ends."""
-    arrays = [candidate.frames for candidate in candidates]
-    borders = np.cumsum([0, *map(len, arrays)])
-    return np.concatenate(arrays, out=np.empty((borders[-1], arrays[0].shape[1]))), borders
+def packed(arrays: Sequence[Frames]) -> tuple[Frames, Ints]:
+    """Return the arrays end to end as float64, and where each starts, followed by where the last ends."""
+    offsets = np.fromiter(accumulate(map(len, arrays), initial=0), np.int64)
+    return np.concatenate(arrays, out=np.empty((offsets[-1], arrays[0].shape[1]))), offsets

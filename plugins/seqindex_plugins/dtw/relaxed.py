@@ -7,7 +7,7 @@ the least summed cost (equations 4 and 7), and only the last cells are divided b
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -15,14 +15,21 @@ from seqindex.kernels.jit import kernel
 from seqindex.kernels.simd import LANES, if_less, load, minimum, splat, sqrt, store
 from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
 from seqindex_plugins.dtw.centring import Centred, packed
+from seqindex_plugins.dtw.subsequence import Dtw
 
 
 @dataclass(frozen=True, kw_only=True)
 class DtwRelaxed(Reranker):
     """DTW with free ends, divided by the length of the path (Tavenard et al.)."""
 
-    direction: Literal["min", "mean", "candidate-in-query", "query-in-candidate"] = "min"
-    """In order, the paper's Smin, Savg, S1 and S2."""
+    prefilter: ClassVar[str] = "both"
+
+    direction: Literal["min", "mean", "candidate-in-query", "query-in-candidate"] = "query-in-candidate"
+    """In order, these are the paper's Smin, Savg, S1 and S2."""
+
+    @property
+    def proxy(self) -> Reranker:
+        return Dtw()
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         return _Scorer(Centred(query), self.direction)
@@ -34,12 +41,12 @@ class _Scorer(Scorer):
     direction: str
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
-        query, (frames, borders) = self.query, packed(candidates)
-        order = np.argsort(np.diff(borders))  # Lanes wait for the longest of their group.
+        query, (frames, offsets) = self.query, packed([candidate.frames for candidate in candidates])
+        order = np.argsort(np.diff(offsets))  # Lanes wait for the longest of their group.
         both = np.empty((2, len(candidates)))
         for first in range(0, len(order), LANES):
             group = order[first : first + LANES]
-            starts, lengths = borders[group], borders[group + 1] - borders[group]
+            starts, lengths = offsets[group], offsets[group + 1] - offsets[group]
             both[:, group] = _align(query.frames, frames, starts, lengths, query.centre, query.scale)
         both /= query.scale
         measures: dict[str, Floats] = {
@@ -55,7 +62,7 @@ class _Scorer(Scorer):
 def _align(
     query: Frames, frames: Frames, starts: Ints, lengths: Ints, centre: Floats, scale: float
 ) -> Floats:
-    """S1 and S2 for up to `LANES` candidates, shortest first."""
+    """Return S1 and S2 for up to `LANES` candidates, which come shortest first."""
     rows, dims = query.shape
     frame = np.zeros((dims, LANES), np.float32)
     costs = np.empty((rows, LANES), np.float32)

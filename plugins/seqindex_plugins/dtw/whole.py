@@ -1,162 +1,136 @@
-"""`dtw-whole`: classic DTW with both ends pinned (Sakoe and Chiba, 1978), one candidate to a SIMD lane."""
+"""`dtw-whole`: classic DTW with both ends pinned (Sakoe and Chiba, 1978)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from seqindex import UsageError
 from seqindex.kernels.jit import kernel
-from seqindex.kernels.simd import LANES, load, minimum, reduce_min, splat, store, zeros
-from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
+from seqindex.plugin import Candidate, CandidateSet, Context, Floats, Frames, Ints, Reranker, Scorer
+from seqindex_plugins.dtw import lanes
 from seqindex_plugins.dtw.centring import PATH_CELLS, Centred, packed
+from seqindex_plugins.dtw.normalization import unit_frames, window_statistics, z_scores
+from seqindex_plugins.dtw.subsequence import Dtw, FrameOptions
 
 _CACHED_VALUES = 1 << 15
 _NO_BAND = 1 << 40
 
 
 @dataclass(frozen=True, kw_only=True)
-class DtwWhole(Reranker):
+class DtwWhole(FrameOptions):
     """Classic DTW of whole sequences: the root of the summed squared Euclidean cost."""
 
     band: int | None = None
     """How many frames the path may stray from the diagonal, beyond the difference in length."""
+    per_frame: bool = False
+    """Whether the summed cost is divided by the mean of the two lengths."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.band is not None and self.band < 0:
             raise UsageError(f"dtw-whole's band is {self.band}; expected a radius of 0 frames or more")
 
+    @property
+    def proxy(self) -> Reranker | None:
+        """Without warping, a scan of everything is quicker than a prefilter."""
+        return None if self.band == 0 else Dtw(cost=self.cost, normalize=self.normalize)
+
     def prepare(self, query: Frames, context: Context) -> Scorer:
-        return _Scorer(Centred(query), _NO_BAND if self.band is None else min(self.band, _NO_BAND))
+        return _Scorer(_Measure(self), query)
+
+    def prepare_candidates(self, candidates: Sequence[Frames]) -> CandidateSet:
+        return _CandidateSet(_Measure(self), candidates)
+
+
+class _Measure:
+    """Translates between a reranker's options and the one Euclidean distance that the kernels compute."""
+
+    def __init__(self, options: DtwWhole) -> None:
+        self.normalize, self.is_cosine = options.normalize, options.cost == "cosine"
+        band = _NO_BAND if options.band is None else min(int(options.band), _NO_BAND)
+        self.settings = lanes.Settings(band, bool(options.per_frame))
+
+    def packed(self, arrays: Sequence[Frames]) -> tuple[Frames, Ints]:
+        frames, offsets = packed(arrays)
+        if self.normalize:
+            return z_scores(frames, offsets), offsets
+        return (unit_frames(frames) if self.is_cosine else frames), offsets
+
+    def kernel_limit(self, limit: float) -> float:
+        limit = max(float(limit), 0.0)
+        return (2 * limit) ** 0.5 * (1 + 1e-12) if self.is_cosine else limit
+
+    def distances(self, euclidean: Floats) -> Floats:
+        return np.maximum(euclidean, 0) ** 2 / 2 if self.is_cosine else euclidean
+
+
+class _CandidateSet(CandidateSet):
+    def __init__(self, measure: _Measure, candidates: Sequence[Frames]) -> None:
+        self.measure, self.candidates = measure, measure.packed(candidates)
+
+    def score(self, queries: Sequence[Frames], k: int, limit: float) -> tuple[Floats, Ints]:
+        measure = self.measure
+        distances, scored = lanes.nearest(
+            *measure.packed(queries), *self.candidates, measure.settings, k, measure.kernel_limit(limit)
+        )
+        return measure.distances(distances), scored
 
 
 class _Scorer(Scorer):
-    def __init__(self, query: Centred, band: int) -> None:
-        self.query, self.band = query, band
-        self._table: Floats = np.hstack([query.original, -query.original])[None]
+    def __init__(self, measure: _Measure, query: Frames) -> None:
+        self.measure, self.original, self.query = measure, query, measure.packed([query])[0]
 
     def bound(self, candidates: Sequence[Candidate]) -> Floats:
-        """Keogh's bound (Yi's, without a band) with Kim's at the two ends, in one pass."""
-        arrays = [candidate.frames for candidate in candidates]
-        lengths, squares = np.array(list(map(len, arrays))), np.empty(len(arrays))
-        for length in np.unique(lengths).tolist():
-            low, high = self._envelope(length)
-            positions, step = np.flatnonzero(lengths == length), max(1, _CACHED_VALUES // low.size)
-            for first in range(0, len(positions), step):
-                group = positions[first : first + step]
-                frames = np.concatenate([arrays[position] for position in group.tolist()], dtype=np.float64)
-                squares[group] = _outside(frames.ravel(), low.ravel(), high.ravel())
-        cells = lengths + len(self.query.frames)
-        return self.query.below_rounding(np.sqrt(squares), cells, cells)
+        arrays, step = [each.frames for each in candidates], max(16, _CACHED_VALUES // self.query.size)
+        groups = (self.measure.packed(arrays[first : first + step]) for first in range(0, len(arrays), step))
+        lower = [lanes.bounds(self.query, *group, self.measure.settings)[0] for group in groups]
+        return self.measure.distances(np.concatenate(lower))
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
-        query, (frames, borders) = self.query, packed(candidates)
-        ceiling = np.float32(min(query.ceiling(limit) ** 2, 1e38))
-        order = np.argsort(np.diff(borders))  # Lanes wait for the longest of their group.
-        totals = np.empty(len(candidates))
-        for first in range(0, len(order), LANES):
-            group = order[first : first + LANES]
-            starts, lengths = borders[group], borders[group + 1] - borders[group]
-            totals[group] = _align(
-                query.frames, frames, starts, lengths, query.centre, query.scale, self.band, ceiling
+        prepared = _CandidateSet(self.measure, [each.frames for each in candidates])
+        distances: Floats = prepared.score([self.original], len(candidates), limit)[0][0]
+        return distances
+
+    def slide(self, candidate: Candidate, length: int, limit: float) -> Floats:
+        """Bound every window and align those that are left, as the UCR suite does (Rakthanmanon et al.)."""
+        measure, query = self.measure, self._centred
+        frames = unit_frames(candidate.frames) if measure.is_cosine else candidate.frames
+        frames, columns = (np.require(each, np.float64, ["C", "W"]) for each in (frames, frames.T))
+        if measure.normalize:
+            scaled, scale, (means, gains) = self.query, 1.0, window_statistics(columns, length)
+        else:
+            scaled, scale = (self.query - query.centre) * query.scale, query.scale
+            means = query.centre[:, None].repeat(len(frames) - length + 1, axis=1)
+            gains = np.full(means.shape, scale)
+        limit = measure.kernel_limit(limit)
+        reach = query.above_rounding(limit, 2 * length, 2 * length) * scale
+        distances = lanes.slide(scaled, columns, means, gains, self._row_order, measure.settings, reach)
+        if measure.settings.band:
+            starts = np.flatnonzero(distances <= reach)
+            distances[:] = np.inf
+            distances[starts] = lanes.align_windows(
+                scaled.astype(np.float32), frames, starts, means, gains, measure.settings, limit * scale
             )
-        return np.sqrt(totals) / query.scale
+        return measure.distances(distances / scale)
 
     def path(self, frames: Frames) -> Ints | None:
-        if len(frames) * len(self.query.frames) > PATH_CELLS:
+        if not self.measure.settings.band and len(frames) == len(self.query):
+            return np.arange(len(frames)).repeat(2).reshape(-1, 2)
+        if len(frames) * len(self.query) > PATH_CELLS:
             return None
-        return _path(self.query.frames, self.query.like(frames), self.band)
+        theirs = self._centred.like(self.measure.packed([frames])[0])
+        return _path(self._centred.frames, theirs, self.measure.settings.band)
 
-    def _extremes(self, level: int) -> Floats:
-        """`[n, i]`, to this level: the highest and the negated lowest values of `2**n` frames from `i`."""
-        while len(self._table) <= level:
-            last, width = self._table[-1], 2 ** (len(self._table) - 1)
-            doubled = np.maximum(last, np.roll(last, -width, axis=0))
-            self._table = np.concatenate([self._table, doubled[None]])
-        return self._table
+    @cached_property
+    def _centred(self) -> Centred:
+        return Centred(self.query)
 
-    def _envelope(self, length: int) -> tuple[Floats, Floats]:
-        """The box around the query frames that each frame of a candidate this long can be matched with."""
-        rows, dims = self.query.frames.shape
-        columns = np.arange(length)
-        starts = np.maximum(columns - self.band - max(0, length - rows), 0)
-        ends = np.minimum(columns + self.band + max(0, rows - length) + 1, rows)
-        starts[-1] = rows - 1
-        starts[0], ends[0] = 0, 1
-        levels = np.frexp(ends - starts)[1] - 1
-        table = self._extremes(levels.max())
-        both = np.maximum(table[levels, starts], table[levels, ends - (1 << levels)])
-        return -both[:, dims:], both[:, :dims].copy()
-
-
-@kernel
-def _outside(candidates: Floats, low: Floats, high: Floats) -> Floats:
-    """For each of the candidates, laid end to end, the summed squares by which it leaves the envelope."""
-    squares = np.empty(len(candidates) // len(low))
-    for candidate in range(len(squares)):
-        values, total = candidates[candidate * len(low) :], 0.0
-        for at in range(len(low)):
-            above, below = values[at] - high[at], low[at] - values[at]
-            excess = above if above > below else below
-            total += excess * excess if excess > 0 else 0.0
-        squares[candidate] = total
-    return squares
-
-
-@kernel
-def _align(
-    query: Frames,
-    frames: Frames,
-    starts: Ints,
-    lengths: Ints,
-    centre: Floats,
-    scale: float,
-    band: int,
-    ceiling: np.float32,
-) -> Floats:
-    """The summed cost for up to `LANES` candidates, shortest first. One over `ceiling` may be infinite."""
-    rows, dims = query.shape
-    band = min(band, rows + lengths[-1])
-    # Paths stay within `behind` and `ahead` of the diagonal. The fence closes cells to the narrower lanes.
-    behind, ahead = min(band + max(0, rows - lengths[0]), rows), band + max(0, lengths[-1] - rows)
-    fence = zeros(rows, LANES)
-    frame = zeros(dims, LANES)
-    table = zeros(rows, LANES)
-    frame[:] = table[:] = np.inf
-    totals = np.full(len(starts), np.inf)
-    for column in range(lengths[-1]):
-        top, bottom = max(0, column - ahead), min(rows, column + behind + 1)
-        for lane in range(len(starts)):
-            length = lengths[lane]
-            if column < length:
-                for dim in range(dims):
-                    frame[dim, lane] = (frames[starts[lane] + column, dim] - centre[dim]) * scale
-            else:
-                frame[0, lane] = np.inf
-            opened = min(rows, column + band + max(0, rows - length) + 1)
-            closed = column - band - max(0, length - rows) - 1
-            for row in range(opened if column == 0 else rows, rows):
-                fence[row, lane] = np.inf
-            fence[opened - 1, lane] = 0
-            if 0 <= closed < rows:
-                fence[closed, lane] = np.inf
-        up = lowest = splat(np.inf)
-        diagonal = load(table, (top - 1) * LANES) if top else splat(np.inf if column else 0)
-        for row in range(top, bottom):
-            cost = load(fence, row * LANES)
-            for dim in range(dims):
-                difference = load(frame, dim * LANES) - splat(query[row, dim])
-                cost = cost + difference * difference
-            left = load(table, row * LANES)
-            up = cost + minimum(up, minimum(left, diagonal))
-            store(table, row * LANES, up)
-            diagonal, lowest = left, minimum(lowest, up)
-        if reduce_min(lowest) > ceiling:
-            break
-        for lane in range(len(starts)):
-            if column == lengths[lane] - 1:
-                totals[lane] = table[rows - 1, lane]
-    return totals
+    @cached_property
+    def _row_order(self) -> Ints:
+        """The rows that are furthest from the query's mean come first, as they tend to cost the most."""
+        return np.argsort(-np.abs(self._centred.frames).sum(axis=1), kind="stable")
 
 
 @kernel

@@ -35,6 +35,7 @@ class Hmm(Reranker):
     noise: float = 0.5
 
     reads: ClassVar[Role] = "timbre"
+    prefilter: ClassVar[str] = "both"
 
     def __post_init__(self) -> None:
         for option, least in ("states", 1), ("densities", 1), ("copies", 0):

@@ -8,11 +8,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from seqindex import UsageError
+from seqindex import UsageError, reranker
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Scorer
 from seqindex_plugins.svr import regression
 from seqindex_plugins.svr.regression import Settings
@@ -26,6 +26,8 @@ _QUERY_MODEL_FRAMES = 1000  # Fitting is quadratic or worse, so a longer query i
 @dataclass(frozen=True, kw_only=True)
 class Svr(Reranker):
     """The error with which support vector regressions of one sequence predict the other (Tavenard et al.)."""
+
+    prefilter: ClassVar[str] = "both"
 
     direction: Literal["candidate-predicts-query", "query-predicts-candidate", "mean", "min"] = (
         "candidate-predicts-query"
@@ -68,6 +70,10 @@ class Svr(Reranker):
     def fit_chunk(self, frames: Frames, context: Context) -> Model:
         settings = self.settings(context)
         return regression.fit(regression.series(frames, context.model, settings), settings)
+
+    @property
+    def proxy(self) -> Reranker:
+        return reranker("dtw")
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         return _Scorer(query, self.direction, self.settings(context), context.model)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from seqindex.base.types import Ints
 from seqindex.base.validation import check_k
-from seqindex.reader import IndexReader
+from seqindex.reader import FrameSpan, IndexReader
 from seqindex.reranking.contract import Context, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance
+from seqindex.reranking.registry import resolve
 from seqindex.results import Match
 from seqindex.search.query import Query
 
@@ -17,9 +19,23 @@ _PATH_CELLS = 1 << 28
 
 
 def wanted(k: int | None, max_distance: MaxDistance) -> int | None:
-    """How many matches to give at most. With a distance and no `k` there is no cap."""
+    """Return how many matches to give at most. With a distance and no `k` there is no cap."""
     check_k(k)
     return _DEFAULT_K if k is None and max_distance is None else k
+
+
+def own_reranker(reader: IndexReader) -> Reranker:
+    """Return the reranker that the index's stored vectors were made for."""
+    return resolve(reader.features.default_rerankers["find"])
+
+
+def proxy_of(reader: IndexReader, reranker: Reranker, prefilter: str | None) -> Reranker | None:
+    """Return the locator that may choose a reranker's candidates, or None if everything must be scored.
+
+    A prefilter that the caller names, or that a reranker names for audio, vouches for the index's own.
+    """
+    is_vouched_for = prefilter or (reader.features.name != "raw" and reranker.prefilter)
+    return own_reranker(reader) if is_vouched_for else reranker.proxy
 
 
 def prepared(reader: IndexReader, query: Query, reranker: Reranker) -> Scorer:
@@ -28,24 +44,38 @@ def prepared(reader: IndexReader, query: Query, reranker: Reranker) -> Scorer:
 
 
 def matches_of(
-    reader: IndexReader, query: Query, reranker: Reranker, scorer: Scorer, hits: Hits
+    reader: IndexReader, query: Query, reranker: Reranker, scorer: Scorer | None, hits: Hits
 ) -> Iterator[Match]:
-    """A match for each hit, whose `candidates` are the ids of sources."""
+    """Yield a match for each hit, whose `candidates` are the ids of sources. A scorer gives alignments."""
     query_frames, cells = len(query.frames(reranker.reads)), 0
     for id, start, end, distance in zip(*(column.tolist() for column in hits), strict=True):
-        source = reader.source(id)
-        rate = source.rate or 1
-        query_rate = (query.rate or rate) if source.rate else 1
         cells += query_frames * (end - start)
-        has_path = cells <= _PATH_CELLS and type(scorer).path is not Scorer.path
-        path = scorer.path(reader.frames(reranker.reads, id, start, end)) if has_path else None
-        yield Match(
-            source.name,
-            start / rate,
-            min(end / rate, source.duration),
-            0.0,
-            query_frames / query_rate,
-            distance,
-            metadata=source.metadata,
-            alignment=None if path is None else (path + np.array([0, start])) / (query_rate, rate),
-        )
+        path = None
+        if scorer and cells <= _PATH_CELLS and type(scorer).path is not Scorer.path:
+            path = scorer.path(reader.frames(reranker.reads, id, start, end))
+        yield match_of(reader, (id, start, end), distance, query_frames, query.rate, path)
+
+
+def match_of(
+    reader: IndexReader,
+    span: FrameSpan,
+    distance: float,
+    query_frames: int,
+    query_rate: float | None,
+    path: Ints | None = None,
+) -> Match:
+    id, start, end = span
+    source = reader.source(id)
+    rate = source.rate or 1
+    query_rate = (query_rate or rate) if source.rate else 1
+    return Match(
+        source.name,
+        start / rate,
+        min(end / rate, source.duration),
+        0.0,
+        query_frames / query_rate,
+        distance,
+        None,
+        source.metadata,
+        None if path is None else (path + np.array([0, start])) / (query_rate, rate),
+    )

@@ -1,6 +1,7 @@
-"""The best non-overlapping spans within stretches of sources, whatever the borders of chunks and tiles."""
+"""Scanning ranges of sources for their best spans, which do not depend on where chunks and tiles end."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from seqindex.base.types import Ints
 from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Candidate, Hits, Locator, Reranker
-from seqindex.reranking.hits import NO_HITS, joined, non_max_suppression, taken
 from seqindex.reranking.pruning import prune
-from seqindex.results import Effort
+from seqindex.search.nearest.shortlist import Attempt
+from seqindex.search.nearest.suppression import non_max_suppression
 
-_TILE_FRAMES = 2048
+_TILE_VALUES = 1 << 14
 
 
 class ScanRanges(NamedTuple):
@@ -28,7 +29,7 @@ class ScanRanges(NamedTuple):
 
     @classmethod
     def around(cls, reader: IndexReader, sources: Ints, frames: Ints, radius: int) -> "ScanRanges":
-        """What lies within `radius` of these frames, each first moved inside its source."""
+        """Return what lies within `radius` of these frames, each first moved inside its source."""
         order = np.lexsort((frames, sources))
         sources = sources[order]
         lengths = reader.lengths[np.searchsorted(reader.ids, sources)]
@@ -39,46 +40,59 @@ class ScanRanges(NamedTuple):
         return cls(sources[opens], starts[opens], ends[np.roll(opens, -1)])
 
 
-def locate(
+class Wanted(NamedTuple):
+    """Which spans a search is after: the `k` best of those within `limit` that overlap by no more."""
+
+    k: int | None
+    limit: float = math.inf
+    overlap: float = 0.0
+
+
+def scan(
     reader: IndexReader,
     reranker: Reranker,
     locator: Locator,
-    stretches: ScanRanges,
-    *,
-    k: int | None,
-    limit: float,
-) -> tuple[Hits, Effort]:
-    """Take the best span, then the best that overlaps none taken, and so on. `candidates` are source ids."""
-    tiles = np.array(list(_tiles(stretches, locator.reach_frames)), np.int64).reshape(-1, 4)
-    sources, read_from, own_from, _ = tiles.T
-    found = [NO_HITS]
+    ranges: ScanRanges,
+    wanted: Wanted,
+    known: Sequence[Hits] = (),
+) -> Attempt:
+    """Take the best span, then the best that overlaps none taken, and so on. `candidates` are source ids.
+
+    The spans in `known` have been scored already, and compete with those that are found.
+    """
+    tiles = np.array(list(_tiles(reader, ranges, locator)), np.int64).reshape(-1, 5)
+    sources, read_from, _, own_from, own_to = tiles.T
+    found, spread = list(known), Hits.joined()
 
     def visit(positions: Ints, batch: list[Candidate], limit: float) -> float:
-        nonlocal found
+        nonlocal spread
         hits = locator.locate(batch, limit)
         tile = positions[hits.candidates]
         shift = read_from[tile]
         hits = Hits(sources[tile], hits.start_frames + shift, hits.end_frames + shift, hits.distances)
-        found.append(taken(hits, np.flatnonzero(hits.end_frames > own_from[tile])))
-        if k is None or not len(found[-1].distances):
+        owned = (own_from[tile] < hits.end_frames) & (hits.end_frames <= own_to[tile])
+        found.append(hits if owned.all() else hits.taken(np.flatnonzero(owned)))
+        if wanted.k is None or not len(hits.distances):
             return limit
         # The k-th best so far is no safe limit, for a better span may yet displace two of them. It can
         # displace only one of k spans that are further apart than any span is long.
-        hits = joined(found)
-        spread = non_max_suppression(hits, k=k, gap_frames=locator.reach_frames)
-        if len(spread.distances) == k:
+        spread = Hits.joined([spread, found[-1]])
+        spread = non_max_suppression(spread, k=wanted.k, gap_frames=locator.reach_frames)
+        if len(spread.distances) == wanted.k:
             limit = min(limit, float(spread.distances[-1]))
-        found = [taken(hits, np.flatnonzero(hits.distances <= limit))]
+            found[:] = [Hits.joined(found).within(limit)]
         return limit
 
-    candidates = (reader.candidate(reranker, id, start, end) for id, start, _, end in tiles.tolist())
-    effort = prune(locator, candidates, limit, visit)
-    return non_max_suppression(joined(found), k=k), effort
+    candidates = (reader.candidate(reranker, id, start, end) for id, start, end in tiles[:, :3].tolist())
+    effort = prune(locator, candidates, wanted.limit, visit, first_batch=1)
+    return Attempt(non_max_suppression(Hits.joined(found), k=wanted.k, overlap=wanted.overlap), effort)
 
 
-def _tiles(stretches: ScanRanges, reach: int) -> Iterator[tuple[int, int, int, int]]:
-    """A source, the frame from which to read, and the range of last frames that the tile answers for."""
-    size = max(_TILE_FRAMES, 8 * reach)
-    for source, start, end in zip(*(column.tolist() for column in stretches), strict=True):
+def _tiles(reader: IndexReader, ranges: ScanRanges, locator: Locator) -> Iterator[tuple[int, ...]]:
+    """Yield a source, the range of frames to read, and the range of last frames that the tile answers for."""
+    reach = locator.reach_frames
+    size = max(_TILE_VALUES // min(reader.dims("alignment") or 1, 8), 8 * reach)
+    for source, start, end in zip(*(column.tolist() for column in ranges), strict=True):
         for first in range(start, end, size):
-            yield source, max(0, first + 1 - reach), first, min(first + size, end)
+            last = min(first + size, end)
+            yield source, max(0, first + 1 - reach), max(last + locator.margin_frames, reach), first, last

@@ -1,56 +1,113 @@
 """`similar` on arrays: the nearest whole sequences."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
-from seqindex.base.types import Ints
+from seqindex.base.types import Frames
 from seqindex.reader import IndexReader
-from seqindex.reranking.contract import Hits, Reranker
-from seqindex.reranking.hits import NO_HITS, joined, ranked
-from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
-from seqindex.results import Effort, Matches
-from seqindex.search.nearest.matches import matches_of, prepared, wanted
-from seqindex.search.nearest.shape_candidates import is_long_enough, like_sources
+from seqindex.reranking.contract import CandidateSet, Hits, Reranker, Scorer
+from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest, nearest_of_many
+from seqindex.results import Matches
+from seqindex.search.nearest.matches import match_of, matches_of, own_reranker, prepared, proxy_of, wanted
+from seqindex.search.nearest.shape_candidates import similar_sources
+from seqindex.search.nearest.shortlist import MIN_WITNESSES, Attempt, is_long_enough, widen
 from seqindex.search.query import Query
 
 _MIN_SHORTLIST = 512
 _MAX_SHORTLIST = 4096
-"""Of the first try. A shortlist doubles while good matches come from beyond its first quarter."""
+"""This limits the first shortlist, which grows while good matches come from beyond its first quarter."""
+_SCANNED_VALUES = 1 << 19
+"""Scoring this many values in memory is quicker than a prefilter."""
+_HELD_VALUES = 1 << 22
 
 
 def nearest_sequences(
     reader: IndexReader,
-    query: Query,
+    queries: Sequence[Query],
     reranker: Reranker,
     *,
-    k: int | None = None,
-    max_distance: MaxDistance = None,
-    exact: bool = False,
-) -> Matches:
-    """One match for each of the nearest sources. Ties go to the one that was added first."""
-    k = wanted(k, max_distance)
-    if not len(reader.ids):
-        return Matches()
-    scorer = prepared(reader, query, reranker)
-    limit = distance_limit(scorer, max_distance)
-    best, effort, seen = NO_HITS, Effort(), np.empty(0, np.int64)
+    k: int | None,
+    max_distance: MaxDistance,
+    exact: bool,
+    prefilter: str | None,
+    alignments: bool,
+) -> list[Matches]:
+    """Return for each query the nearest sources. Ties go to the one that was added first."""
+    k, count = wanted(k, max_distance), len(reader.ids)
+    if not count:
+        return [Matches() for _ in queries]
+    size = max(_MIN_SHORTLIST, min(count // 32, _MAX_SHORTLIST), 16 * (k or 0))
+    can_shortlist = not exact and 2 * size < count
+    can_shortlist = can_shortlist and proxy_of(reader, reranker, prefilter) == own_reranker(reader)
+    values = int(reader.lengths.sum()) * (reader.dims("alignment") or 1)
+    if values <= (_SCANNED_VALUES if can_shortlist else _HELD_VALUES) and max_distance != "auto":
+        held = reader.cached(
+            (repr(reranker), type(reranker), reader.ids.tobytes()), partial(_hold, reader, reranker)
+        )
+        if held:
+            limit = distance_limit(None, max_distance)
+            return _among_held(reader, queries, reranker, held, values, k, limit, alignments=alignments)
+    answers = []
+    for query in queries:
+        scorer = prepared(reader, query, reranker)
+        search = partial(
+            _among_shortlist, reader, query.frames("alignment"), reranker, scorer, k, max_distance
+        )
+        hits, effort, _ = widen(search, size, count / 2 if can_shortlist else 0)
+        answers.append(
+            Matches(matches_of(reader, query, reranker, scorer if alignments else None, hits), effort)
+        )
+    return answers
 
-    def score(sources: Ints) -> None:
-        nonlocal best, effort, seen
-        ids = np.setdiff1d(sources, seen)
-        candidates = (reader.candidate(reranker, id, 0, reader.length(id)) for id in ids.tolist())
-        ceiling = float(best.distances[-1]) if len(best.distances) == k else limit
-        ranking = nearest(scorer, candidates, k=k, max_distance=ceiling)
-        hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
-        best, effort, seen = ranked(joined([best, hits]), k), effort + ranking.effort, np.union1d(seen, ids)
 
-    count = max(_MIN_SHORTLIST, min(len(reader.ids) // 32, _MAX_SHORTLIST), 16 * (k or 0))
-    while not exact and 2 * count < len(reader.ids):
-        shortlist = like_sources(reader, query.frames("alignment"), count)
-        score(shortlist)
-        ranks = np.flatnonzero(np.isin(shortlist, best.candidates))
-        if is_long_enough(ranks, len(shortlist) // 4) and (max_distance is not None or len(ranks) == k):
-            break
-        count *= 2
-    else:
-        score(reader.ids)
-    return Matches(matches_of(reader, query, reranker, scorer, best), effort)
+def _hold(reader: IndexReader, reranker: Reranker) -> CandidateSet | None:
+    if type(reranker).prepare_candidates is Reranker.prepare_candidates:
+        return None
+    spans = [(id, 0, length) for id, length in zip(reader.ids.tolist(), reader.lengths.tolist(), strict=True)]
+    return reranker.prepare_candidates(reader.spans(reranker.reads, spans))
+
+
+def _among_held(
+    reader: IndexReader,
+    queries: Sequence[Query],
+    reranker: Reranker,
+    held: CandidateSet,
+    values: int,
+    k: int | None,
+    limit: float,
+    *,
+    alignments: bool,
+) -> list[Matches]:
+    arrays, ids, answers = [query.frames(reranker.reads) for query in queries], reader.ids.tolist(), []
+    rankings = nearest_of_many(held, arrays, len(ids), values, k, limit)
+    for query, frames, (ranking, effort) in zip(queries, arrays, rankings, strict=True):
+        if alignments and ranking:
+            positions, distances = map(np.array, zip(*ranking, strict=True))
+            hits = Hits(reader.ids[positions], 0 * positions, reader.lengths[positions], distances)
+            matches = list(matches_of(reader, query, reranker, prepared(reader, query, reranker), hits))
+        else:
+            spans = [((ids[at], 0, reader.length(ids[at])), distance) for at, distance in ranking]
+            matches = [match_of(reader, span, distance, len(frames), query.rate) for span, distance in spans]
+        answers.append(Matches(matches, effort))
+    return answers
+
+
+def _among_shortlist(
+    reader: IndexReader,
+    query: Frames,
+    reranker: Reranker,
+    scorer: Scorer,
+    k: int | None,
+    max_distance: MaxDistance,
+    size: int | None,
+) -> Attempt:
+    shortlist = reader.ids if size is None else similar_sources(reader, query, size)
+    ids, witnesses = np.sort(shortlist), k and size and max(k, MIN_WITNESSES)
+    candidates = (reader.candidate(reranker, id, 0, reader.length(id)) for id in ids.tolist())
+    ranking = nearest(scorer, candidates, k=witnesses or k, max_distance=max_distance)
+    hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
+    ranks = np.flatnonzero(np.isin(shortlist, hits.candidates))
+    is_full = max_distance is not None or len(ranks) == witnesses
+    return Attempt(hits.taken(slice(k)), ranking.effort, is_full and is_long_enough(ranks, len(ids) // 4))

@@ -1,4 +1,4 @@
-"""The prefilter of indexes that keep shapes: which sources, and which places in them, are worth scoring."""
+"""The prefilter of indexes that keep shapes: which sources, and which offsets in them, are worth scoring."""
 
 import numpy as np
 
@@ -8,48 +8,45 @@ from seqindex.reader import IndexReader
 
 _TEMPO_FACTORS = (0.65, 0.8, 1.0, 1.25, 1.5)
 _PARTS = 6
-_EFFORT = 8
+_NPROBE_SCALE = 8
 _MIN_NEIGHBOURS = 128
 
 SHORTEST_QUERY_FRAMES = 16
 
 
-def like_sources(reader: IndexReader, query: Frames, count: int) -> Ints:
-    """Up to `count` sources whose whole shape is nearest, nearest first."""
+def similar_sources(reader: IndexReader, query: Frames, count: int) -> Ints:
+    """Return up to `count` sources whose whole shape is nearest, nearest first."""
     vector = SEQUENCE_SHAPE.embed([query], reader.embedding_model(SEQUENCE_SHAPE.name))
-    sources: Ints = reader.neighbours(SEQUENCE_SHAPE.name, vector, count, nprobe_scale=_EFFORT).sources[0]
+    sources: Ints = reader.neighbours(SEQUENCE_SHAPE.name, vector, count, nprobe_scale=_NPROBE_SCALE).sources[
+        0
+    ]
     return sources[sources >= 0]
 
 
-def is_long_enough(ranks: Ints, head: int) -> bool:
-    """Whether so few matches rank past the `head` of a shortlist that hardly any will lie past its end."""
-    return bool(np.sum(ranks >= head) <= len(ranks) // 40)
-
-
-def like_places(reader: IndexReader, query: Frames, count: int) -> tuple[Ints, Ints]:
-    """The sources and first frames of up to `count` places that resemble the query, best first.
+def similar_offsets(reader: IndexReader, query: Frames, count: int) -> tuple[Ints, Ints]:
+    """Return the sources and first frames of up to `count` spans that resemble the query, best first.
 
     Windows of the query, at two sizes and several speeds, vote for where its middle lies. Each part of the
-    query has one vote a size for each place, so that a place needs all of the query to rank well.
+    query has one vote a size for each span, so that a span needs all of the query to rank well.
     """
     sizes = [shapes for shapes in WINDOWS if (shapes.span_frames or 0) <= len(query)][-2:]
-    ballots = [_ballots(reader, shapes, query, count) for shapes in sizes]
-    voters = np.concatenate([parts + size * _PARTS for size, (_, _, parts, _) in enumerate(ballots)])
-    sources, middles, _, weights = (np.concatenate(column) for column in zip(*ballots, strict=True))
+    cast = [_votes(reader, shapes, query, count) for shapes in sizes]
+    voters = np.concatenate([parts + size * _PARTS for size, (_, _, parts, _) in enumerate(cast)])
+    sources, middles, _, weights = (np.concatenate(column) for column in zip(*cast, strict=True))
     cell = len(query) // 2
-    cells_a_source = int(reader.lengths.max()) // cell + 1
-    cells = sources * cells_a_source + (middles // cell).astype(np.int64).clip(0, cells_a_source - 1)
-    places, where = np.unique(cells, return_inverse=True)
-    votes = np.zeros((len(places), len(sizes) * _PARTS), np.float32)
+    cells_per_source = int(reader.lengths.max()) // cell + 1
+    cells = sources * cells_per_source + (middles // cell).astype(np.int64).clip(0, cells_per_source - 1)
+    spans, where = np.unique(cells, return_inverse=True)
+    votes = np.zeros((len(spans), len(sizes) * _PARTS), np.float32)
     np.maximum.at(votes.ravel(), where * votes.shape[1] + voters, weights)
-    best = places[np.argsort(-votes.sum(axis=1), kind="stable")[:count]]
-    return best // cells_a_source, best % cells_a_source * cell + cell // 2 - len(query) // 2
+    best = spans[np.argsort(-votes.sum(axis=1), kind="stable")[:count]]
+    return best // cells_per_source, best % cells_per_source * cell + cell // 2 - len(query) // 2
 
 
-def _ballots(
+def _votes(
     reader: IndexReader, shapes: Shapes, query: Frames, count: int
 ) -> tuple[Ints, Floats, Ints, Floats]:
-    """For each neighbour of each window: its source, the middle that it implies, the part, and a weight."""
+    """Return for each neighbour of a window its source, the middle that it implies, a part and a weight."""
     span, model = shapes.span_frames or 0, reader.embedding_model(shapes.name)
     vectors, centres = [], []
     for stretch in _TEMPO_FACTORS:
@@ -61,7 +58,7 @@ def _ballots(
             centres.append((starts + span / 2) / stretch)
     centre = np.concatenate(centres)
     found = reader.neighbours(
-        shapes.name, np.concatenate(vectors), max(_MIN_NEIGHBOURS, count // 2), nprobe_scale=_EFFORT
+        shapes.name, np.concatenate(vectors), max(_MIN_NEIGHBOURS, count // 2), nprobe_scale=_NPROBE_SCALE
     )
     windows, _ = real = np.nonzero(found.sources >= 0)
     distances = np.sqrt(np.where(found.sources >= 0, found.distances, 0).clip(0))

@@ -1,32 +1,33 @@
-"""`find` by distance alone: with any reranker, on any features, through the prefilter or exactly."""
+"""`find` by distance alone: with any reranker, on any features, through a prefilter or by a full scan."""
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from seqindex.base.types import Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default.evidence import audible_mask
+from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE
 from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
-from seqindex.reranking.hits import joined, taken
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
-from seqindex.reranking.registry import resolve
-from seqindex.results import Effort, Matches
+from seqindex.results import Matches
 from seqindex.search.detection.candidates import candidate_offsets
 from seqindex.search.nearest.coarse_dtw import MAX_VALUES, coarse_dtw_candidates
-from seqindex.search.nearest.matches import matches_of, prepared, wanted
-from seqindex.search.nearest.scan import ScanRanges, locate
-from seqindex.search.nearest.shape_candidates import SHORTEST_QUERY_FRAMES, is_long_enough, like_places
+from seqindex.search.nearest.matches import matches_of, own_reranker, prepared, proxy_of, wanted
+from seqindex.search.nearest.scan import ScanRanges, Wanted, scan
+from seqindex.search.nearest.shape_candidates import SHORTEST_QUERY_FRAMES, similar_offsets
+from seqindex.search.nearest.shortlist import MIN_WITNESSES, Attempt, is_long_enough, widen
+from seqindex.search.nearest.sliding import SlidingWindow
 from seqindex.search.query import Query
 
 _MIN_SPANS = 24
-_MIN_PLACES = 64
-_SHORT_ARRAYS = 2048  # An outline says little about an array that is a small part of the query.
+_MIN_OFFSETS = 64
+_SHORT_ARRAYS = 2048  # The PAA says little about an array that is a small part of the query.
 _LOOSER = 4
-"""How many more places it takes when they come from histograms, or when matches need not be copies."""
+"""How many more offsets it takes when they come from histograms, or when matches need not be copies."""
 
 
 def best_spans(
@@ -36,22 +37,20 @@ def best_spans(
     *,
     k: int | None,
     max_distance: MaxDistance,
+    overlap: float,
     exact: bool,
-    prefilter: str,
+    prefilter: str | None,
 ) -> Matches:
-    """The best spans that do not overlap. A reranker that locates none scores those that `dtw` finds."""
+    """Return the best spans, no two of which share more than `overlap`."""
     k = wanted(k, max_distance)
-    if reader.features.name == "raw" and prefilter != "embeddings":
+    if reader.features.name == "raw" and prefilter not in (None, "embeddings"):
         raise UsageError(f"prefilter is {prefilter!r}; an index of arrays has only 'embeddings'")
     if not len(reader.ids):
         return Matches()
     scorer = prepared(reader, query, reranker)
-    limit = distance_limit(scorer, max_distance)
-    search = _Search(reader, query, prefilter, exact)
-    if isinstance(scorer, Locator):
-        hits, effort = search.located(reranker, scorer, k, limit)
-    else:
-        hits, effort = search.rescored(reranker, scorer, k, limit)
+    goal = Wanted(k, distance_limit(scorer, max_distance), overlap)
+    search = _Search(reader, query, proxy_of(reader, reranker, prefilter), prefilter or "embeddings", exact)
+    hits, effort, _ = search.best(reranker, scorer, goal)
     return Matches(matches_of(reader, query, reranker, scorer, hits), effort)
 
 
@@ -59,91 +58,130 @@ def best_spans(
 class _Search:
     reader: IndexReader
     query: Query
+    proxy: Reranker | None
     prefilter: str
     exact: bool
 
-    @cached_property
-    def frames(self) -> Frames:
-        return self.query.prefilter_frames("alignment")
+    def best(self, reranker: Reranker, scorer: Scorer, goal: Wanted) -> Attempt:
+        """Where scoring every window is slow and there is a proxy, score the spans that the proxy locates.
 
-    def located(
-        self, reranker: Reranker, locator: Locator, k: int | None, limit: float
-    ) -> tuple[Hits, Effort]:
-        """Search around a shortlist of places, which grows until a longer one would add little."""
-        reader, length, effort = self.reader, len(self.frames), Effort()
-        is_raw, radius = reader.features.name == "raw", 3 * length // 4
-        count = max(_MIN_PLACES * (_LOOSER if is_raw or self.prefilter == "histograms" else 1), 2 * (k or 0))
-        # Each place takes about four lengths of the query, so a long shortlist costs as much as a scan.
-        while (
-            not self.exact and length >= SHORTEST_QUERY_FRAMES and 4 * count * length < reader.lengths.sum()
-        ):
-            sources, offsets = self._places(count)
-            stretches = ScanRanges.around(reader, sources, offsets + length, radius)
-            hits, spent = locate(reader, reranker, locator, stretches, k=k, limit=limit)
-            effort += spent
+        Those can have any length, so a full scan scores them as well as the windows.
+        """
+        if isinstance(scorer, Locator):
+            return self._located(reranker, scorer, goal)
+        audible = audible_mask if self._has_silence(reranker) else None
+        windows = SlidingWindow(scorer, len(self.query.frames(reranker.reads)), audible)
+        if self.proxy is None or type(scorer).slide is not Scorer.slide:
+            return self._located(reranker, windows, goal)
+        if not self.exact:
+            size = max(_MIN_SPANS, 2 * (goal.k or 0))
+            return widen(partial(self._rescored, reranker, scorer, goal), size, math.inf)
+        spans, spent, _ = self._rescored(reranker, scorer, goal._replace(k=None), None)
+        hits, effort, _ = scan(
+            self.reader, reranker, windows, ScanRanges.everywhere(self.reader), goal, [spans]
+        )
+        return Attempt(hits, effort + spent)
+
+    def _located(self, reranker: Reranker, locator: Locator, goal: Wanted) -> Attempt:
+        """Scan around a shortlist of offsets, or else everything."""
+        reader, length, k = self.reader, len(self._frames), goal.k
+        is_loose = reader.features.name == "raw" or not self._uses_vectors
+        witnessed = goal._replace(k=k and max(k, MIN_WITNESSES)) if is_loose else goal
+        radius = 3 * length // 4
+
+        def search(size: int | None) -> Attempt:
+            if size is None:
+                return scan(reader, reranker, locator, ScanRanges.everywhere(reader), goal)
+            sources, offsets = self._offsets(size)
+            ranges = ScanRanges.around(reader, sources, offsets + length, radius)
+            hits, effort, _ = scan(reader, reranker, locator, ranges, witnessed)
             found = len(hits.distances)
-            is_complete = found == k or (limit < math.inf and 4 * found <= count)
-            if is_complete and (
-                not is_raw or is_long_enough(_ranks(hits, sources, offsets + length, radius), count // 2)
-            ):
-                return hits, effort
-            count *= 4
-        hits, spent = locate(reader, reranker, locator, ScanRanges.everywhere(reader), k=k, limit=limit)
-        return hits, effort + spent
+            is_enough = found == witnessed.k or (goal.limit < math.inf and 4 * found <= size)
+            if is_enough and is_loose:
+                is_enough = is_long_enough(_ranks(hits, sources, offsets + length, radius), size // 2)
+            return Attempt(hits.taken(slice(k)), effort, is_enough)
 
-    def rescored(
-        self, reranker: Reranker, scorer: Scorer, k: int | None, limit: float
-    ) -> tuple[Hits, Effort]:
-        """Score the best spans of `dtw`, and the whole of each source that is too short to hold one."""
-        reader, dtw, effort = self.reader, resolve("dtw"), Effort()
-        locator = prepared(reader, self.query, dtw)
+        size = max(
+            _MIN_OFFSETS * (_LOOSER if is_loose or self.prefilter == "histograms" else 1), 2 * (k or 0)
+        )
+        # Each offset takes about four lengths of the query, so a long shortlist costs as much as a scan.
+        return widen(search, size, reader.lengths.sum() / (4 * length) if self._can_shortlist else 0)
+
+    def _rescored(self, reranker: Reranker, scorer: Scorer, goal: Wanted, size: int | None) -> Attempt:
+        """Score the proxy's best spans, and the whole of each source that is too short to hold one."""
+        assert self.proxy
+        reader, locator = self.reader, prepared(self.reader, self.query, self.proxy)
         assert isinstance(locator, Locator)
-        count = None if self.exact else max(_MIN_SPANS, 2 * (k or 0))
-        while True:
-            located, _ = self.located(dtw, locator, count, math.inf)
-            spans = self._audible(reranker, joined([located, self._short_sources(count)]))
-            rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
-            candidates = (reader.candidate(reranker, *row) for row in rows)
-            ranking = nearest(scorer, candidates, k=k, max_distance=limit)
-            effort += ranking.effort
-            if count is None or len(located.distances) < count or 2 * len(ranking.positions) <= count:
-                return taken(spans, ranking.positions)._replace(distances=ranking.distances), effort
-            count *= 4
+        located = self._located(self.proxy, locator, Wanted(size, overlap=goal.overlap)).hits
+        spans = Hits.joined([located, self._short_sources(size)])
+        if self._has_silence(reranker):
+            frames = (reader.frames("alignment", *row) for row in _rows(spans))
+            spans = spans.taken(np.flatnonzero([audible_mask(each).any() for each in frames]))
+        candidates = (reader.candidate(reranker, *row) for row in _rows(spans))
+        ranking = nearest(scorer, candidates, k=goal.k, max_distance=goal.limit)
+        is_enough = size is None or len(located.distances) < size or 2 * len(ranking.positions) <= size
+        return Attempt(
+            spans.taken(ranking.positions)._replace(distances=ranking.distances), ranking.effort, is_enough
+        )
 
-    def _audible(self, reranker: Reranker, spans: Hits) -> Hits:
+    def _has_silence(self, reranker: Reranker) -> bool:
         """Default alignment frames are zero in silence, which would match any pause of the query exactly."""
-        if self.reader.features.name != "default" or reranker.reads != "alignment":
-            return spans
-        rows = zip(*(column.tolist() for column in spans[:3]), strict=True)
-        heard = [audible_mask(self.reader.frames("alignment", *row)).any() for row in rows]
-        return taken(spans, np.flatnonzero(heard))
+        return self.reader.features.name == "default" and reranker.reads == "alignment"
 
-    def _short_sources(self, count: int | None) -> Hits:
-        """Those under half the query's length: all of them, or if they are many those on a shortlist."""
+    def _short_sources(self, size: int | None) -> Hits:
+        """Return the sources under half the query's length, or if they are many, those on a shortlist."""
         ids, lengths = self.reader.ids, self.reader.lengths
-        short = 2 * lengths < len(self.frames)
-        if count is not None and len(self.frames) >= SHORTEST_QUERY_FRAMES:
-            most = max(count, _SHORT_ARRAYS) if self.reader.features.name == "raw" else count
-            if short.sum() > most:
-                short &= np.isin(ids, self._places(most)[0])
+        short = 2 * lengths < len(self._frames)
+        if size is not None and self._can_shortlist:
+            count = max(size, _SHORT_ARRAYS) if self.reader.features.name == "raw" else size
+            if short.sum() > count:
+                short &= np.isin(ids, self._offsets(count)[0])
         return Hits(ids[short], np.zeros_like(ids[short]), lengths[short], np.zeros(short.sum()))
 
-    def _places(self, count: int) -> tuple[Ints, Ints]:
-        """Sources, and the frames in them on which the query may start, best first."""
+    def _offsets(self, count: int) -> tuple[Ints, Ints]:
+        """Return sources, and the frames in them on which the query may start, best first."""
         reader = self.reader
+        assert self.proxy
+        if not self._uses_vectors:
+            axes = reader.embedding_model(SEQUENCE_SHAPE.name) if self._suits_vectors else None
+            return coarse_dtw_candidates(reader, self.query.frames("alignment"), self.proxy, axes, count)
         if reader.features.name == "default" or self.prefilter == "histograms":
             return candidate_offsets(reader, self.query, count, self.prefilter)[:2]
-        if reader.features.name == "raw" and reader.total_frames * self.frames.shape[1] <= MAX_VALUES:
-            return coarse_dtw_candidates(reader, self.frames, count)
-        sources, offsets = like_places(reader, self.frames, count)
+        sources, offsets = similar_offsets(reader, self._frames, count)
         if self.prefilter == "both":
             more = candidate_offsets(reader, self.query, count, "histograms")
             return np.append(sources, more.sources), np.append(offsets, more.offsets)
         return sources, offsets
 
+    @cached_property
+    def _frames(self) -> Frames:
+        return self.query.prefilter_frames("alignment")
+
+    @property
+    def _can_shortlist(self) -> bool:
+        has_prefilter = self.proxy is not None and (self._suits_vectors or self._has_paa)
+        return has_prefilter and not self.exact and len(self._frames) >= SHORTEST_QUERY_FRAMES
+
+    @property
+    def _has_paa(self) -> bool:
+        return self.reader.total_frames * int(self._frames.shape[1]) <= MAX_VALUES
+
+    @cached_property
+    def _suits_vectors(self) -> bool:
+        """The stored vectors were made for the features' own reranker, and can defeat any other proxy."""
+        return self.proxy == own_reranker(self.reader)
+
+    @property
+    def _uses_vectors(self) -> bool:
+        return self._suits_vectors and not (self.reader.features.name == "raw" and self._has_paa)
+
+
+def _rows(spans: Hits) -> list[tuple[int, int, int]]:
+    return list(zip(*(column.tolist() for column in spans[:3]), strict=True))
+
 
 def _ranks(hits: Hits, sources: Ints, end_frames: Ints, radius: int) -> Ints:
-    """For each hit, the first place that is near it, or the last of all if it lay between places."""
+    """Return for each hit the rank of the first offset near it, or the last rank if it lay between two."""
     ranks = []
     for source, end in zip(hits.candidates.tolist(), hits.end_frames.tolist(), strict=True):
         near = (sources == source) & (np.abs(end_frames - end) <= radius + 1)

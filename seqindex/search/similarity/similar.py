@@ -47,6 +47,7 @@ def similar(
     labels: str | None = None,
 ) -> Matches:
     """The spans nearest to any of the examples. Unless told, one recording gives at most a third of `k`."""
+    exact = exact or not (prefilter or reranker.prefilter)
     k, prefilter = wanted(k, max_distance), check_prefilter(prefilter or reranker.prefilter)
     _check(reader, queries, per_source)
     if not len(reader.ids):

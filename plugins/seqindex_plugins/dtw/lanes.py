@@ -1,0 +1,320 @@
+"""The kernels of `dtw-whole`, which align a query with one candidate in each SIMD lane.
+
+Candidates lie end to end as float64. They become float32 as they are read, centred on the query, so the
+precision does not depend on where the data sits. A distance is the root of the summed squared cost.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.simd import LANES, if_less, load, minimum, reduce_min, splat, store, zeros
+from seqindex.plugin import Floats, Frames, Ints
+
+_EPSILON = float(np.finfo(np.float32).eps)
+_COLUMNS_PER_TRIM = 8
+_WINDOWS_PER_BLOCK = 128
+_ROWS_PER_CHECK = 8
+_MAX_TRACKED = 1024
+"""The limit follows the k-th best distance only up to this k, since the best are kept by insertion."""
+
+
+class Settings(NamedTuple):
+    band: int
+    per_frame: bool
+
+
+@kernel
+def nearest(
+    queries: Frames,
+    query_offsets: Ints,
+    frames: Frames,
+    offsets: Ints,
+    settings: Settings,
+    k: int,
+    limit: float,
+) -> tuple[Floats, Ints]:
+    """Return the distances of each query from the candidates, and how many of them each was aligned with.
+
+    A distance that is over `limit`, or not among the `k` least of its query, may be infinite.
+    """
+    count, dims = len(offsets) - 1, frames.shape[1]
+    distances, scored = (
+        np.full((len(query_offsets) - 1, count), np.inf),
+        np.zeros(len(query_offsets) - 1, np.int64),
+    )
+    group, starts, lengths = np.empty(LANES, np.int64), np.empty(LANES, np.int64), np.empty(LANES, np.int64)
+    centres, gains = np.empty((dims, LANES)), np.empty((dims, LANES))
+    for number in range(len(distances)):
+        query = queries[query_offsets[number] : query_offsets[number + 1]]
+        centred, centre, scale, _ = _centred(query)
+        for dim in range(dims):
+            centres[dim], gains[dim] = centre[dim], scale
+        lower, upper = bounds(query, frames, offsets, settings)
+        order = np.argsort(upper)
+        best = np.full(k if k <= _MAX_TRACKED else 1, limit if k > count else min(limit, upper[order[k - 1]]))
+        waiting = 0
+        while waiting < count:
+            size = 0
+            while waiting < count and size < LANES:
+                group[size] = order[waiting]
+                size += lower[order[waiting]] <= best[-1]
+                waiting += 1
+            if not size:
+                break
+            for lane in range(LANES):
+                candidate = group[min(lane, size - 1)]
+                starts[lane], lengths[lane] = offsets[candidate], offsets[candidate + 1] - offsets[candidate]
+            found = _align(centred, frames, starts, lengths, centres, gains, settings, best[-1] * scale)
+            scored[number] += size
+            for lane in range(size):
+                distances[number, group[lane]] = found[lane] / scale
+                if k <= _MAX_TRACKED:
+                    _insert(best, found[lane] / scale)
+    return distances, scored
+
+
+@internal_kernel
+def _insert(best: Floats, value: float) -> None:
+    """Put `value` in its place in the ascending `best`, and let the largest go."""
+    at = len(best) - 1
+    if value < best[at]:
+        while at and best[at - 1] > value:
+            best[at] = best[at - 1]
+            at -= 1
+        best[at] = value
+
+
+@kernel
+def bounds(query: Frames, frames: Frames, offsets: Ints, settings: Settings) -> tuple[Floats, Floats]:
+    """Return a lower and an upper bound on the distance of each candidate, with room for float32's rounding.
+
+    The lower is Keogh's (Yi's, without a band), with Kim's at the two ends. The upper is the cost of the
+    diagonal path.
+    """
+    (rows, dims), ours, rounding = query.shape, query.ravel(), _centred(query)[3]
+    lower, upper = np.empty(len(offsets) - 1), np.empty(len(offsets) - 1)
+    longest = rows
+    for candidate in range(len(lower)):
+        longest = max(longest, offsets[candidate + 1] - offsets[candidate])
+    radius, low, high = -1, ours, ours
+    for candidate in range(len(lower)):
+        length = offsets[candidate + 1] - offsets[candidate]
+        theirs = frames[offsets[candidate] : offsets[candidate + 1]].ravel()
+        # Candidates of about one length share an envelope, which is only looser for being too wide.
+        needed = min(settings.band + abs(length - rows), longest)
+        if not needed <= radius <= 2 * needed:
+            radius = needed
+            low, high = _envelope(query, longest, radius)
+        outside = diagonal = 0.0
+        shared, last = min(length, rows) * dims, (length - 1) * dims
+        middle, below, above = theirs[dims:last], low[dims:], high[dims:]
+        for at in range(len(middle)):
+            outside += _excess(middle[at], below[at], above[at]) ** 2
+        for at in range(shared):
+            diagonal += (theirs[at] - ours[at]) ** 2
+        longer, shorter = (theirs, ours) if length > rows else (ours, theirs)
+        for dim in range(dims):
+            outside += (theirs[dim] - ours[dim]) ** 2
+            outside += (theirs[last + dim] - query[-1, dim]) ** 2 if last else 0.0
+            for at in range(shared + dim, len(longer), dims):
+                diagonal += (longer[at] - shorter[shared - dims + dim]) ** 2
+        share, error = _EPSILON * (rows + length + dims + 4), rounding * np.sqrt(rows + length)
+        divisor = _divisor(rows, length, settings)
+        lower[candidate] = (np.sqrt(outside) * (1 - share) - error) / divisor
+        upper[candidate] = (np.sqrt(diagonal) * (1 + share) + error) / divisor
+    return lower, upper
+
+
+@kernel
+def slide(
+    query: Frames,
+    columns: Floats,
+    means: Floats,
+    gains: Floats,
+    row_order: Ints,
+    settings: Settings,
+    limit: float,
+) -> Floats:
+    """Return a lower bound on the distance of every window, which with a band of 0 is the distance itself.
+
+    The values of a window in `columns`, which is `(dims, frames)`, count as `(value - mean) * gain`. Keogh's
+    bound is summed for many windows at once, over the rows in `row_order`, until all are past `limit`.
+    """
+    (rows, dims), windows = query.shape, means.shape[1]
+    low, high = _envelope(query, rows, min(settings.band, rows))
+    for dim in range(dims):
+        low[dim] = high[dim] = query[0, dim]
+        low[dim - dims] = high[dim - dims] = query[-1, dim]
+    divisor = _divisor(rows, rows, settings)
+    squares, ceiling = np.zeros(windows), (limit * divisor) ** 2
+    for first in range(0, windows, _WINDOWS_PER_BLOCK):
+        block = squares[first : first + _WINDOWS_PER_BLOCK]
+        for step in range(rows):
+            row = row_order[step]
+            for dim in range(dims):
+                values, mean, gain = columns[dim, first + row :], means[dim, first:], gains[dim, first:]
+                below, above = low[row * dims + dim], high[row * dims + dim]
+                for at in range(len(block)):
+                    block[at] += _excess((values[at] - mean[at]) * gain[at], below, above) ** 2
+            if step % _ROWS_PER_CHECK == _ROWS_PER_CHECK - 1:
+                within = 0
+                for at in range(len(block)):
+                    within += block[at] <= ceiling
+                if not within:
+                    block[:] = np.inf
+                    break
+    for at in range(windows):
+        squares[at] = np.sqrt(squares[at]) / divisor
+    return squares
+
+
+@kernel
+def align_windows(
+    query: Frames,
+    frames: Frames,
+    starts: Ints,
+    means: Floats,
+    gains: Floats,
+    settings: Settings,
+    limit: float,
+) -> Floats:
+    """Return the distances of the windows at `starts`, scaled as in `slide`. Some may be infinite."""
+    distances, dims = np.empty(len(starts)), frames.shape[1]
+    group, lengths = np.empty(LANES, np.int64), np.full(LANES, len(query))
+    centres, scales = np.empty((dims, LANES)), np.empty((dims, LANES))
+    for first in range(0, len(starts), LANES):
+        for lane in range(LANES):
+            group[lane] = start = starts[min(first + lane, len(starts) - 1)]
+            for dim in range(dims):
+                centres[dim, lane], scales[dim, lane] = means[dim, start], gains[dim, start]
+        found = _align(query, frames, group, lengths, centres, scales, settings, limit)
+        for lane in range(min(LANES, len(starts) - first)):
+            distances[first + lane] = found[lane]
+    return distances
+
+
+@internal_kernel
+def _align(
+    query: Frames,
+    frames: Frames,
+    starts: Ints,
+    lengths: Ints,
+    centres: Floats,
+    gains: Floats,
+    settings: Settings,
+    limit: float,
+) -> Floats:
+    """Return the distance of the candidate in each lane. One that is over `limit` may be infinite.
+
+    Only the rows in which some lane is still within the limit are filled, as in Herrmann and Webb's
+    EAPrunedDTW (2021). The table's other rows hold totals that are over it.
+    """
+    (rows, dims), values = query.shape, frames.ravel()
+    shortest = longest = lengths[0]
+    lane_bands = zeros(2, LANES)  # How far each lane's path may run behind the diagonal, and ahead of it.
+    for lane in range(LANES):
+        shortest, longest = min(shortest, lengths[lane]), max(longest, lengths[lane])
+        lane_bands[0, lane] = settings.band + max(0, rows - lengths[lane])
+        lane_bands[1, lane] = settings.band + max(0, lengths[lane] - rows)
+    behind, ahead = settings.band + max(0, rows - shortest), settings.band + max(0, longest - rows)
+    is_ragged = shortest < longest and settings.band < max(rows, longest)
+    ceiling = np.float32(min((limit * _divisor(rows, longest, settings)) ** 2 * (1 + 8 * _EPSILON), 1e38))
+    frame, table, distances = zeros(dims, LANES), zeros(rows, LANES), np.full(LANES, np.inf)
+    never = splat(np.inf)
+    for row in range(rows):
+        store(table, row * LANES, never)
+    top = bottom = 0
+    for column in range(longest):
+        for lane in range(LANES):
+            at = np.uint64((starts[lane] + min(column, lengths[lane] - 1)) * dims)
+            for dim in range(dims):
+                frame[dim, lane] = (values[at + np.uint64(dim)] - centres[dim, lane]) * gains[dim, lane]
+        up, diagonal, leading = never, never if column else splat(0), load(frame, 0)
+        if top < column - ahead:
+            diagonal, top = load(table, top * LANES), top + 1
+        row, end = top, min(rows, column + behind + 1)
+        while row < end:
+            difference = leading - splat(query[np.uint64(row), 0])
+            cost = difference * difference
+            for dim in range(1, dims):
+                difference = load(frame, dim * LANES) - splat(query[np.uint64(row), np.uint64(dim)])
+                cost = cost + difference * difference
+            if is_ragged:
+                cost = if_less(load(lane_bands, 0), splat(row - column), never, cost)
+                cost = if_less(load(lane_bands, LANES), splat(column - row), never, cost)
+            left = load(table, row * LANES)
+            up, diagonal = cost + minimum(up, minimum(left, diagonal)), left
+            store(table, row * LANES, up)
+            row += 1
+            if bottom < row < end and reduce_min(up) > ceiling:
+                break
+        bottom = row
+        if column >= shortest - 1:
+            for lane in range(LANES):
+                if column == lengths[lane] - 1 and table[-1, lane] <= ceiling:
+                    distances[lane] = np.sqrt(float(table[-1, lane])) / _divisor(
+                        rows, lengths[lane], settings
+                    )
+        if column % _COLUMNS_PER_TRIM == _COLUMNS_PER_TRIM - 1:
+            while top < bottom and reduce_min(load(table, top * LANES)) > ceiling:
+                top += 1
+            if top >= bottom:
+                break
+            while reduce_min(load(table, (bottom - 1) * LANES)) > ceiling:
+                bottom -= 1
+    return distances
+
+
+@internal_kernel
+def _centred(query: Frames) -> tuple[Frames, Floats, float, float]:
+    """Return the query as float32 `(value - centre) * scale`, those two, and the most that a frame loses."""
+    (rows, dims), largest = query.shape, 0.0
+    centre, centred, radius = np.zeros(dims), zeros(*query.shape), 0.0
+    for row in range(rows):
+        for dim in range(dims):
+            centre[dim] += query[row, dim] / rows
+            largest = max(largest, abs(query[row, dim]))
+    # A power of two rounds nothing, and keeps the squares of tiny values from underflowing.
+    scale = 1.0
+    while 0 < largest * scale < 2.0**-20 and scale < 1e300:
+        scale *= 2.0**20
+    for row in range(rows):
+        for dim in range(dims):
+            centred[row, dim] = (query[row, dim] - centre[dim]) * scale
+            radius = max(radius, abs(query[row, dim] - centre[dim]))
+    return centred, centre, scale, 2 * _EPSILON * radius * math.sqrt(dims)
+
+
+@internal_kernel
+def _envelope(query: Frames, length: int, radius: int) -> tuple[Floats, Floats]:
+    """Return the flat least and greatest values of the query within `radius` of each of `length` frames."""
+    rows, dims = query.shape
+    low, high = np.empty((length + 2 * radius) * dims), np.empty((length + 2 * radius) * dims)
+    for frame in range(length + 2 * radius):
+        row = min(max(frame - radius, 0), rows - 1)
+        for dim in range(dims):
+            low[frame * dims + dim] = high[frame * dims + dim] = query[row, dim]
+    covered = 1
+    while covered <= 2 * radius:
+        step = min(covered, 2 * radius + 1 - covered)
+        later_low, later_high = low[step * dims :], high[step * dims :]
+        for at in range(len(later_low)):
+            low[at] = later_low[at] if later_low[at] < low[at] else low[at]
+            high[at] = later_high[at] if later_high[at] > high[at] else high[at]
+        covered += step
+    return low[: length * dims], high[: length * dims]
+
+
+@internal_kernel
+def _excess(value: float, low: float, high: float) -> float:
+    """Return how far `value` lies outside the range. LLVM vectorises these tests, but not `min` and `max`."""
+    clipped = low if value < low else value
+    return value - (high if clipped > high else clipped)
+
+
+@internal_kernel
+def _divisor(rows: int, length: int, settings: Settings) -> float:
+    return math.sqrt((rows + length) / 2) if settings.per_frame else 1.0
