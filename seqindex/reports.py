@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from datetime import datetime
 from typing import Any, TypeAlias
 
 from seqindex.base.plain import plain
@@ -21,6 +22,8 @@ class Source:
     duration: float
     """Seconds, or frames where there is no rate."""
     metadata: Mapping[str, Any] = field(hash=False)
+    time: datetime | None = field(default=None, kw_only=True, repr=False)
+    """When the recording began, if it was added with a clock."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields that `list --json` prints. As in a match, the name is under `source`."""

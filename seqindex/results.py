@@ -6,7 +6,7 @@ import html
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from seqindex.base.extras import import_extra
 from seqindex.base.plain import plain
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 NOTEBOOK_ROWS = 50
 
-_OPTIONAL_COLUMNS = ("id", "time", "tempo", "pitch")
+_OPTIONAL_COLUMNS = ("id", "time", "tempo", "pitch", "stream")
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,14 @@ class Match:
     """The query's tempo as a ratio to the source's: 1.08 for a record that is played 8% fast."""
     pitch: float | None = field(default=None, kw_only=True, compare=False, repr=False)
     """The query's pitch as a ratio to the source's."""
+    continuation: tuple[Occurrence, ...] = field(default=(), kw_only=True, compare=False, repr=False)
+    """The parts that lie in the following files, where the sound runs past the end of its own."""
 
     @classmethod
     def json_fields(cls) -> tuple[str, ...]:
         """Return the keys of `to_dict`. Keyword-only fields come last, so CSV columns keep their places."""
         ordered = sorted(fields(cls), key=lambda each: (each.kw_only, each.name == "metadata"))
-        return tuple(each.name for each in ordered if each.name not in ("alignment", "id"))
+        return tuple(each.name for each in ordered if each.name not in ("alignment", "id", "stream"))
 
     def to_dict(self, *, alignment: bool = False) -> dict[str, Any]:
         """Return the fields that `--json` prints, in types that `json.dumps` takes.
@@ -94,6 +96,39 @@ class Airing(Match):
     """The (start, end) spans of the clip that were not there, in seconds."""
     complete: bool = field(default=False, kw_only=True)
     """Whether this very version of the clip was there from start to end."""
+    stream: str | None = field(default=None, kw_only=True, compare=False, repr=False)
+    """The name of the feed, or the file in which the airing began. None for a stream that has no name."""
+
+
+@dataclass(frozen=True)
+class StreamEvent:
+    """Something that happened to a stream. An outage or dead air is told when it begins and when it ends."""
+
+    stream: str | None
+    position: float
+    """The seconds of the stream's sound that came before it."""
+    time: datetime | None
+    """When it began."""
+    kind: Literal["outage", "dead_air", "ended", "failed"]
+    duration: float | None = None
+    """The seconds that an outage or dead air lasted. None while it goes on."""
+    cause: str | None = None
+
+
+@dataclass(frozen=True)
+class ClipSummary:
+    """The airings of one clip, in time order. A clip that never aired has none."""
+
+    source: str
+    airings: tuple[Airing, ...]
+
+    @property
+    def complete(self) -> int:
+        return sum(airing.complete for airing in self.airings)
+
+    @property
+    def incomplete(self) -> int:
+        return len(self.airings) - self.complete
 
 
 @dataclass(frozen=True)
@@ -161,7 +196,11 @@ class Matches(list[Match]):
     def _columns(self) -> list[str]:
         """Return the fields that every match has, and the optional ones that some of these have."""
         usual = [each.name for each in fields(type(self[0]) if self else Match) if each.repr]
-        return usual + [name for name in _OPTIONAL_COLUMNS if any(getattr(m, name) is not None for m in self)]
+        return usual + [
+            name
+            for name in _OPTIONAL_COLUMNS
+            if any(getattr(match, name, None) is not None for match in self)
+        ]
 
 
 def _html_cell(value: object) -> str:

@@ -1,6 +1,7 @@
 """Which files a list of paths stands for."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -20,6 +21,15 @@ def source_name(path: str | os.PathLike[str]) -> str:
     if not os.fspath(path):  # As a script's unset variable is. It would stand for the working folder.
         raise UsageError("a path is empty; expected a file or a folder")
     return os.path.abspath(path)  # noqa: PTH100
+
+
+def is_url(stream: object) -> bool:
+    return isinstance(stream, str) and bool(re.match(r"\w+://", stream))
+
+
+def is_feed(path: str | os.PathLike[str]) -> bool:
+    """Tell whether a name stands for live sound: an address, a pipe or a device."""
+    return is_url(path) or (os.path.exists(path) and not (Path(path).is_file() or Path(path).is_dir()))  # noqa: PTH110
 
 
 def discover(paths: Iterable[str | os.PathLike[str]], *, arrays: bool = False) -> Iterator[Path]:

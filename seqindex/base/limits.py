@@ -14,6 +14,8 @@ K = 1_000_000
 METADATA_BYTES = 65_536
 """Of one source, as it is stored."""
 NAME_CHARACTERS = 4096
+FEEDS = 1000
+"""That one monitor follows at once."""
 
 
 def refuse_past(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from numbers import Integral, Real
 from typing import Any
@@ -22,6 +23,8 @@ def plain(value: object, *, rounded: bool = True) -> Any:
     if isinstance(value, Real):
         number = float(f"{float(value):.15g}") if rounded else float(value)
         return number if math.isfinite(number) else None
+    if is_dataclass(value) and not isinstance(value, type):
+        return plain(asdict(value), rounded=rounded)
     if isinstance(value, Mapping):
         return {str(key): plain(item, rounded=rounded and key != "metadata") for key, item in value.items()}
     if isinstance(value, list | tuple):

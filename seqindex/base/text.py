@@ -11,6 +11,11 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub(_escape, str(text))
 
 
+def without_password(url: str) -> str:
+    """Return an address without the user and password that it may hold."""
+    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)
+
+
 def _escape(found: re.Match[str]) -> str:
     code = ord(found[0])
     return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(found[0])[1:-1]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.base import limits
+from seqindex.base.times import Start
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.base.validation import as_frames
 from seqindex.errors import InputError
@@ -37,6 +38,7 @@ class AnalysedSource:
         self, name: str, rate: float | None, blocks: Iterable[FrameBlock], stamp: FileSignature | None
     ) -> None:
         self.name, self.rate, self.stamp = name, rate, stamp
+        self.start: Start | None = None
         self.frames = 0
         """The number of frames made so far."""
         self.dims: dict[str, int] = {}
@@ -96,6 +98,7 @@ class AnalysedSource:
             content.digest()[:16],
             None,
             self.stamp,
+            self.start,
         )
 
     def _make(self) -> bool:

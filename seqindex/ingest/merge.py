@@ -21,7 +21,7 @@ _STEP_CHUNKS = 64
 class _Copy(AnalysedSource):
     def __init__(self, other: Store, original: Entry) -> None:
         super().__init__(original.name, original.rate, _blocks(other, original), original.stamp)
-        self._original = original
+        self._original, self.start = original, original.start
 
     @property
     def duration(self) -> float:
@@ -31,7 +31,7 @@ class _Copy(AnalysedSource):
         return entry.head_checksum == self._original.head_checksum
 
     def entry(self, id: int, metadata: dict[str, Any]) -> Entry:
-        return self._original._replace(id=id, metadata=metadata)
+        return self._original._replace(id=id, metadata=metadata, start=self.start)
 
 
 def _blocks(other: Store, entry: Entry) -> Iterator[FrameBlock]:

@@ -96,7 +96,7 @@ class Upserter:
         if old := self.sources.named(name):
             if self.sources.has_changed(name):  # Its frames must be committed before they can be compared.
                 self._writer.commit()
-            merged = updated(old.metadata, metadata)
+            merged, incoming.start = updated(old.metadata, metadata), incoming.start or old.start
             if stamp and _same_file(old, stamp) and not (self._replace and self._damaged(old)):
                 return self._keep(old, incoming, merged)
             return self._take_again(old, incoming, merged)
@@ -114,7 +114,8 @@ class Upserter:
         return "added"
 
     def _keep(self, old: Entry, incoming: AnalysedSource, metadata: dict[str, Any]) -> Outcome:
-        entry = old._replace(name=incoming.name, stamp=incoming.stamp, metadata=metadata)
+        start = incoming.start or old.start
+        entry = old._replace(name=incoming.name, stamp=incoming.stamp, metadata=metadata, start=start)
         if incoming.rate not in (None, old.rate):
             entry = entry._replace(rate=incoming.rate, duration=old.frames / (incoming.rate or 1))
         self.sources.publish(entry, old)

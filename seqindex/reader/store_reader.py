@@ -66,6 +66,11 @@ class StoreReader(IndexReader):
     def fit(self) -> str:
         return self._corpus.fit.identity
 
+    @property
+    def has_times(self) -> bool:
+        """Whether any source was added with a clock."""
+        return self.cached("has times", lambda: any(entry.start for entry in self._entries.values()))
+
     def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
         return self._snapshot.commit.cache.get(("search", key), make)
 

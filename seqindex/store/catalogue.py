@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from seqindex.base.lru import LruCache
+from seqindex.base.times import Period
 from seqindex.base.types import Ints
 from seqindex.store import encoding
 from seqindex.store.database import ReadTransaction
@@ -53,11 +54,16 @@ class Catalogue:
         """`lengths`, with 0 for the sources that the filter leaves out."""
         lengths = self.lengths
         for key, terms in wanted:
-            postings, kept = self._ids_by_term(key), np.zeros_like(lengths)
-            ids = [id for term in terms for id in postings.get(term, ())]
+            ids, kept = [id for term in terms for id in self._ids(key, term)], np.zeros_like(lengths)
             kept[ids] = lengths[ids]
             lengths = kept
         return lengths
+
+    def _ids(self, key: str, term: Hashable) -> list[int]:
+        if isinstance(term, Period):
+            entries = self.entries.values()
+            return [each.id for each in entries if each.start and term.is_near(each.start, each.duration)]
+        return self._ids_by_term(key).get(term, [])
 
     def _ids_by_term(self, key: str) -> dict[Hashable, list[int]]:
         def gather() -> dict[Hashable, list[int]]:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from seqindex.base import limits
+from seqindex.base.times import Period
 from seqindex.errors import InputError, SeqindexError, UsageError
 from seqindex.store.encoding import encode
 
@@ -15,6 +16,7 @@ Filter: TypeAlias = frozenset[tuple[str, frozenset[Hashable]]]
 """For each key, a source must have one of the terms that are listed with it."""
 
 _DEPTH = 32
+_PERIOD_KEY = "\0period"
 
 
 def check_metadata(metadata: Metadata | None) -> None:
@@ -65,9 +67,18 @@ def stored_terms(value: Any) -> Iterator[Hashable]:
 
 
 def parse_filter(where: Metadata | None) -> Filter:
+    return frozenset((key, frozenset(_wanted_terms(key, value))) for key, value in _checked(where).items())
+
+
+def near_period(where: Metadata | None, period: Period | None) -> Metadata | None:
+    """Narrow a filter to the sources that were recorded in or near a period."""
+    return {**_checked(where), _PERIOD_KEY: period} if period else where
+
+
+def _checked(where: Metadata | None) -> Metadata:
     if not isinstance(where, Mapping | None):
         raise UsageError(f"where is a {type(where).__name__}; expected a dict such as {{'station': 'FIP'}}")
-    return frozenset((key, frozenset(_wanted_terms(key, value))) for key, value in (where or {}).items())
+    return where or {}
 
 
 def _wanted_terms(key: str, value: Any) -> Iterator[Hashable]:
@@ -81,6 +92,8 @@ def _wanted_terms(key: str, value: Any) -> Iterator[Hashable]:
         yield from stored_terms(value)
     elif isinstance(value, int | float):
         yield from (value, str(value))
+    elif isinstance(value, Period):
+        yield value
     elif isinstance(value, str):
         yield value
         with suppress(ValueError):

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from seqindex.base.times import Start
 from seqindex.base.types import Floats, Ints, Model
 from seqindex.reports import Source
 
@@ -35,19 +36,24 @@ class Entry(NamedTuple):
     head_checksum: Sequence[int] | None = None
     """For audio, this holds a count of samples from the start, and their checksum."""
     stamp: FileSignature | None = None
+    start: Start | None = None
+    """When the recording began, if it was added with a clock."""
 
     @classmethod
     def load(cls, fields: list[Any]) -> "Entry":
         fields[_STAMP] = fields[_STAMP] and FileSignature(*fields[_STAMP])
+        if len(fields) > _START:
+            fields[_START] = fields[_START] and Start(*fields[_START])
         return cls(*fields)
 
     @property
     def source(self) -> Source:
         metadata = {key: deepcopy(value) for key, value in self.metadata.items()}
-        return Source(self.id, self.name, self.frames, self.rate, self.duration, metadata)
+        time = self.start.after(0) if self.start else None
+        return Source(self.id, self.name, self.frames, self.rate, self.duration, metadata, time=time)
 
 
-_STAMP = Entry._fields.index("stamp")
+_STAMP, _START = map(Entry._fields.index, ("stamp", "start"))
 
 
 class SegmentFile(NamedTuple):
