@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from http import HTTPStatus
@@ -136,6 +137,21 @@ def test_a_form_holds_several_queries(archive, folder):
     assert np.array(matches[0]["alignment"]) @ [-1, 1] == pytest.approx(10, abs=0.3)
     together = archive.post("/similar?together=true", files=files).json()["matches"]
     assert {match["query"] for match in together} == {"jingle.mp3"}
+
+
+def test_finds_that_wait_together_each_get_their_own_answer(archive):
+    starts = [1, 4, None, 9, 13, 17, 20] * 3
+    bodies = {start: encoded(cut(DAY, start, start + 3)) for start in starts if start}
+
+    def find(start):
+        answer = archive.post("/find", params={"name": f"at {start}"}, content=bodies[start])
+        return [(m["query"], round(m["start"])) for m in answer.json().get("matches", [])], answer.status_code
+
+    with ThreadPoolExecutor(len(starts)) as clients:
+        for odd_one, status in {encoded(music(9, 3)): 200, b"some text": 422}.items():
+            bodies[None] = odd_one
+            expected = [([(f"at {start}", start)], 200) if start else ([], status) for start in starts]
+            assert list(clients.map(find, starts)) == expected
 
 
 def test_a_form_keeps_every_byte():

@@ -8,9 +8,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
+from numbers import Integral
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from seqindex.errors import UsageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,11 +24,17 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def shared_out(items: Iterable[Item], most: int) -> tuple[Iterator[list[Item]], int]:
-    """Lists of up to `most` items, short enough to keep the cores busy, and how many workers they need."""
-    waiting, workers = iter(items), cores()
-    first = list(islice(waiting, 2 * most * workers))
-    size, waiting = max(len(first) // (2 * workers), 1), chain(first, waiting)
+def check_workers(workers: int | None) -> int:
+    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
+        raise UsageError(f"workers is {workers!r}; expected 1 or more, or None for all cores")
+    return workers or cores()
+
+
+def shared_out(items: Iterable[Item], max_size: int, workers: int) -> tuple[Iterator[list[Item]], int]:
+    """Split the items into lists that are short enough to keep the workers busy, and count those needed."""
+    waiting, min_lists = iter(items), 2 * workers if workers > 1 else 1
+    first = list(islice(waiting, max_size * min_lists))
+    size, waiting = max(len(first) // min_lists, 1), chain(first, waiting)
     return iter(lambda: list(islice(waiting, size)), []), max(min(workers, len(first)), 1)
 
 

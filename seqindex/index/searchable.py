@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from io import IOBase
 from itertools import chain
 from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
 
 from seqindex import audio
-from seqindex.base.threads import ordered_map, shared_out
+from seqindex.base.threads import check_workers, ordered_map, shared_out
 from seqindex.base.types import Samples
 from seqindex.base.validation import check_confidence
 from seqindex.errors import UsageError
@@ -105,9 +106,10 @@ class Searchable(ABC):
         overlap: float | None = None,
         exact: bool = False,
         prefilter: str | None = None,
+        workers: int | None = None,
     ) -> list[Matches]:
-        """`find` for each query, in batches, which threads share."""
-        if isinstance(queries, str | os.PathLike):
+        """Run `find` for each query, in batches on `workers` threads: by default one for each core."""
+        if isinstance(queries, str | os.PathLike | bytes | bytearray | IOBase):
             raise UsageError("find_many takes a list of queries: for one, use find")
         options = FindOptions(
             reranker=self._find_reranker(reranker),
@@ -123,7 +125,7 @@ class Searchable(ABC):
             batches = load_batches(self._features, share, rate)
             return [matches for clips in batches for matches in self._find(clips, options, where)]
 
-        shares, workers = shared_out(queries, _SHARE_QUERIES)
+        shares, workers = shared_out(queries, _SHARE_QUERIES, check_workers(workers))
         return list(chain.from_iterable(ordered_map(answer, shares, workers=workers)))
 
     def similar(

@@ -68,7 +68,7 @@ def _body(*, form: bool = True, required: bool = True) -> dict[str, Any]:
 @reading.post("/find", response_model=schema.MatchesAnswer, openapi_extra=_body())
 async def find(request: Request, options: Annotated[schema.FindOptions, Query()]) -> Response:
     """Find every occurrence of the file in the body."""
-    return await service_of(request).answer_upload(jobs.find, request, **vars(options))
+    return await service_of(request).answer_find(request, **vars(options))
 
 
 @reading.post("/similar", response_model=schema.MatchesAnswer, openapi_extra=_body(required=False))

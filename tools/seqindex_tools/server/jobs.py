@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from email import message_from_bytes, policy
 from http import HTTPStatus
+from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
@@ -62,9 +63,11 @@ def warm_up(index: Searchable) -> None:
         index.find(np.random.default_rng(0).normal(size=SAMPLE_RATE), rate=SAMPLE_RATE)
 
 
-def find(index: Searchable, upload: Upload, *, alignment: bool, **options: Any) -> bytes:
-    settings = library_options(**options)
-    return _matches([(file.name, index.find(file, **settings)) for file in upload.files()], alignment)
+def find(index: Searchable, uploads: list[Upload], *, alignment: bool, **options: Any) -> list[bytes]:
+    """Return an answer for each upload."""
+    files = [upload.files() for upload in uploads]
+    found = iter(index.find_many(chain.from_iterable(files), workers=1, **library_options(**options)))
+    return [_matches([(file.name, next(found)) for file in own], alignment) for own in files]
 
 
 def similar(index: Searchable, upload: Upload, *, alignment: bool, together: bool, **options: Any) -> bytes:

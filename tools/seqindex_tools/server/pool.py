@@ -32,7 +32,7 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 @asynccontextmanager
-async def time_limit(seconds: float, status: HTTPStatus, what: str) -> AsyncIterator[None]:
+async def time_limit(seconds: float | None, status: HTTPStatus, what: str) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(seconds):
             yield
@@ -83,10 +83,11 @@ class Worker:
             message = "the worker for this request ended unexpectedly; the server's log may say why"
             raise Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, message) from None
 
-    async def run(self, job: Job) -> Any:
+    async def run(self, job: Job, seconds: float | None = None) -> Any:
         self.busy = True
-        await self.send(job)
-        answer = await self.receive()
+        async with time_limit(seconds, HTTPStatus.SERVICE_UNAVAILABLE, "the search"):
+            await self.send(job)
+            answer = await self.receive()
         self.busy = False
         if isinstance(answer, SeqindexError):
             try:
@@ -105,7 +106,7 @@ class Pool:
     """Up to `size` workers, which start when they are first needed and are then used again."""
 
     def __init__(self, opener: Opener, size: int, seconds: float) -> None:
-        self._opener, self._size, self._seconds = opener, size, seconds
+        self._opener, self._size, self.seconds = opener, size, seconds
         self._slots = asyncio.Semaphore(size)
         self._idle: list[Worker] = []
 
@@ -116,7 +117,7 @@ class Pool:
     @asynccontextmanager
     async def worker(self) -> AsyncIterator[Worker]:
         """Lend a worker, in order of arrival. One that comes back in the middle of a job is killed."""
-        async with time_limit(self._seconds, HTTPStatus.SERVICE_UNAVAILABLE, "the wait for a worker"):
+        async with time_limit(self.seconds, HTTPStatus.SERVICE_UNAVAILABLE, "the wait for a worker"):
             await self._slots.acquire()
         try:
             while self._idle and not self._idle[-1].is_alive:
@@ -133,11 +134,8 @@ class Pool:
             self._slots.release()
 
     async def run(self, job: Job) -> Any:
-        async with (
-            self.worker() as lent,
-            time_limit(self._seconds, HTTPStatus.SERVICE_UNAVAILABLE, "the search"),
-        ):
-            return await lent.run(job)
+        async with self.worker() as lent:
+            return await lent.run(job, self.seconds)
 
     async def start(self, job: Job) -> None:
         """Start every worker and run `job` on each. There is no time limit, since kernels may be compiled."""

@@ -1,8 +1,9 @@
 """Admits requests up to the limits, reads their uploads, and hands them to the workers."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import io
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property, partial
 from http import HTTPStatus
 from typing import Any
@@ -10,9 +11,12 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from seqindex_tools.server.batching import Batcher
 from seqindex_tools.server.jobs import Upload
 from seqindex_tools.server.limits import UPLOADS_IN_MEMORY, Limits, Refusal
 from seqindex_tools.server.pool import Opener, Pool, time_limit
+
+_JSON = "application/json"
 
 
 class Service:
@@ -22,6 +26,7 @@ class Service:
         self.limits = limits
         self.searches = Pool(opener, limits.workers, limits.seconds)
         self.streams = Pool(opener, limits.streams, limits.seconds)
+        self._batcher = Batcher(self.searches)
         self._requests = self._upload_bytes = 0
 
     @cached_property
@@ -33,9 +38,7 @@ class Service:
         self.searches.close()
         self.streams.close()
 
-    async def answer(
-        self, job: Callable[..., bytes], media_type: str = "application/json", /, **options: Any
-    ) -> Response:
+    async def answer(self, job: Callable[..., bytes], media_type: str = _JSON, /, **options: Any) -> Response:
         """Answer with what `job(index, **options)` returns."""
         with self._admitted():
             return Response(await self.searches.run(partial(job, **options)), media_type=media_type)
@@ -44,23 +47,30 @@ class Service:
         self, job: Callable[..., bytes], request: Request, /, name: str, **options: Any
     ) -> Response:
         """Answer with what `job(index, upload, **options)` returns."""
+        async with self._received(request, name) as upload:
+            body = await self.searches.run(partial(job, upload=upload, **options))
+        return Response(body, media_type=_JSON)
+
+    async def answer_find(self, request: Request, /, name: str, **options: Any) -> Response:
+        async with self._received(request, name) as upload:
+            share = self._requests // self.limits.workers
+            return Response(await self._batcher.find(upload, share, **options), media_type=_JSON)
+
+    @asynccontextmanager
+    async def _received(self, request: Request, name: str) -> AsyncIterator[Upload]:
+        """Read an upload, which counts against the limits until the caller is done with it."""
         self._check_size(int(request.headers.get("content-length", 0)))
-        chunks: list[bytes] = []
-        size = 0
+        body, size = io.BytesIO(), 0
         with self._admitted():
             try:
                 async with time_limit(self.limits.seconds, HTTPStatus.REQUEST_TIMEOUT, "the upload"):
                     async for chunk in request.stream():
-                        chunks.append(chunk)
-                        size += len(chunk)
+                        size += body.write(chunk)
                         self._upload_bytes += len(chunk)
                         self._check_size(size)
-                upload = Upload(name, request.headers.get("content-type", ""), b"".join(chunks))
-                chunks.clear()
-                body = await self.searches.run(partial(job, upload=upload, **options))
+                yield Upload(name, request.headers.get("content-type", ""), body.getvalue())
             finally:
                 self._upload_bytes -= size
-        return Response(body, media_type="application/json")
 
     @contextmanager
     def _admitted(self) -> Iterator[None]:
