@@ -5,16 +5,22 @@ import os
 import numpy as np
 import pytest
 
+import seqindex
 from media import warble
 from seqindex import audio
 from seqindex.results import Match
-from seqindex_tools.output.files import extract, write_labels
+from seqindex_tools.output.files import Folders
 from seqindex_tools.output.findings import match_finding
+from seqindex_tools.output.replacing import Inputs
 from seqindex_tools.output.rows import clock, csv_line, json_line, table_lines
 
 
 def finding(source, start, end, query="clips/jingle.wav"):
     return match_finding(query, Match(str(source), start, end, 0, end - start, 0.1))
+
+
+def write_labels(folder, rows, recordings=()):
+    assert not list(Folders(rows, recordings, Inputs()).write_labels(folder))
 
 
 @pytest.mark.parametrize(
@@ -62,6 +68,14 @@ def test_labels_are_one_file_for_each_recording(tmp_path):
     }
 
 
+def test_a_recording_keeps_its_file_name_whichever_others_have_a_match(tmp_path):
+    recordings = ["/a/day.mp3", "/b/day.mp3"]
+    for name in reversed(recordings):
+        write_labels(tmp_path, [finding(name, 1, 2, query=f"{name[1]}.wav")], recordings)
+    assert (tmp_path / "day.labels.txt").read_text().endswith("a.wav\n")
+    assert (tmp_path / "day~2.labels.txt").read_text().endswith("b.wav\n")
+
+
 def test_any_source_name_gives_a_file_of_its_own_inside_the_folder(tmp_path):
     names = ["..", "../../up", "", "-rf", "a:b", "a?b", "a_b~2", "é" * 400, os.fsdecode(b"\xe9"), "a\0b"]
     write_labels(tmp_path, [finding(name, 0, 1) for name in names])
@@ -78,9 +92,13 @@ def test_extract_saves_what_it_can_and_names_what_it_cannot(tmp_path):
         finding(source, 20, 21),
         finding(tmp_path / "gone.wav", 0, 1),
     ]
-    cut_short, gone = map(str, extract(folder, findings, {}))
+    audio.save(tmp_path / "gone.wav", warble(2))
+    with seqindex.create(tmp_path / "a.idx") as index:
+        index.add([source, tmp_path / "gone.wav"])
+        (tmp_path / "gone.wav").unlink()
+        cut_short, gone = map(str, Folders(findings, [], Inputs()).extract(folder, index, {}))
     assert "now ends before 20.00 s" in cut_short
-    assert "gone.wav: No such file" in gone
+    assert "gone.wav: the file has moved" in gone
     assert sorted(file.name for file in folder.iterdir()) == [
         "day_00001.00-00002.00.wav",
         "day_00006.00-00007.50.wav",

@@ -13,9 +13,15 @@ import seqindex
 from seqindex import InputError, UsageError
 from seqindex.base.text import printable
 from seqindex_tools.cli import options
-from seqindex_tools.cli.outputs import Outputs, named
+from seqindex_tools.cli.outputs import Outputs
 from seqindex_tools.cli.terminal import explain_compiling, say
-from seqindex_tools.output.findings import AIRING_FIELDS, REPEAT_FIELDS, airing_finding, repeat_findings
+from seqindex_tools.output.findings import (
+    AIRING_FIELDS,
+    REPEAT_FIELDS,
+    Search,
+    airing_finding,
+    repeat_findings,
+)
 from seqindex_tools.output.rows import clock, counted, table_line, table_lines
 
 if TYPE_CHECKING:
@@ -46,18 +52,18 @@ def monitor(
     if extract and STANDARD_INPUT in streams:
         raise UsageError("--extract reads the stream again, so it needs a file rather than standard input")
     settings = options.given(where=options.read_where(where), min_confidence=min_confidence)
-    delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    search = Search("monitor", settings)
+    outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
-        streams = delivery.expand(index, streams)
-        delivery.start(index, AIRING_FIELDS)
-        title = f"Airings in {named(streams, 'stream')}"
+        streams = outputs.expand(index, streams)
+        outputs.start(index, AIRING_FIELDS)
         try:
             for stream in streams:
-                _follow(index, stream, settings, delivery)
+                _follow(index, stream, settings, outputs)
         except KeyboardInterrupt:  # This is how a live feed ends.
-            delivery.write_files(index, title)
+            outputs.write_files(index)
             raise
-        delivery.finish(index, title, settings.get("where"))
+        outputs.finish(index)
 
 
 def repeats(
@@ -79,29 +85,31 @@ def repeats(
 ) -> None:
     """Group what occurs more than once, the most aired first."""
     settings = options.given(min_seconds=min_seconds, whole=whole, where=options.read_where(where))
-    delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    search = Search("repeats", settings)
+    outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     opened = seqindex.open([path, *also]) if also else seqindex.open(path)
     with opened as index, explain_compiling():
-        delivery.start(index, REPEAT_FIELDS)
+        outputs.start(index, REPEAT_FIELDS)
         groups = index.repeats(**settings)
         for number, group in enumerate(groups, 1):
-            delivery.send(repeat_findings(number, group), partial(_group_table, number, group))
+            outputs.send(repeat_findings(number, group), partial(_group_table, number, group))
         if not groups:
             say("No duplicates." if whole else "No repeats.")
-        delivery.finish(index, f"Repeats in {path.name}", settings.get("where"))
+        outputs.finish(index)
 
 
-def _follow(index: Searchable, stream: str, settings: Mapping[str, Any], delivery: Outputs) -> None:
+def _follow(index: Searchable, stream: str, settings: Mapping[str, Any], outputs: Outputs) -> None:
     heading = [f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"]
     try:
         for airing in index.monitor(sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings):
-            delivery.send([airing_finding(stream, airing)], partial(_airing_table, heading, airing))
+            outputs.send([airing_finding(stream, airing)], partial(_airing_table, heading, airing))
             heading = []
     except InputError as error:
-        delivery.fail(error)
+        outputs.fail(stream, error)
     else:
+        outputs.searched(stream)
         if heading:
-            delivery.send([], lambda: [f"{printable(stream)}: no airing"])
+            outputs.send([], lambda: [f"{printable(stream)}: no airing"])
 
 
 def _airing_table(heading: list[str], airing: Airing) -> list[str]:

@@ -1,29 +1,33 @@
-"""Hands findings to the outputs that were asked for."""
+"""Hands the results of a search to the outputs that were asked for."""
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
-from seqindex import InputError, UsageError
+from seqindex import Failure, InputError, UsageError
 from seqindex.base.discovery import discover
 from seqindex_tools.cli.terminal import complain, print_lines, say
-from seqindex_tools.output import files
-from seqindex_tools.output.findings import ResultRow
-from seqindex_tools.output.rows import counted, csv_line, json_line, short_name
+from seqindex_tools.output.files import Folders
+from seqindex_tools.output.findings import ResultRow, Search
+from seqindex_tools.output.replacing import Inputs
+from seqindex_tools.output.rows import csv_line, json_line
 
 if TYPE_CHECKING:
     from seqindex import Searchable
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Outputs:
-    """Rows are printed as they come. Files are written at the end."""
+    """Prints rows as they come, and writes files at the end."""
 
+    search: Search
+    _: KW_ONLY
     json: bool
     csv: bool
     report: Path | None
@@ -31,11 +35,19 @@ class Outputs:
     extract: Path | None
     _has_failed: bool = False
     _has_found: bool = False
-    _kept: list[ResultRow] = field(default_factory=list)
 
     @property
     def _writes_files(self) -> bool:
         return bool(self.report or self.audacity or self.extract)
+
+    def expand(self, index: "Searchable", paths: Sequence[str]) -> list[str]:
+        """Return the inputs of the search: files as they were typed, and the files in each folder."""
+        for path in paths:
+            found = list(discover([path], arrays=index.features == "raw")) if Path(path).is_dir() else [path]
+            if not found:
+                self.fail(path, InputError(f"{path}: this folder holds no file that can be searched"))
+            self.search.inputs += map(str, found)
+        return self.search.inputs
 
     def start(self, index: "Searchable", columns: Sequence[str]) -> None:
         """Refuse now, rather than after a long search, what could not be written."""
@@ -43,22 +55,14 @@ class Outputs:
             raise UsageError("--json and --csv both print the results; choose one")
         if self.extract and index.features == "raw":
             raise UsageError("--extract saves audio, but this index holds arrays")
-        if self.report and (self.report.is_dir() or not self.report.parent.is_dir()):
-            raise UsageError(f"--report is {self.report}; expected a file in a folder that exists")
+        if self.report:
+            from seqindex_tools.report import REPORT
+
+            REPORT.check(self.report, Inputs(self.search.inputs))
         for folder in filter(None, (self.audacity, self.extract)):
             folder.mkdir(parents=True, exist_ok=True)
         if self.csv:
             self.print([csv_line(columns)])
-
-    def expand(self, index: "Searchable", paths: Sequence[str]) -> list[str]:
-        """Each folder gives way to its files. Files stay as they were typed."""
-        expanded: list[str] = []
-        for path in paths:
-            found = list(discover([path], arrays=index.features == "raw")) if Path(path).is_dir() else [path]
-            if not found:
-                self.fail(InputError(f"{path}: this folder holds no file that can be searched"))
-            expanded += map(str, found)
-        return expanded
 
     def send(self, findings: Sequence[ResultRow], table: Callable[[], Sequence[str]]) -> None:
         if self.json:
@@ -69,7 +73,7 @@ class Outputs:
             self.print(table())
         self._has_found |= bool(findings)
         if self._writes_files:
-            self._kept += findings
+            self.search.rows += findings
 
     def print(self, lines: Sequence[str]) -> None:
         try:
@@ -80,32 +84,53 @@ class Outputs:
             # `head` has seen enough, but the files are still wanted.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
-    def fail(self, error: Exception) -> None:
-        complain(error)
-        self._has_failed = True
+    def searched(
+        self, name: str, *, duration: float = 0, time: datetime | None = None, to_the_end: bool = True
+    ) -> None:
+        """Note that an input has been searched, with its seconds and its start if they are known."""
+        self.search.durations[name] = duration
+        if time:
+            self.search.start_times[name] = time
+        if to_the_end:
+            self.search.finished.add(name)
 
-    def write_files(self, index: "Searchable", title: str) -> None:
-        if self.audacity:
-            files.write_labels(self.audacity, self._kept)
-        if self.extract or self.report:
-            durations = {source.name: source.duration for source in index.sources()}
-        if self.extract:
-            for error in files.extract(self.extract, self._kept, durations):
-                self.fail(error)
+    def fail(self, name: str, error: Exception) -> None:
+        """Report an input that could not be searched, here and on the page."""
+        self.search.failures.append(Failure(name, str(error)))
+        self._complain(error)
+
+    def write_files(self, index: "Searchable") -> None:
+        search = self.search
+        if self.audacity or self.extract:
+            sources = [source.name for source in index.sources()]
+            recordings = search.inputs if search.command == "monitor" else sources
+            folders = Folders(search.rows, recordings, Inputs([*search.inputs, *sources]))
+            for error in folders.write_labels(self.audacity) if self.audacity else ():
+                self._complain(error)
+            for error in folders.extract(self.extract, index, search.durations) if self.extract else ():
+                self._complain(error)
         if self.report:
-            from seqindex_tools.report import write_report
+            self._write_report(self.report, index)
 
-            write_report(
-                self.report, self._kept, title=title, durations=durations, is_audio=index.features != "raw"
-            )
-
-    def finish(self, index: "Searchable", title: str, where: Mapping[str, Any] | None) -> None:
-        self.write_files(index, title)
+    def finish(self, index: "Searchable") -> None:
+        self.write_files(index)
+        where = self.search.settings.get("where")
         if where and not self._has_found and not index.sources(where=where):
             say("No source has the metadata that --where asks for: `seqindex list` shows what they have.")
         if self._has_failed:
             raise typer.Exit(1)
 
+    def _write_report(self, path: Path, index: "Searchable") -> None:
+        from seqindex_tools.report import write_report
 
-def named(paths: Sequence[str], noun: str) -> str:
-    return short_name(paths[0]) if len(paths) == 1 else counted(len(paths), noun)
+        search = self.search
+        has_answer = search.rows or search.finished or not search.failures
+        if not has_answer and path.exists() and path.stat().st_size:
+            say(f"Nothing could be searched, so {path} is left as it was.")
+            return
+        for problem in write_report(path, index, search):
+            say(f"The report has no sound from {problem}")
+
+    def _complain(self, error: Exception) -> None:
+        complain(error)
+        self._has_failed = True

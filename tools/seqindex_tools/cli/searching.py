@@ -12,9 +12,9 @@ from typer import Argument, Option
 from seqindex import InputError, UsageError
 from seqindex.base.text import printable
 from seqindex_tools.cli import options
-from seqindex_tools.cli.outputs import Outputs, named
+from seqindex_tools.cli.outputs import Outputs
 from seqindex_tools.cli.terminal import explain_compiling, say
-from seqindex_tools.output.findings import MATCH_FIELDS, match_finding
+from seqindex_tools.output.findings import MATCH_FIELDS, Search, match_finding
 from seqindex_tools.output.rows import counted, table_lines, time_format
 from seqindex_tools.settings import library_options
 
@@ -75,12 +75,13 @@ def find(
         exact=exact,
         prefilter=prefilter,
     )
-    delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    search = Search("find", settings)
+    outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
-        queries = delivery.expand(index, clips)
-        answers = _in_batches(index, queries, settings, delivery)
-        _deliver(index, answers, delivery, effort)
-        delivery.finish(index, f"Occurrences of {named(queries, 'clip')}", settings.get("where"))
+        queries = outputs.expand(index, clips)
+        answers = _in_batches(index, queries, settings, outputs)
+        _deliver(index, answers, outputs, effort)
+        outputs.finish(index)
 
 
 def similar(
@@ -120,19 +121,20 @@ def similar(
         exact=exact,
         prefilter=prefilter,
     )
-    delivery = Outputs(json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    search = Search("similar", settings | ({"together": True} if together else {}))
+    outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     with options.open_index(path, also, cluster) as index, explain_compiling():
-        queries = delivery.expand(index, clips)
+        queries = outputs.expand(index, clips)
         if not together:
-            answers = _one_by_one(partial(index.similar, **settings), queries, delivery)
+            answers = _one_by_one(partial(index.similar, **settings), queries, outputs)
         elif index.features == "raw":
             raise UsageError("--together is for audio, but this index holds arrays")
         else:
             answers = _one_by_one(
-                lambda _: index.similar([*map(_file, queries)], **settings), queries[:1], delivery
+                lambda _: index.similar([*map(_file, queries)], **settings), queries[:1], outputs
             )
-        _deliver(index, answers, delivery, effort)
-        delivery.finish(index, f"Sounds like {named(queries, 'clip')}", settings.get("where"))
+        _deliver(index, answers, outputs, effort)
+        outputs.finish(index)
 
 
 def _file(query: str) -> Any:
@@ -141,39 +143,40 @@ def _file(query: str) -> Any:
 
 
 def _in_batches(
-    index: Searchable, queries: Sequence[str], settings: dict[str, Any], delivery: Outputs
+    index: Searchable, queries: Sequence[str], settings: dict[str, Any], outputs: Outputs
 ) -> Iterator[tuple[str, Matches]]:
     """A batch that holds a bad clip is searched again one by one, to answer for the others."""
     if options.STANDARD_INPUT in queries:  # It cannot be read a second time.
-        yield from _one_by_one(partial(index.find, **settings), queries, delivery)
+        yield from _one_by_one(partial(index.find, **settings), queries, outputs)
         return
     for first in range(0, len(queries), _BATCH):
         batch = queries[first : first + _BATCH]
         try:
             yield from zip(batch, index.find_many(batch, **settings), strict=True)
         except InputError:
-            yield from _one_by_one(partial(index.find, **settings), batch, delivery)
+            yield from _one_by_one(partial(index.find, **settings), batch, outputs)
 
 
 def _one_by_one(
-    search: Callable[[str | BinaryIO], Matches], queries: Sequence[str], delivery: Outputs
+    search: Callable[[str | BinaryIO], Matches], queries: Sequence[str], outputs: Outputs
 ) -> Iterator[tuple[str, Matches]]:
     for query in queries:
         try:
             yield query, search(_file(query))
         except InputError as error:
-            delivery.fail(error)
+            outputs.fail(query, error)
 
 
 def _deliver(
-    index: Searchable, answers: Iterator[tuple[str, Matches]], delivery: Outputs, effort: bool
+    index: Searchable, answers: Iterator[tuple[str, Matches]], outputs: Outputs, effort: bool
 ) -> None:
-    delivery.start(index, MATCH_FIELDS)
+    outputs.start(index, MATCH_FIELDS)
     time = time_format(index.features)
     for query, matches in answers:
-        delivery.send(
+        outputs.send(
             [match_finding(query, match) for match in matches], partial(_table, query, matches, time)
         )
+        outputs.searched(query)
         if effort:
             work = matches.effort
             say(f"{query}: {work.fetched:,} fetched, {work.pruned:,} pruned, {work.scored:,} scored")

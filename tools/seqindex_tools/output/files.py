@@ -1,52 +1,80 @@
 """A file for each recording's labels, and for each matched span."""
 
+from __future__ import annotations
+
+import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
-from seqindex import InputError
+from seqindex import InputError, UsageError
 from seqindex_tools.output.findings import ResultRow, by_recording
+from seqindex_tools.output.replacing import FileKind, Inputs
+from seqindex_tools.output.sound import by_file, load_spans
 
-_LONGEST_STEM_BYTES = 180
+if TYPE_CHECKING:
+    from seqindex import Searchable
+
+_LABELS = FileKind("a file of labels", rb"(-?\d+\.\d{6}\t\d+\.\d{6}\t[^\n]*\n)+[^\n]*\Z")
+# 16-bit mono PCM at 16 kHz, with the tag that FFmpeg writes.
+_EXTRACT = FileKind(
+    "an extract", rb"RIFF.{4}WAVEfmt .{4}\x01\x00\x01\x00\x80\x3e.{10}LIST.{4}INFOISFT.{4}Lavf"
+)
+_MAX_STEM_BYTES = 180
 
 
-def write_labels(folder: Path, findings: Iterable[ResultRow]) -> None:
-    """For File > Import > Labels in Audacity, which takes one file for one recording."""
-    recordings = by_recording(findings)
-    for name, stem in _stems(recordings).items():
-        lines = [f"{each.found.start:.6f}\t{each.found.end:.6f}\t{each.label}\n" for each in recordings[name]]
-        (folder / f"{stem}.labels.txt").write_text("".join(lines), encoding="utf-8")
+class Folders:
+    """Saves labels and extracts. Its methods yield an error for each file that they have to leave out.
 
+    `recordings` names every recording that could have had a match, so that a recording's files have the same
+    names whichever others had one.
+    """
 
-def extract(
-    folder: Path, findings: Iterable[ResultRow], durations: Mapping[str, float]
-) -> Iterator[InputError]:
-    """Save each span as a WAV file, yielding an error for each recording that can no longer be read."""
-    from seqindex import audio
+    def __init__(self, rows: Sequence[ResultRow], recordings: Iterable[str], inputs: Inputs) -> None:
+        self._rows, self._inputs = rows, inputs
+        self._stems = _stems([*recordings, *(row.found.name for row in rows)])
 
-    recordings = by_recording(findings)
-    for name, stem in _stems(recordings).items():
-        spans = sorted({(finding.found.start, finding.found.end) for finding in recordings[name]})
+    def write_labels(self, folder: Path) -> Iterator[Exception]:
+        """Write one file for each recording, as File > Import > Labels in Audacity takes it."""
+        for name, rows in by_recording(self._rows).items():
+            text = "".join(f"{row.found.start:.6f}\t{row.found.end:.6f}\t{row.label}\n" for row in rows)
+            yield from self._write(_LABELS, folder / f"{self._stems[name]}.labels.txt", text.encode())
+
+    def extract(self, folder: Path, index: Searchable, durations: Mapping[str, float]) -> Iterator[Exception]:
+        """Save each span that was found as a WAV file."""
+        from seqindex import audio
+
+        for spans in by_file(row.found for row in self._rows):
+            name = spans[0].name
+            try:
+                for span, samples in zip(spans, load_spans(index, spans, durations.get(name)), strict=True):
+                    if not len(samples):
+                        raise InputError(f"{name}: now ends before {span.start:.2f} s")
+                    audio.save(wav := io.BytesIO(), samples, format="wav")
+                    path = folder / f"{self._stems[name]}_{span.start:08.2f}-{span.end:08.2f}.wav"
+                    yield from self._write(_EXTRACT, path, wav.getvalue())
+            except InputError as error:
+                yield InputError(f"cannot extract from {error}")
+
+    def _write(self, kind: FileKind, path: Path, data: bytes) -> Iterator[UsageError]:
         try:
-            sounds = audio.load_spans(name, spans, duration=durations.get(name))
-            for (start, end), samples in zip(spans, sounds, strict=True):
-                if not len(samples):
-                    raise InputError(f"{name}: now ends before {start:.2f} s")
-                audio.save(folder / f"{stem}_{start:08.2f}-{end:08.2f}.wav", samples)
-        except InputError as error:
-            yield InputError(f"cannot extract from {error}")
+            kind.write(path, data, self._inputs)
+        except UsageError as error:
+            yield error
 
 
 def _stems(names: Iterable[str]) -> dict[str, str]:
-    """A different, harmless file name for each recording, whatever it is called."""
+    """Give each recording a different, harmless file name, whatever it is called."""
     stems: dict[str, str] = {}
-    taken: set[str] = set()
-    for name in sorted(names):
-        plain = re.sub(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff<>:"/\\|?*]', "_", PurePath(name).stem).lstrip("-. ")
-        plain = plain.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") or "recording"
-        stem = plain
-        while stem.casefold() in taken:
-            stem = f"{plain if stem == plain else stem}~{len(taken) + 1}"
-        taken.add(stem.casefold())
+    uses: Counter[str] = Counter()
+    for name in dict.fromkeys(names):
+        stem = re.sub(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff<>:"/\\|?*]', "_", PurePath(name).stem).lstrip("-. ")
+        stem = stem.encode()[:_MAX_STEM_BYTES].decode(errors="ignore") or "recording"
+        while (count := uses[stem.casefold()]) > 0:
+            uses[stem.casefold()] += 1
+            stem = f"{stem}~{count + 1}"
+        uses[stem.casefold()] = 1
         stems[name] = stem
     return stems

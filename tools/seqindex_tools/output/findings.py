@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
-from seqindex import Airing, Match, Repeat
+from seqindex import Airing, Failure, Match, Repeat
 from seqindex_tools.output.rows import short_name
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from seqindex.base.types import Floats
 
 MATCH_FIELDS = ("query", *Match.json_fields())
@@ -18,13 +20,14 @@ AIRING_FIELDS = ("query", *Airing.json_fields())
 REPEAT_FIELDS = ("group", "count", "length", "source", "start", "end")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Span:
-    """A part of a file, or of whatever else `name` stands for."""
+    """A part of an indexed source, or of a clip or stream that was searched with."""
 
     name: str
     start: float
     end: float
+    is_indexed: bool = True
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,28 @@ class ResultRow:
     """Rows of (time in the example, time in what was found)."""
 
 
+@dataclass
+class Search:
+    """What a command was asked, and how it went."""
+
+    command: Literal["find", "similar", "monitor", "repeats"]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The keyword arguments that the library was given."""
+    inputs: list[str] = field(default_factory=list)
+    """The clips or streams, as they were typed."""
+    finished: set[str] = field(default_factory=set)
+    """The inputs that were searched to their end."""
+    durations: dict[str, float] = field(default_factory=dict)
+    """The seconds of each input whose length the search has measured."""
+    start_times: dict[str, datetime] = field(default_factory=dict)
+    """When each stream began, where that is known."""
+    failures: list[Failure] = field(default_factory=list)
+    rows: list[ResultRow] = field(default_factory=list)
+
+
 def match_finding(query: str, match: Match) -> ResultRow:
     fields = {"query": query} | match.to_dict()
-    example = Span(query, match.query_start, match.query_end)
+    example = Span(query, match.query_start, match.query_end, is_indexed=False)
     found = Span(match.source, match.start, match.end)
     return ResultRow(short_name(query), example, found, fields, match.alignment)
 
@@ -51,27 +73,29 @@ def airing_finding(stream: str, airing: Airing) -> ResultRow:
     """The roles turn round: the indexed clip is the example, and the query is where it was found."""
     fields = {"query": stream} | airing.to_dict()
     example = Span(airing.source, airing.start, airing.end)
-    found = Span(stream, airing.query_start, airing.query_end)
+    found = Span(stream, airing.query_start, airing.query_end, is_indexed=False)
     alignment = None if airing.alignment is None else airing.alignment[:, ::-1]
     return ResultRow(short_name(airing.source), example, found, fields, alignment)
 
 
 def repeat_findings(number: int, group: Repeat) -> list[ResultRow]:
-    """The first occurrence is the example for the others, and the second is for the first."""
+    """The example of every row is the group's typical occurrence, which is the one of median length."""
     spans = [Span(each.source, each.start, each.end) for each in group.occurrences]
+    typical = sorted(spans, key=lambda span: span.end - span.start)[(len(spans) - 1) // 2]
+    shared = {"group": number, "count": len(spans), "length": group.length}
     return [
         ResultRow(
             f"group {number}",
-            spans[1] if span is spans[0] else spans[0],
+            typical,
             span,
-            dict(zip(REPEAT_FIELDS, (number, len(spans), group.length, *astuple(span)), strict=True)),
+            shared | {"source": span.name, "start": span.start, "end": span.end},
         )
         for span in spans
     ]
 
 
 def by_recording(findings: Iterable[ResultRow]) -> dict[str, list[ResultRow]]:
-    """The findings in each recording, in time order."""
+    """Group the rows by the recording in which they were found, each group in time order."""
     recordings = defaultdict(list)
     for finding in findings:
         recordings[finding.found.name].append(finding)

@@ -1,0 +1,40 @@
+"""The sound behind a result, whether it lies in an indexed source or in a file that was searched with."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from seqindex import InputError
+from seqindex_tools.output.findings import Span
+
+if TYPE_CHECKING:
+    from seqindex import Searchable
+    from seqindex.base.types import Samples
+
+
+def by_file(spans: Iterable[Span]) -> list[list[Span]]:
+    """Group the distinct spans by their file, each group in the order that `load_spans` needs."""
+    files = defaultdict(list)
+    for span in sorted(set(spans)):
+        files[span.name, span.is_indexed].append(span)
+    return list(files.values())
+
+
+def load_spans(index: Searchable, spans: Sequence[Span], duration: float | None = None) -> Iterator[Samples]:
+    """Yield the sound of spans of one file. Knowing the `duration` of an input lets the decoder seek."""
+    from seqindex import audio
+
+    name, times = spans[0].name, [(span.start, span.end) for span in spans]
+    if spans[0].is_indexed:
+        return index.load_spans(name, times)
+    if not can_read_again(name):
+        raise InputError(f"{name}: this is not a file that can be read again")
+    return audio.load_spans(name, times, duration=duration)
+
+
+def can_read_again(name: str) -> bool:
+    """Tell a file from standard input, a pipe or a feed, whose sound is gone once it has been searched."""
+    return name != "-" and os.path.isfile(name)  # noqa: PTH113 (it never raises, whatever the name)
