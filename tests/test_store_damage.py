@@ -135,7 +135,6 @@ def test_an_open_index_follows_files_that_are_put_in_its_place(path, tmp_path):
     for name in "xyz":
         add_array(other, name, ARRAYS["a"])
     other.close()
-    (path / "lock.mdb").unlink()
     (other.path / "data.mdb").replace(path / "data.mdb")
     assert_holds(store, dict.fromkeys("xyz", ARRAYS["a"]))
 

@@ -149,7 +149,7 @@ def test_threads_can_create_and_write_at_once(tmp_path):
 
 
 def test_the_map_grows_for_this_process_and_for_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(database.files, "MAP_BYTES", 1 << 18)
+    monkeypatch.setattr(database.files, "_AMPLE_BYTES", 1 << 18)
     store, done = Store.create(tmp_path / "index", "raw"), threading.Event()
 
     def read():
@@ -188,8 +188,8 @@ assert names(store) == ["0", "1", "2"]"""
 
 def test_read_only_media_can_be_searched_and_checked(store, monkeypatch):
     store.close()
-    for lock in ("lock.mdb", "writer.lock"):
-        (store.path / lock).unlink()
+    for lock in store.path.glob("*.lock"):
+        lock.unlink()
     before = {path: path.stat().st_mtime_ns for path in store.path.rglob("*")}
     monkeypatch.setattr(os, "access", lambda *_: False)  # Permissions would not bind a superuser.
     opened = Store.open(store.path)

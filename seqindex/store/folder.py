@@ -10,7 +10,9 @@ from pathlib import Path
 from seqindex.errors import StoreError
 
 DATA = "data.mdb"
+READER_LOCKS = ("readers.0.lock", "readers.1.lock", "readers.2.lock")
 READERS = "lock.mdb"
+"""Only a program that opens the data with LMDB's own locks makes this file."""
 WRITER = "writer.lock"
 DRAFT = "draft.mdb"
 """A database that is still being written, and becomes `DATA` by being renamed."""
@@ -19,8 +21,8 @@ SEGMENTS = "segments"
 
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[None]:
-    """Held for the moment in which LMDB's two files are opened, or put in place."""
-    with _descriptor(folder) as descriptor:
+    """Lock the folder for the moment in which its data file is opened or replaced."""
+    with opened(os.open(folder, os.O_RDONLY)) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
 
@@ -29,8 +31,8 @@ def folder_lock(folder: Path) -> Iterator[None]:
 def writer_lock(folder: Path) -> Iterator[None]:
     """Wait, saying so, until no other thread or process writes to the index."""
     with explained("write to", folder):
-        os.close(os.open(folder / WRITER, os.O_RDONLY | os.O_CREAT, 0o666))
-    with _descriptor(folder / WRITER) as descriptor:
+        descriptor = os.open(folder / WRITER, os.O_RDONLY | os.O_CREAT, 0o666)
+    with opened(descriptor):
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -40,8 +42,8 @@ def writer_lock(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _descriptor(path: Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY)
+def opened(descriptor: int) -> Iterator[int]:
+    """Unlock and close a descriptor at the end of the block."""
     try:
         yield descriptor
     finally:
@@ -60,8 +62,11 @@ def explained(action: str, folder: Path) -> Iterator[None]:
 
 def sync(path: Path) -> None:
     """Make a file's bytes, or a folder's names, survive a loss of power."""
-    with _descriptor(path) as descriptor:
+    with opened(os.open(path, os.O_RDONLY)) as descriptor:
         os.fsync(descriptor)
+        if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS, `fsync` leaves the bytes in the drive's cache.
+            with suppress(OSError):  # Some file systems have nothing stronger.
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def segment_path(folder: Path, number: int) -> Path:

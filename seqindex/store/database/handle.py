@@ -1,6 +1,7 @@
 """LMDB, made safe to share: between threads, across a fork, and while another process swaps its files."""
 
 import os
+import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,18 +10,22 @@ from pathlib import Path
 import lmdb
 
 from seqindex.errors import DamagedIndexError, StoreError
+from seqindex.store.database import readers
 from seqindex.store.database.files import (
     corrupt_pages,
     install_draft,
     is_writable,
+    last_commit,
     open_environment,
     used_bytes,
 )
 from seqindex.store.database.transactions import Drop, Put, ReadTransaction, apply
-from seqindex.store.folder import DATA, DRAFT, READERS, explained, folder_lock, sync
+from seqindex.store.folder import DATA, DRAFT, READERS, explained, folder_lock
 
 _META_BYTES = 8192
-_PATIENCE_SECONDS = 60
+_REMAP_SECONDS = 60
+_MIN_WAIT_SECONDS = 0.5
+_COPIED_BYTES_PER_SECOND = 200e6
 _DAMAGE = (
     lmdb.BadTxnError,
     lmdb.CorruptedError,
@@ -40,11 +45,10 @@ class Database:
         self.folder = folder
         self._descriptor = descriptor
         self._environment: lmdb.Environment | None = None
-        self._inodes = (0, 0)
-        self._verified_bytes = 0
-        self._users = self._transactions = self._openings = 0
+        self._outgrown: lmdb.Environment | None = None
+        self._inode = self._generation = self._verified_bytes = 0
+        self._users = self._borrowers = 0
         self._idle = threading.Condition(_lock)
-        self._forked = False
 
     @staticmethod
     def acquire(folder: Path) -> "Database":
@@ -75,134 +79,134 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[ReadTransaction]:
-        with self._transaction("read") as (transaction, generation):
-            yield ReadTransaction(transaction, generation)
+        while True:
+            with self._in_use("read") as (environment, generation):
+                commit = last_commit(environment)
+                with readers.reading(self._descriptor, commit), environment.begin() as transaction:
+                    if transaction.id() == commit:
+                        self._require_whole(environment)
+                        yield ReadTransaction(environment, transaction, generation)
+                        return
 
     def write(self, changes: Sequence[Put | Drop]) -> None:
         """Apply all of the changes or none. The caller holds the writer's lock."""
-        while True:
-            try:
-                with self._transaction("write to", write=True) as (transaction, _):
-                    apply(changes, transaction)
-                break
-            except lmdb.MapFullError:
-                with _lock:
-                    self._grow()
-        # LMDB leaves free pages at the end unwritten. Without them the file would look cut off.
-        with _lock, explained("write to", self.folder):
-            assert self._environment
-            self._environment.reader_check()  # A dead reader's slot would keep pages from being reused.
-            if (self.folder / DATA).stat().st_size < (used := used_bytes(self._environment)):
-                os.truncate(self.folder / DATA, used)
+        with explained("write to", self.folder):
+            while not self._try_to_write(changes):
+                pass
+
+    def is_held_up(self) -> bool:
+        """Tell whether a commit would now have to wait for a reader."""
+        with (
+            explained("write to", self.folder),
+            self._in_use("write to") as (environment, _),
+            readers.excluding(self._descriptor, last_commit(environment) + 1, 0) as is_free,
+        ):
+            return not is_free
 
     def compact(self) -> None:
         """Swap in a copy without free pages. Readers finish on the old file. Needs the writer's lock."""
         with explained("compact", self.folder):
-            with self._transaction("compact"), (self.folder / DRAFT).open("wb") as draft:
-                assert self._environment
-                self._environment.copyfd(draft.fileno(), compact=True)
-            sync(self.folder / DRAFT)
+            with self.read() as transaction:
+                transaction.copy_to(self.folder / DRAFT)
             with folder_lock(self.folder):
                 install_draft(self.folder)
 
     def corrupt_pages(self) -> list[str]:
-        """What is wrong with LMDB's own pages, found without letting LMDB follow them."""
-        with self._transaction("read"):  # It keeps a writer from reusing the pages.
+        """List the faults in LMDB's own pages, without letting LMDB follow them."""
+        with self.read():  # It keeps a writer from reusing the pages.
             return corrupt_pages(self.folder)
 
+    def _try_to_write(self, changes: Sequence[Put | Drop]) -> bool:
+        """Wait for old readers about as long as a copy would take. Then leave them the file, and go on."""
+        size = self._data().st_size
+        seconds = _MIN_WAIT_SECONDS + size / _COPIED_BYTES_PER_SECOND
+        with (
+            self._in_use("write to") as (environment, _),
+            readers.excluding(self._descriptor, last_commit(environment) + 1, seconds) as is_free,
+        ):
+            if is_free:
+                with environment.begin(write=True) as transaction:
+                    apply(changes, transaction)
+                # LMDB leaves free pages at the end unwritten. Without them the file would look cut off.
+                if self._data().st_size < (used := used_bytes(environment)):
+                    os.truncate(self.folder / DATA, used)
+                (self.folder / READERS).unlink(missing_ok=True)  # Its table no longer describes the data.
+                return True
+        if not is_free and shutil.disk_usage(self.folder).free > 2 * size:
+            self.compact()
+        return False
+
     @contextmanager
-    def _transaction(
-        self, action: str, *, write: bool = False
-    ) -> Iterator[tuple["lmdb.Transaction[bytes]", int]]:
+    def _in_use(self, action: str) -> Iterator[tuple[lmdb.Environment, int]]:
+        """Lend out the environment. If its map proves too small, the block ends early and must be redone."""
         try:
             with _lock:
-                transaction, generation = self._begin(write), self._openings
+                environment, generation = self._current(), self._generation
                 self._users += 1
-                self._transactions += 1
+                self._borrowers += 1
             try:
-                with transaction:
-                    yield transaction, generation
+                yield environment, generation
+            except (lmdb.MapFullError, lmdb.MapResizedError):
+                self._outgrown = environment
             finally:
                 with _lock:
-                    self._transactions -= 1
+                    self._borrowers -= 1
                     self._idle.notify_all()
                     self.close()
-        except lmdb.MapFullError:
-            raise
         except _DAMAGE as error:
             raise _damaged(self.folder, f"LMDB cannot read its pages ({error})") from error
+        except lmdb.MemoryError as error:
+            raise StoreError(f"cannot map the index {self.folder}: raise `ulimit -v`") from error
         except lmdb.Error as error:
-            advice = "; is the disk full?" if write else ""
+            advice = "" if action == "read" else "; is the disk full?"
             raise StoreError(f"cannot {action} the index {self.folder}: {error}{advice}") from error
 
-    def _begin(self, write: bool) -> "lmdb.Transaction[bytes]":
-        while True:
-            environment = self._current()
-            try:
-                return environment.begin(write=write)
-            except lmdb.MapResizedError:
-                self._grow()
-            except lmdb.ReadersFullError:
-                if not environment.reader_check():
-                    raise
-
     def _current(self) -> lmdb.Environment:
-        """The environment of the files that are in the folder now, known not to be cut off."""
-        inodes, size = self._files()
-        if not self._environment or inodes != self._inodes or (self._forked and not self._transactions):
-            if self._environment and inodes[0] == self._inodes[0]:
-                self._drain()
+        """Return the environment of the file that is in the folder now."""
+        size = 0
+        if self._environment and self._environment is self._outgrown:
+            if not self._idle.wait_for(lambda: not self._borrowers or not self._outgrown, _REMAP_SECONDS):
+                raise StoreError(f"the index {self.folder} must be mapped again: end this process's searches")
+            if self._environment and self._environment is self._outgrown:
+                size = self._environment.info()["map_size"]
                 self._environment.close()
-            self._environment = None
+                self._environment = None
+        if self._data().st_ino != self._inode or not self._environment:
+            self._environment = self._outgrown = None
             with explained("open", self.folder), folder_lock(self.folder):
-                self._environment = open_environment(self.folder, self._files()[1])
-                self._inodes, size = self._files()
-            self._verified_bytes, self._forked = 0, False
-            self._openings += 1
-        if size != self._verified_bytes:
-            # A missing page is a bus error to LMDB, unless it is free, as it can be after a kill.
-            if used_bytes(self._environment) > self._files()[1]:
-                with self._environment.begin():
-                    if corrupt_pages(self.folder):
-                        raise _damaged(self.folder, f"{DATA} is cut off at {size:,} bytes")
-            self._verified_bytes = size
+                data = self._data()
+                self._environment = open_environment(self.folder, max(size, data.st_size))
+            self._generation += data.st_ino != self._inode
+            self._inode, self._verified_bytes = data.st_ino, 0
+            self._idle.notify_all()
         return self._environment
 
-    def _files(self) -> tuple[tuple[int, int], int]:
-        """The inodes of LMDB's two files, and the size of its data."""
+    def _require_whole(self, environment: lmdb.Environment) -> None:
+        """A missing page is a bus error to LMDB, unless it is free, as it can be after a kill."""
+        used, data = used_bytes(environment), self._data()
+        if used > data.st_size != self._verified_bytes and data.st_ino == self._inode:
+            if corrupt_pages(self.folder):
+                raise _damaged(self.folder, f"{DATA} is cut off at {data.st_size:,} bytes")
+            self._verified_bytes = data.st_size
+
+    def _data(self) -> os.stat_result:
         try:
             data = os.stat(DATA, dir_fd=self._descriptor)
         except FileNotFoundError:
             raise _damaged(self.folder, f"{DATA} is gone") from None
         if data.st_size < _META_BYTES:  # LMDB would take an empty file for a new database.
             raise _damaged(self.folder, f"{DATA} is cut off at {data.st_size:,} bytes")
-        try:
-            return (data.st_ino, os.stat(READERS, dir_fd=self._descriptor).st_ino), data.st_size
-        except FileNotFoundError:
-            return (data.st_ino, 0), data.st_size
-
-    def _grow(self) -> None:
-        self._drain()
-        environment = self._current()
-        environment.set_mapsize(2 * max(environment.info()["map_size"], self._files()[1]))
-
-    def _drain(self) -> None:
-        if not self._idle.wait_for(lambda: not self._transactions, _PATIENCE_SECONDS):
-            raise StoreError(f"the index {self.folder} must be mapped again: end this process's searches")
+        return data
 
 
 _lock = threading.RLock()
 _databases: dict[tuple[int, int], Database] = {}
 
-
-def _after_fork() -> None:
-    """A child opens the files again. It may not while it holds a parent's transaction: that would end it."""
-    for database in _databases.values():
-        database._forked = True
-    _lock._at_fork_reinit()  # type: ignore[attr-defined]
-
-
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork)
+os.register_at_fork(
+    before=_lock.acquire,
+    after_in_parent=_lock.release,
+    after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
+)
 
 
 def _damaged(folder: Path, cause: str) -> DamagedIndexError:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 import lmdb
+
+from seqindex.errors import StoreError
 
 
 class Put(NamedTuple):
@@ -22,15 +25,25 @@ class Drop(NamedTuple):
 class ReadTransaction:
     """One consistent state of the database."""
 
-    def __init__(self, transaction: "lmdb.Transaction[bytes]", generation: int) -> None:
-        self._transaction = transaction
+    def __init__(
+        self, environment: lmdb.Environment, transaction: "lmdb.Transaction[bytes]", generation: int
+    ) -> None:
+        self._environment, self._transaction = environment, transaction
         self.generation = generation
-        """It changes when other files have been put in the folder."""
+        """This number changes when another data file has been put in the folder."""
         self.get = transaction.get
 
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
         cursor = self._transaction.cursor()
         return takewhile(lambda item: item[0].startswith(prefix), cursor if cursor.set_range(prefix) else ())
+
+    def copy_to(self, path: Path) -> None:
+        """Write this state to a new file, without its free pages."""
+        with path.open("wb") as file:
+            try:
+                self._environment.copyfd(file.fileno(), compact=True, txn=self._transaction)
+            except lmdb.Error as error:
+                raise StoreError(f"cannot copy the index to {path.parent}: {error}") from error
 
 
 def apply(changes: Iterable[Put | Drop], transaction: "lmdb.Transaction[bytes]") -> None:
