@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 import seqindex
 from seqindex import Match, Occurrence, audio
 from seqindex_tools.cli import main
-from seqindex_tools.evaluation.classes import Judge, read_clips
+from seqindex_tools.evaluation.classes import Clip, Judge, read_clips, sample_queries
 from seqindex_tools.evaluation.scoring import Ranking
 from seqindex_tools.evaluation.truth import read_truth
 from sounds import join, music
@@ -47,6 +48,13 @@ def test_rerankers_stand_side_by_side(classes, tmp_path, capsys):
     assert rows[0]["classes"]["hiss"] == {"recall": 1, "precision": 1}
     assert rows[2]["recall"] is None
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_large_folder_is_ranked_whole_for_a_sample_of_each_class(classes, capsys):
+    [row] = evaluate(capsys, classes, "--queries", len(KINDS), "-k", 4)
+    assert (row["queries"], row["precision_at_k"], set(row["classes"])) == (len(KINDS), 3 / 4, set(KINDS))
+    clips = [Clip(Path(str(n)), label, "") for n, label in enumerate("a" * 900 + "b" * 99 + "c")]
+    assert Counter(clip.label for clip in sample_queries(clips, 100)) == {"a": 90, "b": 10, "c": 1}
 
 
 def test_the_table_has_the_classes(classes, capsys):

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import seqindex
 from seqindex import UsageError
 from seqindex_tools.cli import options
-from seqindex_tools.cli.terminal import explain_compiling, print_lines, progress_bar
+from seqindex_tools.cli.terminal import explain_compiling, print_lines, progress_bar, say
 from seqindex_tools.output.rows import json_line, table_lines
 
 if TYPE_CHECKING:
@@ -39,6 +39,10 @@ def evaluate(
         str | None,
         Option(metavar="REGEX", help="Clips whose names agree in this part do not count for each other."),
     ] = None,
+    queries: Annotated[
+        int,
+        Option(min=1, metavar="N", help="In a FOLDER of more clips, only a sample of about N are queries."),
+    ] = 2000,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the precision-recall curves.")] = None,
     json: Annotated[bool, Option("--json", help="Print one JSON object for each reranker.")] = False,
 ) -> None:
@@ -54,7 +58,7 @@ def evaluate(
         if truth:
             trials = _of_find(path, truth, rerankers, k)
         else:
-            trials = _of_similar(path, rerankers, k, features, recording)
+            trials = _of_similar(path, rerankers, k, features, recording, queries)
     figures = {name: trial.figures(k) for name, trial in trials.items()}
     if json:
         print_lines([json_line({"reranker": name} | row) for name, row in figures.items()])
@@ -73,11 +77,19 @@ def _of_find(path: Path, truth: Path, rerankers: Mapping[str, Reranker], k: int)
 
 
 def _of_similar(
-    folder: Path, rerankers: Mapping[str, Reranker], k: int, features: str | None, recording: str | None
+    folder: Path,
+    rerankers: Mapping[str, Reranker],
+    k: int,
+    features: str | None,
+    recording: str | None,
+    count: int,
 ) -> dict[str, Trial]:
-    from seqindex_tools.evaluation.classes import read_clips, try_similar
+    from seqindex_tools.evaluation.classes import read_clips, sample_queries, try_similar
 
     clips = read_clips(folder, recording=recording, arrays=features == "raw")
+    queries = sample_queries(clips, count)
+    if len(queries) < len(clips):
+        say(f"{len(queries):,} of the {len(clips):,} clips are queries; --queries takes more.")
     with (
         tempfile.TemporaryDirectory() as scratch,
         seqindex.create(Path(scratch, "index"), features=features) as index,
@@ -85,13 +97,13 @@ def _of_similar(
     ):
         index.add([clip.path for clip in clips], progress=draw)
         return {
-            name: try_similar(index, clips, reranker, k=k, progress=draw)
+            name: try_similar(index, clips, reranker, k=k, queries=queries, progress=draw)
             for name, reranker in rerankers.items()
         }
 
 
 def _tables(figures: Mapping[str, Mapping[str, Any]], k: int) -> list[str]:
-    """One row for each reranker, and then the recall and precision of each class."""
+    """Return a row for each reranker, and then the recall and precision of each class."""
     rows = [
         (
             name,

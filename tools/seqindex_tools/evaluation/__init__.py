@@ -1,1 +1,1 @@
-"""Measuring searches against known answers: `seqindex evaluate` and the benchmarks share this."""
+"""This package measures searches against known answers, for `seqindex evaluate` and the benchmarks."""

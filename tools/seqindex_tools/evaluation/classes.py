@@ -1,8 +1,9 @@
 """Measuring `similar` on clips that are sorted into one folder for each class."""
 
 import math
+import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -19,14 +20,18 @@ _TIMED_QUERIES = 30
 
 
 class Clip(NamedTuple):
+    """A file and its class. Clips that were cut from one `recording` do not count for each other."""
+
     path: Path
     label: str
     recording: str
-    """Clips that were cut from one recording do not count as results for each other."""
 
 
 def read_clips(folder: Path, *, recording: str | None = None, arrays: bool = False) -> list[Clip]:
-    """`recording` is a regular expression for the part of a file's name that names its recording."""
+    """List the clips in a folder of classes.
+
+    `recording` is a regular expression for the part of a file's name that names its recording.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; expected one that holds a folder for each class")
     try:
@@ -47,8 +52,23 @@ def read_clips(folder: Path, *, recording: str | None = None, arrays: bool = Fal
     return list(clips.values())
 
 
+def sample_queries(clips: Sequence[Clip], count: int) -> list[Clip]:
+    """Draw about `count` clips, the same ones each time: the same share of each class, and at least one."""
+    if len(clips) <= count:
+        return list(clips)
+    classes = defaultdict(list)
+    for clip in clips:
+        classes[clip.label].append(clip)
+    generator, share = random.Random(0), count / len(clips)
+    return [
+        clip
+        for members in classes.values()
+        for clip in generator.sample(members, max(round(share * len(members)), 1))
+    ]
+
+
 class Judge:
-    """Knows the class of each clip. Other sources in the index are wrong answers."""
+    """Marks each result as right if it is a clip of the query's class. Any other source is wrong."""
 
     def __init__(self, clips: Sequence[Clip]) -> None:
         self._clips = {str(clip.path): clip for clip in clips}
@@ -56,7 +76,7 @@ class Judge:
         self._recordings = Counter(clip[1:] for clip in clips)
 
     def __call__(self, query: Clip, matches: Iterable[Match]) -> Ranking:
-        """A clip counts once, however many spans it gives."""
+        """Judge the results of one query. A clip counts once, however many spans it gives."""
         found = (self._clips.get(source) for source in dict.fromkeys(match.source for match in matches))
         hits = tuple(
             clip is not None and clip.label == query.label
@@ -72,21 +92,26 @@ def try_similar(
     reranker: Reranker | str,
     *,
     k: int,
+    queries: Sequence[Clip] = (),
     progress: Callable[[Progress], None] | None = None,
 ) -> Trial:
-    """Each clip queries all the others. Some also time a search for the `k` best, without the decoding."""
+    """Rank all the clips for each of `queries`, which are by default the clips themselves.
+
+    Some queries also time an ordinary search for the `k` best, without the decoding.
+    """
+    queries = queries or clips
     judge, is_audio = Judge(clips), index.features != "raw"
     everything: dict[str, Any] = {"exact": True, "per_source": 1 if is_audio else None}
     seconds: list[float] = []
     ranked, accepted, has_threshold = [], [], True
-    for number, clip in enumerate(clips):
+    for number, clip in enumerate(queries):
         query, rate = (audio.load(clip.path), SAMPLE_RATE) if is_audio else (clip.path, None)
         search = partial(index.similar, query, rate=rate, reranker=reranker)
         try:
             ranked.append(judge(clip, search(k=len(clips), **everything)))
         except InputError as error:
             raise InputError(f"{clip.path}: {error}") from error
-        if number % math.ceil(len(clips) / _TIMED_QUERIES) == 0:
+        if number % math.ceil(len(queries) / _TIMED_QUERIES) == 0:
             timed(seconds, partial(search, k=k))
         if has_threshold:
             try:
@@ -94,5 +119,5 @@ def try_similar(
             except UsageError:
                 has_threshold = False
         if progress:
-            progress(Progress(number + 1, len(clips), str(clip.path)))
+            progress(Progress(number + 1, len(queries), str(clip.path)))
     return Trial(ranked, accepted, seconds)

@@ -1,4 +1,4 @@
-"""From ranked answers and the truth to recall, precision and mean average precision."""
+"""Recall, precision and mean average precision, computed from ranked answers and the truth."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Protocol
 
+import numpy as np
+
 
 class Located(Protocol):
-    """An `Occurrence`, or a `Match`."""
+    """A span of a source, such as an `Occurrence` or a `Match`."""
 
     @property
     def source(self) -> str: ...
@@ -22,7 +24,7 @@ class Located(Protocol):
 
 @dataclass(frozen=True)
 class Ranking:
-    """The answer to one query, judged."""
+    """The results of one query, each marked as right or wrong."""
 
     hits: tuple[bool, ...]
     """Whether each result is right, best result first."""
@@ -33,7 +35,7 @@ class Ranking:
 
     @property
     def precisions(self) -> list[float]:
-        """The precision of the list down to each right result."""
+        """Return the precision of the list down to each right result."""
         ranks = [rank for rank, hit in enumerate(self.hits, 1) if hit]
         return [found / rank for found, rank in enumerate(ranks, 1)]
 
@@ -62,28 +64,29 @@ def _shared(one: Located, other: Located) -> float:
 
 
 def recall(rankings: Sequence[Ranking]) -> float:
-    """The share of all right results that were returned. It is 1 where there were none to find."""
+    """Return the share of all right results that were found, or 1 if there were none to find."""
     relevant = sum(ranking.relevant for ranking in rankings)
     return sum(sum(ranking.hits) for ranking in rankings) / relevant if relevant else 1.0
 
 
 def precision(rankings: Sequence[Ranking]) -> float:
-    """The share of all returned results that are right. It is 0 where none were returned."""
-    return _mean([hit for ranking in rankings for hit in ranking.hits])
+    """Return the share of all results that are right, or 0 if there were no results."""
+    returned = sum(len(ranking.hits) for ranking in rankings)
+    return sum(sum(ranking.hits) for ranking in rankings) / returned if returned else 0.0
 
 
 def mean_average_precision(rankings: Sequence[Ranking]) -> float:
-    """Over the queries that have a right result. One that was never returned has a precision of 0."""
+    """Average over the queries that have something to find. A missed result has a precision of 0."""
     return _mean([sum(ranking.precisions) / ranking.relevant for ranking in rankings if ranking.relevant])
 
 
 def precision_at(rankings: Sequence[Ranking], k: int) -> float:
-    """The share of the first `k` places that hold a right result, over the queries that have one."""
+    """Return the share of the first `k` results that are right, over the queries with something to find."""
     return _mean([sum(ranking.hits[:k]) / k for ranking in rankings if ranking.relevant])
 
 
 def class_scores(rankings: Sequence[Ranking]) -> dict[str, tuple[float, float]]:
-    """Recall and precision by the class of the query: equations 2 and 3 of Helén and Lahti.
+    """Return recall and precision by the class of the query, as in equations 2 and 3 of Helén and Lahti.
 
     A class with nothing to find, such as one of a single clip, has neither.
     """
@@ -98,16 +101,14 @@ def class_scores(rankings: Sequence[Ranking]) -> dict[str, tuple[float, float]]:
 
 
 def precision_curve(rankings: Sequence[Ranking], recalls: Iterable[float]) -> list[float]:
-    """For each recall, the best precision at that recall or more, averaged over the queries."""
-    points = [
-        [(found / ranking.relevant, value) for found, value in enumerate(ranking.precisions, 1)]
-        for ranking in rankings
-        if ranking.relevant
-    ]
-    return [
-        _mean([max((value for reached, value in curve if reached >= least), default=0) for curve in points])
-        for least in recalls
-    ]
+    """For each recall, return the best precision at that recall or above, averaged over the queries."""
+    wanted, curves = list(recalls), []
+    for ranking in rankings:
+        if ranking.relevant:
+            best_from = np.maximum.accumulate([0.0, *reversed(ranking.precisions)])[::-1]
+            reached = np.arange(1, len(best_from)) / ranking.relevant
+            curves.append(best_from[np.searchsorted(reached, wanted)])
+    return list(map(float, np.mean(curves or [np.zeros(len(wanted))], axis=0)))
 
 
 def _mean(values: Sequence[float]) -> float:

@@ -14,16 +14,18 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Trial:
-    """Rankings have one item for each query."""
+    """The judged answers of one reranker, with an item in `ranked` and in `accepted` for each query.
+
+    `ranked` goes as far down as the search would. `accepted` holds only the results that the search takes to
+    be right, and is empty for a reranker that has no threshold. `seconds` are the times of single searches.
+    """
 
     ranked: Sequence[Ranking]
-    """As far down as the search would go."""
     accepted: Sequence[Ranking]
-    """Only what the search holds to be right. Empty if the reranker cannot say."""
     seconds: Sequence[float]
 
     def figures(self, k: int) -> dict[str, Any]:
-        """Recall and precision are means over the classes, as in the tables of Helén and Lahti."""
+        """Summarise the trial. Recall and precision are means over the classes, as in Helén and Lahti."""
         classes = scoring.class_scores(self.accepted)
         recalls, precisions = zip(*classes.values(), strict=True) if classes else ((), ())
         return {

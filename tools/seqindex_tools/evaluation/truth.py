@@ -15,7 +15,7 @@ from seqindex_tools.evaluation.trial import Trial, timed
 
 
 def read_truth(path: Path, sources: Container[str]) -> dict[str, list[Occurrence]]:
-    """The true spans of each query, from lines like those of `find --json`.
+    """Read the true spans of each query from lines like those of `find --json`.
 
     A line with only a `query` names a query that does not occur. A relative path is taken from the working
     folder, as `--json` prints it, or else from the file's own.
@@ -24,49 +24,49 @@ def read_truth(path: Path, sources: Container[str]) -> dict[str, list[Occurrence
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         if not line.strip():
             continue
-        place = f"{path}, line {number}"
-        query, span = _read_line(line, place)
-        if (file := next(filter(os.path.isfile, _readings(query, path.parent)), None)) is None:
-            raise InputError(f"{place}: the query {query!r} is no file, here or beside {path.name}")
+        location = f"{path}, line {number}"
+        query, span = _read_line(line, location)
+        if (file := next(filter(os.path.isfile, _possible_paths(query, path.parent)), None)) is None:
+            raise InputError(f"{location}: the query {query!r} is no file, here or beside {path.name}")
         spans = truth.setdefault(file, [])
         if span is None:
             continue
-        names = span.source, *_readings(span.source, path.parent)
+        names = span.source, *_possible_paths(span.source, path.parent)
         if (name := next((name for name in names if name in sources), None)) is None:
-            raise InputError(f"{place}: {span.source} is not in the index; add it first")
+            raise InputError(f"{location}: {span.source} is not in the index; add it first")
         spans.append(Occurrence(name, span.start, span.end))
     if not truth:
         raise InputError(f"{path} is empty; expected lines like those of `seqindex find --json`")
     return truth
 
 
-def _readings(name: str, folder: Path) -> list[str]:
+def _possible_paths(name: str, folder: Path) -> list[str]:
     return [source_name(base / name) for base in (Path(), folder)]
 
 
-def _read_line(line: bytes, place: str) -> tuple[str, Occurrence | None]:
+def _read_line(line: bytes, location: str) -> tuple[str, Occurrence | None]:
     try:
         row = json.loads(line)
     except ValueError as error:
-        raise InputError(f"{place} is not JSON ({error}); expected one object a line") from None
+        raise InputError(f"{location} is not JSON ({error}); expected one object a line") from None
     match row:
         case {"query": str(query), "source": str(source), "start": int() | float(), "end": int() | float()}:
             if not 0 <= row["start"] < row["end"] < math.inf:
                 raise InputError(
-                    f"{place} runs from {row['start']} to {row['end']}; expected 0 <= start < end"
+                    f"{location} runs from {row['start']} to {row['end']}; expected 0 <= start < end"
                 )
             return query, Occurrence(source, row["start"], row["end"])
         case {"query": str(query)} if all(row.get(key) is None for key in ("source", "start", "end")):
             return query, None
     raise InputError(
-        f"{place} is not a match; expected text for query and source, and numbers for start and end"
+        f"{location} is not a match; expected text for query and source, and numbers for start and end"
     )
 
 
 def try_find(
     index: Index, truth: Mapping[str, Sequence[Occurrence]], reranker: Reranker | str, *, k: int
 ) -> Trial:
-    """A reranker with no confidence cannot say where to stop, so it is told how many spans there are."""
+    """Judge `find` on each query. A reranker with no confidence is told how many spans there are."""
     seconds: list[float] = []
     ranked, accepted = [], []
     index.find(next(iter(truth)), reranker=reranker)  # The first search loads and fits what the rest reuse.
