@@ -18,6 +18,7 @@ from seqindex import audio
 from seqindex.index.cluster import placement
 from seqindex.index.cluster.worker import File
 from seqindex_tools.cli import main
+from serving import serving
 from sounds import RATE, join, music, noisy
 
 JINGLE = music(90, 4)
@@ -70,6 +71,14 @@ def names(index):
 def shard_on(machines, index, disk):
     [shard] = [name for name in index.info().settings["shards"] if (machines.folder / disk / name).exists()]
     return shard
+
+
+def test_the_server_answers_for_a_cluster(machines, built):
+    with serving(built.sharded.path, "--cluster", machines.address, "--workers", 1) as client:
+        matches = client.post("/find", content=built.jingle.read_bytes()).json()["matches"]
+        assert len(matches) == 4
+        assert matches == [{"query": "upload"} | each.to_dict() for each in built.sharded.find(built.jingle)]
+        assert client.get("/sound", params={"source": matches[0]["source"], "end": 1}).status_code == 200
 
 
 def test_each_worker_builds_an_ordinary_index(machines, built):

@@ -198,7 +198,7 @@ def test_it_sees_what_others_add_and_never_plays_a_changed_file(archive, folder)
 
 
 def test_writing_is_off_by_default(archive, folder):
-    assert archive.post("/sources?name=new", content=encoded(JINGLE)).status_code == 405
+    assert_refused(archive.post("/sources?name=new", content=encoded(JINGLE)), 405, "--writable")
     assert archive.delete("/sources", params={"source": str(folder / "day.wav")}).status_code == 405
 
 
@@ -214,6 +214,21 @@ def test_an_upload_is_added_under_a_name_that_is_never_a_path(clips, folder):
     assert_refused(clips.delete("/sources", params={"source": str(folder)}), 404, "not in the index")
     assert clips.delete("/sources", params={"source": name}).json()["sources"][0]["source"] == name
     assert clips.get("/sources").json()["total"] == 1
+
+
+def test_an_index_of_arrays_takes_npy_files(tmp_path):
+    def npy(array):
+        np.save(file := io.BytesIO(), array)
+        return file.getvalue()
+
+    walk = np.random.default_rng(0).normal(size=(300, 2)).cumsum(axis=0)
+    seqindex.create(tmp_path / "walks.idx", features="raw").close()
+    with serving(tmp_path / "walks.idx", "--writable", "--workers", 1) as client:
+        assert client.post("/sources?name=walk&rate=10", content=npy(walk)).json()["added"] == ["walk"]
+        [match] = client.post("/find?k=1", content=npy(walk[100:140])).json()["matches"]
+        assert (match["start"], match["end"], match["distance"]) == pytest.approx((10, 14, 0), abs=1e-3)
+        assert_refused(client.post("/find", content=npy(np.array([{}], object))), 422, ".npy")
+        assert client.get("/sound?source=walk").status_code == 400
 
 
 def test_an_upload_that_names_a_path_or_a_url_opens_nothing(clips, folder):
@@ -271,6 +286,7 @@ def test_other_sites_are_refused(archive, headers, status):
 
 def test_every_route_needs_the_token(clips):
     for path, methods in clips.get("/openapi.json").json()["paths"].items():
+        assert clips.options(path).headers["allow"].lower().split(", ") == list(methods)
         for method in methods:
             for wrong in ("", "Bearer wrong", TOKEN):
                 assert clips.request(method, path, headers={"Authorization": wrong}).status_code == 401

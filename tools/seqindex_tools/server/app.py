@@ -1,5 +1,6 @@
 """The routes."""
 
+from http import HTTPStatus
 from importlib import metadata
 from typing import Annotated, Any
 
@@ -19,7 +20,10 @@ _FORM = {"schema": {"type": "object", "additionalProperties": _BINARY["schema"]}
 _SOUND_TYPES = {"mp3": "audio/mpeg", "wav": "audio/wav"}
 _ERROR = {"application/json": {"schema": schema.Error.model_json_schema()}}
 _ERRORS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"content": _ERROR, "description": "The request cannot be answered as it is."},
+    "4XX": {
+        "content": _ERROR | {"text/plain": {}},
+        "description": "The request is refused, in plain text if it could not be read as HTTP.",
+    },
     "5XX": {"content": _ERROR, "description": "The server is busy, or its index cannot be read."},
 }
 
@@ -36,6 +40,7 @@ def create_app(service: Service, *, token: str | None, writable: bool) -> FastAP
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys([SeqindexError, RequestValidationError, ClientDisconnect], _explain),
     )
+    app.add_exception_handler(HTTPStatus.METHOD_NOT_ALLOWED, _list_methods)
     app.state.service = service
     app.include_router(reading)
     if writable:
@@ -53,6 +58,16 @@ async def _explain(_: Request, error: Exception) -> Response:
         causes = (f"{'.'.join(map(str, each['loc'][1:2]))}: {each['msg']}" for each in error.errors())
         error = UsageError("; ".join(causes))
     return error_response(status_of(error), str(error))
+
+
+async def _list_methods(request: Request, _: Exception) -> Response:
+    """Name every method of the path. FastAPI would name only those of its first route."""
+    path = request.scope["path"]
+    allowed = ", ".join(request.app.openapi()["paths"].get(path, ["get"])).upper()
+    advice = "; adding and removing need --writable" if (path, allowed) == ("/sources", "GET") else ""
+    response = error_response(HTTPStatus.METHOD_NOT_ALLOWED, f"{path} takes {allowed}{advice}")
+    response.headers["Allow"] = allowed
+    return response
 
 
 def service_of(request: Request) -> Service:

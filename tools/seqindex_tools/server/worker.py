@@ -86,3 +86,4 @@ def main() -> None:
         index = cache(_receive())
         for job in filter(callable, iter(_receive, None)):  # This skips what a job left of its feed.
             _answer(job, index)
+            del job  # It holds an upload, and the next job may be long in coming.
