@@ -56,7 +56,7 @@ class Outputs:
         if self.extract and index.features == "raw":
             raise UsageError("--extract saves audio, but this index holds arrays")
         if self.report:
-            from seqindex_tools.report import REPORT
+            from seqindex_tools.report.offline import REPORT
 
             REPORT.check(self.report, Inputs(self.search.inputs))
         for folder in filter(None, (self.audacity, self.extract)):
@@ -121,7 +121,7 @@ class Outputs:
             raise typer.Exit(1)
 
     def _write_report(self, path: Path, index: "Searchable") -> None:
-        from seqindex_tools.report import write_report
+        from seqindex_tools.report.offline import write_report
 
         search = self.search
         has_answer = search.rows or search.finished or not search.failures

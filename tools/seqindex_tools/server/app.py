@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
 from seqindex import SeqindexError, UsageError
+from seqindex_tools.report.document import served_page
 from seqindex_tools.server import jobs, schema
 from seqindex_tools.server.guard import Guard, error_response
 from seqindex_tools.server.limits import status_of
@@ -78,6 +79,12 @@ def service_of(request: Request) -> Service:
 def _body(*, form: bool = True, required: bool = True) -> dict[str, Any]:
     content = {"application/octet-stream": _BINARY} | ({"multipart/form-data": _FORM} if form else {})
     return {"requestBody": {"required": required, "content": content}}
+
+
+@reading.get("/", include_in_schema=False)
+async def page() -> Response:
+    """Give the page on which to search, listen and browse."""
+    return Response(served_page(), media_type="text/html")
 
 
 @reading.post("/find", response_model=schema.MatchesAnswer, openapi_extra=_body())

@@ -11,16 +11,16 @@ function linkTo(changes, state = address()) {
 /** Return the link to another choice of matches, which starts again on its first page. */
 const linkToFilter = (changes) => linkTo({ page: null, match: null, timelines: null, ...changes });
 
-/** Return the items on a page that is counted from 1, and the links to its neighbours if it has any. */
+/** Return the range of items on a page, which is counted from 1, and a pager if there are other pages. */
 function paged(total, size, page, link, id) {
   const last = Math.max(Math.ceil(total / size), 1);
   const current = Math.min(Math.max(Math.floor(page) || 1, 1), last);
   const [first, end] = [(current - 1) * size, Math.min(current * size, total)];
-  const step = (label, target) => {
+  const step = (label, arrow, target) => {
     const properties = target < 1 || target > last ? { ariaDisabled: "true", tabIndex: -1 } : { href: link(target) };
-    return element("a.button", { id: `${id}-${label.toLowerCase()}`, ...properties }, label);
+    return element("a.button", { id: `${id}-${label.toLowerCase()}`, ariaLabel: `${label} page`, ...properties }, arrow);
   };
   const shown = element("span", {}, `${number(first + 1)}\u2013${number(end)} of ${number(total)}`);
-  const pager = last > 1 && element("nav.pager", { id }, step("Previous", current - 1), shown, step("Next", current + 1));
+  const pager = last > 1 && element("nav.pager", { id }, step("Previous", "\u2190", current - 1), shown, step("Next", "\u2192", current + 1));
   return { first, end, pager };
 }

@@ -13,8 +13,8 @@ const PALETTE = Array.from({ length: 256 }, (_, level) => {
   return [...low.map((value, channel) => value + (high[channel] - value) * (position % 1)), 255];
 });
 const COSINES = Float32Array.from({ length: WINDOW }, (_, step) => Math.cos((2 * Math.PI * step) / WINDOW));
-// The bins at which the bands start, from 80 Hz to 8 kHz on a log scale.
-const BAND_EDGES = Array.from({ length: BANDS + 1 }, (_, band) => Math.round(5 * (WINDOW / 10) ** (band / BANDS)));
+// The bins at which the bands start, from 80 Hz on a log scale to 5.5 kHz, where the page's MP3 ends.
+const BAND_EDGES = Array.from({ length: BANDS + 1 }, (_, band) => Math.round(5 * 70 ** (band / BANDS)));
 
 const decodedBlobs = new WeakMap();
 

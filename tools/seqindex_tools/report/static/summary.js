@@ -5,7 +5,7 @@ const MAX_NAMED = 5;
 const DEFAULT_CONFIDENCE = 0.5;
 
 const recordingsOf = (matches) => new Set(matches.map((match) => match.found.file)).size;
-const flagged = (matches, flag) => matches.filter((match) => match.flags.includes(flag)).length;
+const countDoubtful = (matches) => matches.filter((match) => match.flags.length).length;
 const namedOrCounted = (things, noun) => (things.length === 1 ? things[0].name : counted(things.length, noun));
 
 function headline({ command, groups, matches, streams, failures, noun }) {
@@ -46,7 +46,7 @@ function answer(result) {
   const { failures, unfinished, selfMatches, groups, matches, files } = result;
   const unmatched = groups.filter((group) => !group.matches.length).map((group) => group.name);
   const silent = files.filter((file) => file.problem && file.id != null).map((file) => file.name);
-  const doubtful = matches.filter((match) => match.flags.length).length;
+  const doubtful = countDoubtful(matches);
   const figures = dotted(
     result.command !== "monitor" && matches.length > 0 && `In ${counted(recordingsOf(matches), result.isAudio ? "recording" : "sequence")}`,
     groups.length > 1 && unmatched.length > 0 && `None for ${listed(unmatched)}`,
@@ -56,7 +56,7 @@ function answer(result) {
     "header.answer",
     {},
     element("h1", {}, headline(result)),
-    element("p", {}, figures, doubtful > 0 && element("a.badge.doubtful", { href: linkToFilter({ show: "doubtful" }) }, `${number(doubtful)} to check`)),
+    element("p", {}, figures && element("span", {}, figures), doubtful > 0 && element("a.badge.doubtful", { href: linkToFilter({ show: "doubtful" }) }, `${number(doubtful)} to check`)),
     element("p.faint", {}, scopeText(result)),
     failures.length > 0 &&
       notice(
@@ -65,7 +65,7 @@ function answer(result) {
         element("ul", {}, failures.map((message) => element("li", {}, printable(message)))),
       ),
     unfinished.length > 0 && notice("warning", `Stopped before the end of ${listed([...shortNames(unfinished).values()])}.`),
-    silent.length > 0 && notice("warning", `The indexed sound is no longer to be had from ${listed(silent)}.`),
+    silent.length > 0 && notice("warning", `This page has no sound from ${listed(silent)}. Each match says why.`),
   );
 }
 
@@ -73,17 +73,17 @@ function answer(result) {
 function groupColumns({ command, noun, position, groups }) {
   const count = [capitalised(counted(0, noun).slice(2)), (own) => own.length, number];
   const recordings = ["Recordings", recordingsOf, number];
-  const flags = (...names) => names.map((flag) => [capitalised(flag), (own) => flagged(own, flag), number]);
+  const doubtful = ["To check", countDoubtful, number];
   const airtime = ["Airtime", (own) => own.reduce((sum, match) => sum + spanLength(match.found), 0), lengthOf];
   const hasTimes = groups.some((group) => group.matches[0]?.time);
   const edge = (heading, at) => [heading, (own) => own.toSorted(ORDERS.time.compare).at(at)?.time ?? "", dateAndTime];
   return {
-    find: [count, ...flags("weak", "partial"), recordings],
+    find: [count, doubtful, recordings],
     similar: [count, recordings, ["Nearest", (own) => own[0]?.distance ?? Infinity, (value) => value.toFixed(3)]],
     monitor: [
       count,
       ["Complete", (own) => own.filter((match) => match.complete).length, number],
-      ...flags("incomplete", "weak"),
+      doubtful,
       ...(hasTimes ? [edge("First", 0), edge("Last", -1)] : []),
     ],
     repeats: [["Times", ...count.slice(1)], ["Length", (own) => spanLength(own[0].example), position], airtime, recordings],
