@@ -69,7 +69,7 @@ class Page:
 
     def until(self, condition):
         missing = [NoSuchElementException, StaleElementReferenceException, IndexError]
-        return WebDriverWait(self.driver, 60, 0.03, missing).until(lambda _: condition())
+        return WebDriverWait(self.driver, 20, 0.03, missing).until(lambda _: condition())
 
     def all(self, selector):
         return self.driver.find_elements("css selector", selector)
@@ -93,9 +93,9 @@ class Page:
         self.click(f"{selector} option[value='{value}']")
 
     def hears(self, selector):
-        """Presses a button, and returns the position in the audio element once the sound is moving."""
-        self.run("speaker.removeAttribute('src'); speaker.load()")
+        """Presses a button, and returns the time in the audio element from which the sound has moved on."""
+        speaker = self.one("audio")
+        self.run("const [a] = arguments; a.from = NaN; a.onplaying = () => (a.from = a.currentTime)", speaker)
         self.click(selector)
-        return self.until(lambda: self.run("return speaker.played.length > 0 && [speaker.played.start(0)]"))[
-            0
-        ]
+        moved = "const [a] = arguments; return a.currentTime > a.from && [a.from]"
+        return self.until(lambda: self.run(moved, speaker))[0]
