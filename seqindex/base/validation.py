@@ -2,8 +2,10 @@
 
 import logging
 import math
+import threading
 from collections.abc import Sequence
 from functools import partial
+from io import BytesIO
 from numbers import Integral, Real
 from pathlib import Path
 from tokenize import TokenError
@@ -15,6 +17,9 @@ from numpy.typing import NDArray
 from seqindex.base.limits import K, refuse_past
 from seqindex.base.types import Frames
 from seqindex.errors import InputError, UsageError
+
+NPY_LOCK = threading.Lock()
+"""NumPy reads a header with `ast`, which in CPython 3.11 can fail when two threads use it at once."""
 
 _LARGEST_VALUE = 1e15
 """Sums of squared differences of such values still fit in float32."""
@@ -122,9 +127,11 @@ def load_array(file: Path | BinaryIO) -> NDArray[Any]:
     """Map the .npy file at a path, or read one from a stream. Neither is ever unpickled."""
     name = file if isinstance(file, Path) else getattr(file, "name", "the stream")
     try:
-        if isinstance(file, Path):
-            return np.lib.format.open_memmap(file, mode="r")
-        return np.lib.format.read_array(file, allow_pickle=False)
+        source = file if isinstance(file, Path) else BytesIO(file.read())
+        with NPY_LOCK:
+            if isinstance(source, Path):
+                return np.lib.format.open_memmap(source, mode="r")
+            return np.lib.format.read_array(source, allow_pickle=False)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from None
     except (ValueError, EOFError, MemoryError, TokenError) as error:
