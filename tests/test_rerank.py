@@ -1,3 +1,7 @@
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,6 +9,7 @@ from hypothesis import strategies as st
 
 import naive_dtw
 import seqindex
+from seqindex.base.validation import load_array
 from seqindex.errors import InputError, UsageError
 from seqindex.reranking.contract import Candidate, Context, Hits
 from seqindex.reranking.pruning import nearest
@@ -139,3 +144,27 @@ def test_a_bad_candidate_is_named(candidate, message):
 def test_a_bad_option_is_named(options):
     with pytest.raises(UsageError, match=f"^{next(iter(options))} is"):
         seqindex.rerank(np.zeros((4, 2)), [np.ones((4, 2))], **options)
+
+
+def test_no_reranker_means_the_default():
+    query, *candidates = staircases(0, 5)
+    assert seqindex.rerank(query, candidates, reranker=None) == seqindex.rerank(
+        query, candidates, reranker="dtw"
+    )
+
+
+def test_threads_load_arrays_while_the_collector_switches_between_them(tmp_path):
+    np.save(tmp_path / "a.npy", np.ones((3, 2)))
+
+    def load(depth):
+        return load(depth - 1) if depth else load_array(tmp_path / "a.npy").sum()
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(lambda *_: time.sleep(1e-5))
+    gc.set_threshold(5, 10**6, 10**6)
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            assert list(pool.map(load, [0, 5] * 20)) == [6] * 40
+    finally:
+        gc.callbacks.pop()
+        gc.set_threshold(*thresholds)

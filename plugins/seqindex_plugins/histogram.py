@@ -32,6 +32,7 @@ class Histogram(Reranker):
     c: float = 1.2
 
     reads: ClassVar[Role] = "timbre"
+    version: ClassVar[int | str] = 1
     prefilter: ClassVar[str] = "both"
 
     def __post_init__(self) -> None:

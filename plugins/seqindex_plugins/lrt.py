@@ -38,6 +38,7 @@ class Lrt(Reranker):
     penalty: float = 1.0
 
     reads: ClassVar[Role] = "timbre"
+    version: ClassVar[int | str] = 1
     prefilter: ClassVar[str] = "both"
 
     def __post_init__(self) -> None:

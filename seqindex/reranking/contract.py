@@ -1,10 +1,14 @@
 """What a reranker is. Plugins see frames, and never the store."""
 
+import inspect
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import ClassVar, NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -149,6 +153,16 @@ class Reranker(ABC):
     """Subclass this as a frozen dataclass: its fields are the options."""
 
     reads: ClassVar[Role] = "alignment"
+    version: ClassVar[int | str] = 1
+    """Stored models are used only by the version that fitted them.
+
+    A class that sets none gets a checksum of its code, so that any edit to its file retires its models.
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "version" not in vars(cls):
+            cls.version = f"{cls.version}.{_code_checksum(cls):x}"
 
     @property
     def prefilter(self) -> str | None:
@@ -194,3 +208,19 @@ class Reranker(ABC):
     @property
     def fits_chunks(self) -> bool:
         return type(self).fit_chunk is not Reranker.fit_chunk
+
+
+def model_identity(reranker: Reranker) -> tuple[str, Role, int | str]:
+    """Return a value that is equal for two rerankers only if they fit the same models."""
+    return reranker.model_key, reranker.reads, reranker.version
+
+
+def _code_checksum(cls: type) -> int:
+    """Sum up a class's file, and its methods too, since a class in a notebook has no file."""
+    methods = [each.__code__ for each in vars(cls).values() if inspect.isfunction(each)]
+    code = [
+        (each.co_code, each.co_names, [value for value in each.co_consts if not inspect.iscode(value)])
+        for each in methods
+    ]
+    path = Path(getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
+    return crc32(path.read_bytes() if path.is_file() else b"", crc32(ascii(code).encode()))

@@ -14,6 +14,7 @@ from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest, nea
 from seqindex.reranking.registry import resolve
 from seqindex.results import Match, Matches
 
+_DEFAULT_RERANKER = "dtw"
 _CHUNK_FRAMES = 500
 _SAMPLE_CHUNKS = 512
 
@@ -22,7 +23,7 @@ def rerank(
     query: Any,
     candidates: Mapping[Any, Any] | Iterable[Any],
     *,
-    reranker: str | Reranker = "dtw",
+    reranker: str | Reranker | None = None,
     k: int | None = None,
     max_distance: MaxDistance = None,
     alignments: bool = False,
@@ -33,20 +34,25 @@ def rerank(
     the order given. `alignments` gives each match its own, where the reranker aligns.
     """
     query = as_frames(query, "the query")
-    return _Candidates(resolve(reranker), candidates, query).rank(query, k, max_distance, alignments)
+    return _Candidates(resolve(reranker or _DEFAULT_RERANKER), candidates, query).rank(
+        query, k, max_distance, alignments
+    )
 
 
 def rerank_many(
     queries: Iterable[Any],
     candidates: Mapping[Any, Any] | Iterable[Any],
     *,
-    reranker: str | Reranker = "dtw",
+    reranker: str | Reranker | None = None,
     k: int | None = None,
     max_distance: MaxDistance = None,
     alignments: bool = False,
 ) -> list[Matches]:
     """Return what `rerank` gives for each query. The candidates are checked and prepared only once."""
-    chosen, given = resolve(reranker), list(queries.values() if isinstance(queries, Mapping) else queries)
+    chosen, given = (
+        resolve(reranker or _DEFAULT_RERANKER),
+        list(queries.values() if isinstance(queries, Mapping) else queries),
+    )
     check_k(k)
     if not given:
         return []

@@ -35,6 +35,7 @@ class Hmm(Reranker):
     noise: float = 0.5
 
     reads: ClassVar[Role] = "timbre"
+    version: ClassVar[int | str] = 1
     prefilter: ClassVar[str] = "both"
 
     def __post_init__(self) -> None:
