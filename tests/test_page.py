@@ -75,7 +75,12 @@ def show(page, studio, tmp_path):
 def test_the_page_opens_with_the_answer(page, show, studio):
     rows = [studio.found(5), studio.found(12, 0.8, studio.tuesday)]
     failures = [Failure("gone.wav", "gone.wav: No such file")]
-    show(rows, inputs=[studio.jingle, studio.odd, "gone.wav"], failures=failures, settings={"min_confidence": 0.7})
+    show(
+        rows,
+        inputs=[studio.jingle, studio.odd, "gone.wav"],
+        failures=failures,
+        settings={"min_confidence": 0.7},
+    )
     assert page.texts("h1") == [page.driver.title] == ["2 matches of 2 clips"]
     assert page.texts("#groups tbody tr") == ["jingle.wav 2 1 2", rf"{HTML}\xe9.wav 0 0 0"]
     assert "Searched 3 recordings (54.0 s)" in page.texts(".answer")[0]
@@ -127,7 +132,9 @@ def test_airings_show_the_time_of_day_and_what_was_missing(page, show, studio):
     assert "2 airings · from 2027-03-01 06:00:00 · 1:00:00 long 06:00 06:05" in live
     assert "0 airings · 0:20 long" in file
     track, mark = page.one(".track").rect, page.all(".mark")[1].rect
-    assert (mark["x"] + mark["width"] / 2 - track["x"]) / track["width"] == pytest.approx(3002 / 3600, abs=0.003)
+    assert (mark["x"] + mark["width"] / 2 - track["x"]) / track["width"] == pytest.approx(
+        3002 / 3600, abs=0.003
+    )
     assert "tempo +4%" in page.texts("article")[0]
     assert page.texts(".doubtful .missing") == ["Missing 0:01.0\N{EN DASH}0:03.0 of 0:04.0"]
     assert page.one(".doubtful .picture .gap").get_attribute("style") == "left: 25%; width: 50%;"
@@ -135,10 +142,19 @@ def test_airings_show_the_time_of_day_and_what_was_missing(page, show, studio):
 
 
 def test_sorting_filtering_back_reload_and_links(page, show, studio):
-    show([studio.found(1, 0.95), studio.found(9, 0.6), studio.found(20, seconds=1), studio.found(3, 1, studio.tuesday)])
+    show(
+        [
+            studio.found(1, 0.95),
+            studio.found(9, 0.6),
+            studio.found(20, seconds=1),
+            studio.found(3, 1, studio.tuesday),
+        ]
+    )
 
     def expect(*starts):
-        page.until(lambda: [title.split()[-1] for title in page.texts("h3")] == [f"0:{s:02}.0" for s in starts])
+        page.until(
+            lambda: [title.split()[-1] for title in page.texts("h3")] == [f"0:{s:02}.0" for s in starts]
+        )
 
     expect(3, 1, 20, 9)
     assert page.texts("article .badge") == ["partial", "weak"]
@@ -170,7 +186,9 @@ def test_overlapping_marks_can_each_be_reached(page, show, studio):
     assert len(page.all("article")) == 5
 
 
-def test_thousands_of_matches_are_paged_and_say_that_sound_is_left_out(page, show, studio, tmp_path, monkeypatch):
+def test_thousands_of_matches_are_paged_and_say_that_sound_is_left_out(
+    page, show, studio, tmp_path, monkeypatch
+):
     monkeypatch.setattr(excerpts, "BUDGET_SECONDS", 10)
     show([studio.found(start) for start in np.linspace(0, 25, 5000)])
     assert (tmp_path / "report.html").stat().st_size < 2e6
@@ -197,7 +215,11 @@ def test_sound_that_is_cut_short_or_has_changed_says_so(page, show, studio, tmp_
 
 def test_repeats_are_shown_by_group_against_a_typical_occurrence(page, show, studio):
     spans = [Occurrence(studio.monday, start, end) for start, end in [(0, 5), (10, 13), (20, 22.9)]]
-    show([*repeat_findings(1, Repeat(3, tuple(spans))), *repeat_findings(2, Repeat(3, tuple(spans[1:])))], "repeats", [])
+    show(
+        [*repeat_findings(1, Repeat(3, tuple(spans))), *repeat_findings(2, Repeat(3, tuple(spans[1:])))],
+        "repeats",
+        [],
+    )
     assert page.texts("h1") == ["2 groups of repeats, 5 occurrences"]
     page.click("#group-1")
     page.says(".status", "3 of 5")
@@ -207,7 +229,9 @@ def test_repeats_are_shown_by_group_against_a_typical_occurrence(page, show, stu
 
 def test_similar_leaves_out_the_query_and_plays_down_the_list(page, show, studio):
     sources = [studio.odd, studio.monday, studio.tuesday]
-    rows = [match_finding(studio.odd, Match(source, 0, 4, 0, 4, rank / 10)) for rank, source in enumerate(sources)]
+    rows = [
+        match_finding(studio.odd, Match(source, 0, 4, 0, 4, rank / 10)) for rank, source in enumerate(sources)
+    ]
     show(rows, "similar", [studio.odd])
     assert page.texts("h3") == ["monday/day.wav", "tuesday/day.wav"]
     for number in (1, 2):
@@ -218,7 +242,11 @@ def test_similar_leaves_out_the_query_and_plays_down_the_list(page, show, studio
 def test_arrays_have_positions_and_no_sound(page, show, tmp_path):
     with seqindex.create(tmp_path / "raw.idx", features="raw") as index:
         index.add_array("walk", np.arange(1000.0)[:, None])
-        show([match_finding("steps.npy", Match("walk", 300, 380, 0, 80, 0.5))], inputs=["steps.npy"], index=index)
+        show(
+            [match_finding("steps.npy", Match("walk", 300, 380, 0, 80, 0.5))],
+            inputs=["steps.npy"],
+            index=index,
+        )
     assert page.texts("h3") == ["steps.npy in walk at 300"]
     assert page.texts(".tick")[:3] == ["0", "100", "200"]
     assert not page.all(".play")
@@ -227,7 +255,9 @@ def test_arrays_have_positions_and_no_sound(page, show, tmp_path):
 def test_nothing_is_wider_than_a_phone(page, show, studio, tmp_path):
     show([studio.found(0, 0.6, studio.odd, seconds=2)] * 30, inputs=[studio.jingle, studio.odd])
     # Neither browser makes its window this narrow.
-    (tmp_path / "phone.html").write_text('<iframe src="report.html#recording=x" width="340" height="700"></iframe>')
+    (tmp_path / "phone.html").write_text(
+        '<iframe src="report.html#recording=x" width="340" height="700"></iframe>'
+    )
     page.open((tmp_path / "phone.html").as_uri())
     page.driver.switch_to.frame(0)
     page.click(".chip")

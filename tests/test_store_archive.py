@@ -115,7 +115,7 @@ def test_npy_files_must_be_numbers_of_the_indexs_width(store, tmp_path):
     np.save(tmp_path / "c.npy", np.array([{}]))
     (tmp_path / "d.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-8])
     (tmp_path / "e.npy").touch()
-    with pytest.raises(InputError, match=r"b\.npy has 4 dimensions.*3 more"):
+    with pytest.raises(InputError, match=r"b\.npy has shape \(50, 4\).*3 more"):
         add_files(store, [tmp_path], rate=10)
     assert [source.duration for source in sources(store)] == [5]
 

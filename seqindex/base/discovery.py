@@ -13,7 +13,8 @@ _SOUND = (
 )
 _VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv rm ts vob webm wmv"
 AUDIO_SUFFIXES = tuple(f".{name}" for name in f"{_SOUND} {_VIDEO}".split())
-ARRAY_SUFFIXES = (".npy",)
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+ARRAY_SUFFIXES = (".npy", *TABLE_SUFFIXES)
 
 
 def source_name(path: str | os.PathLike[str]) -> str:
@@ -33,7 +34,7 @@ def is_feed(path: str | os.PathLike[str]) -> bool:
 
 
 def discover(paths: Iterable[str | os.PathLike[str]], *, arrays: bool = False) -> Iterator[Path]:
-    """Every file that is named, and the audio (or with `arrays`, the `.npy`) files under every folder.
+    """Every file that is named, and the audio (or with `arrays`, array and table) files under every folder.
 
     Paths are absolute, in the order given, and sorted within a folder. What several links lead to comes once.
     A missing file, a broken link or a folder that cannot be listed is passed on, for its reader to report.

@@ -45,9 +45,7 @@ def as_frames(data: Any, label: str, *, dims: int | None = None) -> Frames:
     if np.ma.is_masked(data):
         array = np.where(data.mask, np.nan, array)
     frames = array.reshape(len(array), -1)
-    if dims is not None and frames.shape[1] != dims:
-        advice = ": transpose it" if len(frames) == dims else ""
-        raise InputError(f"{label} has shape {array.shape}; expected (frames, {dims}){advice}")
+    check_dims(frames, label, dims)
     frames = np.ascontiguousarray(frames, np.float32 if np.can_cast(frames.dtype, np.float32) else np.float64)
     if not _is_surely_in_range(frames):
         wrong = np.argwhere(~(np.abs(frames) <= _LARGEST_VALUE))
@@ -58,6 +56,12 @@ def as_frames(data: Any, label: str, *, dims: int | None = None) -> Frames:
                 f"expected finite values within {_LARGEST_VALUE:.0e}: fill, drop or rescale it"
             )
     return frames
+
+
+def check_dims(frames: Frames, label: str, dims: int | None) -> None:
+    if dims is not None and frames.shape[1] != dims:
+        advice = ": transpose it" if len(frames) == dims else ""
+        raise InputError(f"{label} has shape {frames.shape}; expected (frames, {dims}){advice}")
 
 
 def each_as_frames(given: list[Any], noun: str, names: Sequence[Any], *, dims: int) -> list[Frames]:

@@ -1,16 +1,17 @@
 """The `Index`: every operation that a program can ask of one folder."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from seqindex.base.tables import TableOptions
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats
 from seqindex.index.searchable import Searchable
 from seqindex.ingest import maintenance
-from seqindex.ingest.add import add_array, add_files
+from seqindex.ingest.add import add_array, add_arrays, add_files
 from seqindex.ingest.fit import fit_reranker
 from seqindex.ingest.merge import merge
 from seqindex.reader import IndexReader, listing, open_reader
@@ -51,12 +52,15 @@ class Index(Searchable):
         metadata: Metadata | None = None,
         replace: bool = False,
         rate: float | None = None,
+        columns: Sequence[str] | None = None,
+        date_format: str | None = None,
         progress: OnProgress | None = None,
         workers: int | None = None,
     ) -> AddReport:
         """Add files, and those under folders. If some fail, `AddError` follows once the rest are in.
 
-        `replace` lets other content take a known name. `rate` is the frames a second of .npy files.
+        `replace` lets other content take a known name. `rate` is the frames a second of arrays. Of a
+        table, `columns` chooses the values, and `date_format` is the `strptime` pattern of the dates.
         """
         return add_files(
             self._store,
@@ -64,6 +68,7 @@ class Index(Searchable):
             metadata=metadata,
             replace=replace,
             rate=rate,
+            tables=TableOptions(columns=columns, date_format=date_format),
             progress=progress,
             workers=workers,
         )
@@ -76,9 +81,28 @@ class Index(Searchable):
         rate: float | None = None,
         metadata: Metadata | None = None,
         replace: bool = False,
+        columns: Sequence[str] | None = None,
+        date_format: str | None = None,
     ) -> AddReport:
-        """Add `(frames, dims)` to an index of arrays; to one of audio, samples or an iterator of blocks."""
-        return add_array(self._store, name, data, rate=rate, metadata=metadata, replace=replace)
+        """Add `(frames, dims)` or a DataFrame to a raw index; to one of audio, samples or blocks of them."""
+        tables = TableOptions(columns=columns, date_format=date_format)
+        return add_array(
+            self._store, name, data, rate=rate, metadata=metadata, replace=replace, tables=tables
+        )
+
+    def add_arrays(
+        self,
+        arrays: Mapping[Any, Any],
+        *,
+        rate: float | None = None,
+        metadata: Metadata | Callable[[Any], Metadata] | None = None,
+        replace: bool = False,
+        columns: Sequence[str] | None = None,
+        date_format: str | None = None,
+    ) -> AddReport:
+        """Add each array under its key, in few commits. `metadata` may be a function of the key."""
+        tables = TableOptions(columns=columns, date_format=date_format)
+        return add_arrays(self._store, arrays, rate=rate, metadata=metadata, replace=replace, tables=tables)
 
     def vectors(
         self, *, where: Metadata | None = None, whole: bool = False, embedding: str | None = None

@@ -1,7 +1,8 @@
 """Adding files and arrays. Sources are analysed on threads, and stored in order by the calling one."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
 from functools import partial
 from numbers import Integral
@@ -12,12 +13,14 @@ from typing import Any
 from seqindex.audio import decode, resample_blocks
 from seqindex.audio.decoder_pool import Decoders
 from seqindex.base import limits
-from seqindex.base.discovery import discover
+from seqindex.base.discovery import ARRAY_SUFFIXES, discover
+from seqindex.base.tables import ALL_COLUMNS, TableOptions
 from seqindex.base.threads import cores, ordered_map, serial_blas
-from seqindex.base.validation import check_frame_rate, load_array
+from seqindex.base.validation import check_frame_rate
 from seqindex.errors import UsageError
-from seqindex.features.base import AudioFeatures
-from seqindex.ingest.analysis import AnalysedSound, AnalysedSource, array_blocks
+from seqindex.features.base import AudioFeatures, Features
+from seqindex.ingest.analysis import AnalysedSound, AnalysedSource
+from seqindex.ingest.arrays import AnalysedArray
 from seqindex.ingest.identity import stamp_of
 from seqindex.ingest.upsert import Upserter
 from seqindex.reports import AddReport, OnProgress, Progress
@@ -32,21 +35,24 @@ _LONG_FILE_BYTES = 32 << 20
 
 def add_files(
     store: Store,
-    paths: Iterable[str | os.PathLike[str]],
+    paths: Sequence[str | os.PathLike[str]],
     *,
     metadata: Metadata | None = None,
     replace: bool = False,
     rate: float | None = None,
+    tables: TableOptions = ALL_COLUMNS,
     progress: OnProgress | None = None,
     workers: int | None = None,
 ) -> AddReport:
     """Add files, and those under folders. If any fails the rest are added, and then `AddError` is raised."""
     features, sound = store.features, isinstance(store.features, AudioFeatures)
     if sound and rate is not None:
-        raise UsageError("rate is for .npy files in a raw index: an audio file states its own")
+        raise UsageError("rate is for arrays and tables in a raw index: an audio file states its own")
     rate, threads = check_frame_rate(rate), _check_workers(workers)
     check_metadata(metadata)
+    _check_tables(features, tables)
     files = list(map(str, discover(paths, arrays=not sound)))
+    question_nothing(files, paths, arrays=not sound)
     together, cancelled, decoders = threads > 1 and len(files) > 1, Event(), Decoders()
 
     def prepare(name: str) -> AnalysedSource:
@@ -57,9 +63,9 @@ def add_files(
             samples = decoders.decode(name, stamp.size) if stamp and together else decode(name)
             incoming: AnalysedSource = AnalysedSound(name, features, samples, stamp, threads if alone else 1)
         else:
-            blocks = array_blocks(features, name, partial(load_array, Path(name)), None)
-            incoming = AnalysedSource(name, rate, blocks, stamp)
-        if together and not upserter.may_know(name, stamp):
+            track = features.tracks["alignment"]
+            incoming = AnalysedArray(name, Path(name), stamp, upserter.sources, track, rate, tables)
+        if sound and together and not upserter.may_know(name, stamp):
             incoming.read_ahead(_AHEAD_BYTES, cancelled)
         return incoming
 
@@ -81,35 +87,72 @@ def add_files(
         return upserter.finish()
 
 
-def add_array(
+def add_array(store: Store, name: str | int, data: Any, **options: Any) -> AddReport:
+    return add_arrays(store, {array_name(name): data}, **options)
+
+
+def add_arrays(
     store: Store,
-    name: str | int,
-    data: Any,
+    arrays: Mapping[Any, Any],
     *,
     rate: float | None = None,
-    metadata: Metadata | None = None,
+    metadata: Metadata | Callable[[Any], Metadata] | None = None,
     replace: bool = False,
+    tables: TableOptions = ALL_COLUMNS,
 ) -> AddReport:
-    """Add frames to a raw index; or to any other, samples or an iterator over blocks of them."""
-    if not isinstance(name, str | Integral) or name == "":
-        raise UsageError(f"the name of an array is {name!r:.60}; expected text or an integer")
-    features, name, rate = store.features, str(name), check_frame_rate(rate)
-    limits.refuse_past(
-        limits.NAME_CHARACTERS, len(name), "the length of the name", "use a shorter one", error=UsageError
-    )
-    check_metadata(metadata)
+    """Add frames or DataFrames to a raw index, or to any other, samples or iterators over blocks of them."""
+    features, rate, keys = store.features, check_frame_rate(rate), keys_by_name(arrays)
+    metadata_by_name = {name: metadata(key) if callable(metadata) else metadata for name, key in keys.items()}
+    for each in metadata_by_name.values():
+        check_metadata(each)
+    _check_tables(features, tables)
+    if isinstance(features, AudioFeatures) and rate is None:
+        raise UsageError("samples need their rate: pass rate=, or use features='raw' for frames")
     with writing(store) as writer, serial_blas():
-        if isinstance(features, AudioFeatures):
-            if rate is None:
-                raise UsageError("samples need their rate: pass rate=, or use features='raw' for frames")
-            blocks = resample_blocks(data if isinstance(data, Iterator) else [data], rate)
-            incoming: AnalysedSource = AnalysedSound(name, features, blocks, None, cores())
-        else:
-            dims = max(writer.state.dims.values(), default=None)
-            incoming = AnalysedSource(name, rate, array_blocks(features, name, data, dims), None)
         upserter = Upserter(writer, replace=replace, workers=cores())
-        upserter.take(incoming, metadata)
+        for name, key in keys.items():
+            data = arrays[key]
+            if isinstance(features, AudioFeatures) and rate:
+                blocks = resample_blocks(data if isinstance(data, Iterator) else [data], rate)
+                incoming: AnalysedSource = AnalysedSound(name, features, blocks, None, cores())
+            else:
+                track = features.tracks["alignment"]
+                incoming = AnalysedArray(name, data, None, upserter.sources, track, rate, tables)
+            upserter.take(incoming, metadata_by_name[name])
         return upserter.finish()
+
+
+def array_name(key: object) -> str:
+    if not isinstance(key, str | Integral) or key == "":
+        raise UsageError(f"the name of an array is {key!r:.60}; expected text or an integer")
+    limits.refuse_past(
+        limits.NAME_CHARACTERS, len(str(key)), "the length of the name", "use a shorter one", error=UsageError
+    )
+    return str(key)
+
+
+def keys_by_name(arrays: Mapping[Any, Any]) -> dict[str, Any]:
+    if not isinstance(arrays, Mapping):
+        raise UsageError(f"add_arrays was given a {type(arrays).__name__}; expected a dict of arrays by name")
+    keys = {array_name(key): key for key in arrays}
+    if len(keys) < len(arrays):
+        raise UsageError("two keys are the same name, such as 1 and '1'; expected one array for each name")
+    if not keys:
+        logging.getLogger("seqindex").warning("nothing was added, for there are no arrays")
+    return keys
+
+
+def question_nothing(files: Sized, paths: Sequence[str | os.PathLike[str]], *, arrays: bool) -> None:
+    """Warn if `paths` led to no file. It is no error, since a job may watch a folder that is still empty."""
+    if not files:
+        kind = f"{', '.join(ARRAY_SUFFIXES)} files" if arrays else "audio files"
+        cause = f"there are no {kind} in {', '.join(map(str, paths[:3]))}" if paths else "no path was given"
+        logging.getLogger("seqindex").warning("nothing was added, for %s", cause)
+
+
+def _check_tables(features: Features, tables: TableOptions) -> None:
+    if isinstance(features, AudioFeatures) and tables != ALL_COLUMNS:
+        raise UsageError("columns and date_format are for tables in a raw index, not for audio")
 
 
 def _check_workers(workers: int | None) -> int:

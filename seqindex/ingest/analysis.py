@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from threading import Event
 from typing import Any, TypeAlias
 from zlib import crc32
@@ -10,12 +10,11 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.base import limits
+from seqindex.base.row_times import RowTimes
 from seqindex.base.times import Start
 from seqindex.base.types import SAMPLE_RATE, Samples
-from seqindex.base.validation import as_frames
 from seqindex.errors import InputError
-from seqindex.features.base import AudioFeatures, Features
+from seqindex.features.base import AudioFeatures
 from seqindex.features.stream import analyse_stream
 from seqindex.store.schema import Entry, FileSignature
 from seqindex.store.snapshot import tracks_of
@@ -26,7 +25,6 @@ FrameBlock: TypeAlias = dict[str, NDArray[Any]]
 _HEAD_SAMPLES = 5 * SAMPLE_RATE
 UNSETTLED_SECONDS = 0.25
 """How much of a recording's end a decoder may give differently once more follows."""
-_BLOCK_VALUES = 1 << 18
 
 
 def block_frames(block: FrameBlock) -> int:
@@ -39,6 +37,8 @@ class AnalysedSource:
     ) -> None:
         self.name, self.rate, self.stamp = name, rate, stamp
         self.start: Start | None = None
+        self.columns: Sequence[str] | None = None
+        self.row_times: RowTimes | None = None
         self.frames = 0
         """The number of frames made so far."""
         self.dims: dict[str, int] = {}
@@ -79,7 +79,7 @@ class AnalysedSource:
 
     @property
     def duration(self) -> float:
-        return self.frames / (self.rate or 1)
+        return self.row_times.duration if self.row_times else self.frames / (self.rate or 1)
 
     def starts_like(self, entry: Entry) -> bool:
         """Tell whether the first samples are those of an entry too short to be known by its frames."""
@@ -99,6 +99,8 @@ class AnalysedSource:
             None,
             self.stamp,
             self.start,
+            self.columns,
+            self.row_times,
         )
 
     def _make(self) -> bool:
@@ -151,15 +153,3 @@ class AnalysedSound(AnalysedSource):
                 self._head += samples[: _HEAD_SAMPLES - self.samples].tobytes()
             self.samples += len(samples)
             yield samples
-
-
-def array_blocks(features: Features, name: str, data: Any, dims: int | None) -> Iterator[FrameBlock]:
-    """`data` may be a function that loads the array, which is then called only if it is read."""
-    data = data() if callable(data) else data
-    frames = as_frames(data, name, dims=dims)
-    advice = "arrays are (frames, dims), so transpose it or reduce it"
-    limits.refuse_past(limits.DIMENSIONS, frames.shape[1], f"the number of dimensions of {name}", advice)
-    (track,) = tracks_of(features)
-    step = _BLOCK_VALUES // frames.shape[1]
-    for start in range(0, len(frames), step):
-        yield {track.name: track.encode(frames[start : start + step])}

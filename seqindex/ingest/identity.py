@@ -4,10 +4,10 @@ import hashlib
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 
-from seqindex.store.schema import Entry, FileSignature
+from seqindex.store.schema import Entry, FileSignature, columns_of
 from seqindex.store.writer import Writer
 
 
@@ -18,6 +18,15 @@ class SourceTable:
             self._before = snapshot.commit.catalogue.by_name
             self._unreadable = {name: id for id, name in snapshot.unreadable().items()}
         self._changed: dict[str, Entry | None] = {}
+
+    @property
+    def dims(self) -> int | None:
+        """The width of an index of arrays, once it has had a source."""
+        return max(self._writer.state.dims.values(), default=None)
+
+    @cached_property
+    def columns(self) -> Sequence[str] | None:
+        return columns_of(self._before.values())
 
     def named(self, name: str) -> Entry | None:
         return self._changed[name] if name in self._changed else self._before.get(name)
@@ -44,6 +53,8 @@ class SourceTable:
         if old and old.name != entry.name:
             self._changed[old.name] = None
         self._changed[entry.name] = entry
+        if entry.columns:
+            self.columns = entry.columns
         if id := self._unreadable.pop(entry.name, None):
             self._writer.remove(id, 0)
 

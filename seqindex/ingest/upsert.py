@@ -116,7 +116,11 @@ class Upserter:
     def _keep(self, old: Entry, incoming: AnalysedSource, metadata: dict[str, Any]) -> Outcome:
         start = incoming.start or old.start
         entry = old._replace(name=incoming.name, stamp=incoming.stamp, metadata=metadata, start=start)
-        if incoming.rate not in (None, old.rate):
+        if incoming.row_times:
+            entry = entry._replace(
+                row_times=incoming.row_times, rate=incoming.rate, duration=incoming.duration
+            )
+        elif incoming.rate not in (None, old.rate) and not old.row_times:
             entry = entry._replace(rate=incoming.rate, duration=old.frames / (incoming.rate or 1))
         self.sources.publish(entry, old)
         return "unchanged" if old.name == incoming.name else "moved"
@@ -176,6 +180,8 @@ class Upserter:
                 raise InputError(
                     f"{incoming.name} has {found} dimensions; the index's arrays have {expected}"
                 )
+            if incoming.columns and incoming.columns != (self.sources.columns or incoming.columns):
+                raise InputError(f"{incoming.name} has other columns than the index: add it from its file")
             self._store(id, start, block)
             start += block_frames(block)
 

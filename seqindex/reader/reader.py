@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from seqindex.base.lru import LruCache, Value
+from seqindex.base.row_times import RowTimes
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Features, Role
 from seqindex.prefilter.base import Embedding
@@ -76,6 +77,15 @@ class IndexReader(ABC):
     @property
     def embeddings(self) -> Mapping[str, Embedding]:
         return self._fit_cache.get("embeddings", lambda: embeddings_of(self.features))
+
+    @property
+    def columns(self) -> Sequence[str] | None:
+        """The names of the dimensions, if the index holds tables."""
+        return None
+
+    def row_times(self, id: int) -> RowTimes | None:
+        """Return the time of each frame of a source that is a table with a time column."""
+        return None
 
     def frames(self, role: Role, id: int, start: int = 0, end: int | None = None) -> Frames:
         """Return a span of a source, clipped to its length, decoded, and standardised if the track is."""

@@ -1,7 +1,7 @@
 """The reader of one folder."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.base.lru import LruCache, Value
+from seqindex.base.row_times import RowTimes
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
 from seqindex.reader.corpus_fit import FittedFrames, fit_corpus_models, standardised
@@ -18,7 +19,7 @@ from seqindex.reports import Source
 from seqindex.reranking.contract import Reranker
 from seqindex.store import encoding
 from seqindex.store.metadata import Metadata, parse_filter
-from seqindex.store.schema import Entry
+from seqindex.store.schema import Entry, columns_of
 from seqindex.store.snapshot import FrameSpan, Snapshot
 from seqindex.store.store import Store
 
@@ -83,6 +84,13 @@ class StoreReader(IndexReader):
 
     def length(self, id: int) -> int:
         return self._entries[id].frames
+
+    @property
+    def columns(self) -> Sequence[str] | None:
+        return self.cached("columns", lambda: columns_of(self._entries.values()))
+
+    def row_times(self, id: int) -> RowTimes | None:
+        return self._entries[id].row_times
 
     def dims(self, role: Role) -> int | None:
         return self._snapshot.commit.state.dims.get(self.features.tracks[role].name)

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from seqindex import audio
 from seqindex.base import limits
+from seqindex.base.tables import ALL_COLUMNS, Table, is_table, read_table
 from seqindex.base.types import SAMPLE_RATE, Frames, Samples
-from seqindex.base.validation import as_frames, check_frame_rate, load_array
+from seqindex.base.validation import as_frames, check_dims, check_frame_rate, load_array
 from seqindex.errors import InputError, UsageError
 from seqindex.features.base import AudioFeatures, Features, Role
 from seqindex.features.stream import analyse_stream
@@ -74,27 +75,36 @@ class LoadedQuery:
     name: str
     rate: float | None
     data: Samples | Frames
+    columns: list[str] | None = None
 
     def against(self, reader: IndexReader) -> Query:
         if isinstance(reader.features, AudioFeatures):
             return Query(reader, self.name, self.rate, self.data)
-        frames = as_frames(self.data, self.name, dims=reader.dims("alignment"))
+        frames, dims = self.data, reader.dims("alignment")
+        if self.columns:
+            frames = Table(frames, self.columns, None).select(reader.columns, self.name).frames
+        check_dims(frames, self.name, dims)
         tracks = {reader.features.tracks["alignment"].name: frames}
         return Query(reader, self.name, self.rate, np.empty(0, np.float32), tracks)
 
 
 def load_query(features: Features, query: QueryLike, rate: float | None = None) -> LoadedQuery:
     """Load a path, a file's bytes, a binary file object, samples at `rate`, or `(frames, dims)`."""
-    name, file = _as_file(query)
+    name, file = ("the query", None) if type(query) is np.ndarray else _as_file(query)
     if isinstance(features, AudioFeatures):
         return LoadedQuery(name, features.rate, _samples(query, file, name, rate))
-    frames = as_frames(
-        query if file is None else load_array(Path(file) if isinstance(file, str) else file), name
-    )
+    columns, rate = None, check_frame_rate(rate)
+    if is_table(query if file is None else file):
+        frames, columns, times = read_table(query if file is None else file, name, ALL_COLUMNS, is_query=True)
+        rate = 1 / times.step if times else rate
+    else:
+        frames = as_frames(
+            query if file is None else load_array(Path(file) if isinstance(file, str) else file), name
+        )
     limits.refuse_past(
         limits.QUERY_FRAMES, len(frames), f"the number of frames of {name}", "use a part of it"
     )
-    return LoadedQuery(name, check_frame_rate(rate), frames)
+    return LoadedQuery(name, rate, frames, columns)
 
 
 def load_batches(
@@ -102,11 +112,12 @@ def load_batches(
 ) -> Iterator[list[LoadedQuery]]:
     """Load the queries in batches of a few megabytes."""
     batch: list[LoadedQuery] = []
+    size = 0
     for query in queries:
         batch.append(load_query(features, query, rate))
-        if sum(each.data.nbytes for each in batch) >= _BATCH_BYTES:
+        if (size := size + batch[-1].data.nbytes) >= _BATCH_BYTES:
             yield batch
-            batch = []
+            batch, size = [], 0
     if batch:
         yield batch
 

@@ -6,6 +6,7 @@ from zlib import crc32
 
 import msgpack
 import numpy as np
+from numpy.typing import NDArray
 
 from seqindex.errors import DamagedIndexError
 
@@ -63,6 +64,18 @@ def unpack(key: bytes, record: bytes | None) -> Any:
             "run `seqindex check`"
         )
     return msgpack.unpackb(record[4:], ext_hook=_decode_array, unicode_errors="surrogatepass")
+
+
+def narrowed(frames: NDArray[Any]) -> bytes | list[Any]:
+    """Return the body of a chunk. Float64 values that float32 holds exactly take half the room."""
+    if frames.dtype == np.float64 and np.array_equal(narrow := frames.astype("<f4"), frames):
+        return [narrow.dtype.str, narrow.tobytes()]
+    return frames.tobytes()
+
+
+def widened(body: bytes | list[Any]) -> bytes:
+    """Return the bytes of a chunk in the type of its track."""
+    return body if isinstance(body, bytes) else np.frombuffer(body[1], body[0]).astype(np.float64).tobytes()
 
 
 def _encode_array(value: Any) -> msgpack.ExtType:

@@ -3,10 +3,11 @@
 A later format may only add fields at the end, with defaults that describe what earlier formats wrote.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from seqindex.base.row_times import RowTimes
 from seqindex.base.times import Start
 from seqindex.base.types import Floats, Ints, Model
 from seqindex.reports import Source
@@ -38,22 +39,32 @@ class Entry(NamedTuple):
     stamp: FileSignature | None = None
     start: Start | None = None
     """When the recording began, if it was added with a clock."""
+    columns: Sequence[str] | None = None
+    """For a table, these are the names of the dimensions."""
+    row_times: RowTimes | None = None
 
     @classmethod
     def load(cls, fields: list[Any]) -> "Entry":
         fields[_STAMP] = fields[_STAMP] and FileSignature(*fields[_STAMP])
         if len(fields) > _START:
             fields[_START] = fields[_START] and Start(*fields[_START])
+        if len(fields) > _ROW_TIMES:
+            fields[_ROW_TIMES] = fields[_ROW_TIMES] and RowTimes(*fields[_ROW_TIMES])
         return cls(*fields)
 
     @property
     def source(self) -> Source:
         metadata = {key: deepcopy(value) for key, value in self.metadata.items()}
-        time = self.start.after(0) if self.start else None
+        time = self.start.after(0) if self.start else self.row_times and self.row_times.date(0)
         return Source(self.id, self.name, self.frames, self.rate, self.duration, metadata, time=time)
 
 
-_STAMP, _START = map(Entry._fields.index, ("stamp", "start"))
+_STAMP, _START, _ROW_TIMES = map(Entry._fields.index, ("stamp", "start", "row_times"))
+
+
+def columns_of(entries: Iterable[Entry]) -> Sequence[str] | None:
+    """Return the names of an index's dimensions, which all its tables share."""
+    return next((entry.columns for entry in entries if entry.columns), None)
 
 
 class SegmentFile(NamedTuple):

@@ -129,7 +129,7 @@ class Snapshot:
             for id, start, end in spans:
                 for first in range(start // size * size, end, size):
                     key = encoding.key(encoding.CHUNK, id, number, first // size)
-                    values = encoding.unpack(key, get(key))
+                    values = encoding.widened(encoding.unpack(key, get(key)))
                     parts.append(values[max(start - first, 0) * frame_bytes : (end - first) * frame_bytes])
         except DamagedIndexError:
             raise DamagedIndexError(
@@ -144,7 +144,7 @@ class Snapshot:
         for id, chunk in fit.sample.tolist():
             kept = encoding.key(encoding.KEPT, id, self.track_numbers[track.name], chunk)
             if record := self.transaction.get(kept):
-                yield self._shaped(track, encoding.unpack(kept, record))
+                yield self._shaped(track, encoding.widened(encoding.unpack(kept, record)))
             elif lengths[id]:
                 yield self.stored(track, [(id, chunk * size, (chunk + 1) * size)])
 

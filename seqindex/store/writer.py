@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from zlib import crc32
 
+import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.base.types import Ints
@@ -77,11 +78,12 @@ class Writer:
         if self.state.pending != id:
             self.state, self._pending_from = self.state._replace(pending=id), first_chunk
         size = self.store.features.chunk_frames
+        encode = encoding.narrowed if self.store.header["format"] > 1 else np.ndarray.tobytes
         for track, frames in stored.items():
             number = self.store.track_numbers[track]
             for chunk, start in enumerate(range(0, len(frames), size), first_chunk):
                 self.put(
-                    encoding.key(encoding.CHUNK, id, number, chunk), frames[start : start + size].tobytes()
+                    encoding.key(encoding.CHUNK, id, number, chunk), encode(frames[start : start + size])
                 )
 
     def discard_pending(self) -> None:

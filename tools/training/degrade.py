@@ -27,7 +27,9 @@ def degrade(samples: Samples, others: Sequence[corpus.Recording], random: np.ran
         samples = np.tanh(samples / (samples.std() * random.uniform(0.5, 3) + 1e-9)) * samples.std()
     if random.random() < 0.45:
         slope = random.choice([1.0, random.uniform(0, 2)])
-        samples = _mix(samples, coloured_noise(len(samples), float(slope), random), random.triangular(-10, 0, 25))
+        samples = _mix(
+            samples, coloured_noise(len(samples), float(slope), random), random.triangular(-10, 0, 25)
+        )
     if random.random() < 0.3:
         samples = _mix(samples, _other(len(samples), others, random), random.triangular(-5, 0, 20))
     if random.random() < 0.05:

@@ -24,7 +24,9 @@ class Scenes:
         samples = np.pad(samples, (0, fft.next_fast_len(count, real=True) - count))
         if in_a_room := random.random() < 0.65:
             samples = _room(_loudspeaker(samples, random), random)
-        noise = sum(self._noise(len(samples), random) * random.uniform(0.2, 1) for _ in range(random.integers(1, 4)))
+        noise = sum(
+            self._noise(len(samples), random) * random.uniform(0.2, 1) for _ in range(random.integers(1, 4))
+        )
         if in_a_room and random.random() < 0.6:
             noise = _room(np.asarray(noise), random)
         samples = mix(samples, np.asarray(noise), decibels_over_noise)
@@ -56,7 +58,9 @@ class Scenes:
 
 def _loudspeaker(samples: Samples, random: Generator) -> Samples:
     """A small one loses the bass, and adds harmonics."""
-    sections = signal.butter(random.integers(1, 5), 60 * 16 ** random.random(), "highpass", fs=SAMPLE_RATE, output="sos")
+    sections = signal.butter(
+        random.integers(1, 5), 60 * 16 ** random.random(), "highpass", fs=SAMPLE_RATE, output="sos"
+    )
     samples = signal.sosfilt(sections, samples).astype(np.float32)
     knee = np.float32(samples.std() * random.uniform(1.5, 12) + 1e-9)
     return np.asarray(np.tanh(samples / knee) * knee)

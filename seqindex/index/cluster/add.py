@@ -18,8 +18,8 @@ from seqindex.index.union.part_reader import PartStats
 from seqindex.reports import AddError, AddReport, Failure, OnProgress, Progress
 from seqindex.store.store import Store
 
-Add = Callable[[Sequence[str], Store], AddReport]
-"""Adds some names to a shard."""
+Add = Callable[[Sequence[str]], Callable[[Store], AddReport]]
+"""Given some names, this makes the task that adds them to a shard."""
 
 
 class Build:
@@ -80,7 +80,7 @@ class Build:
 
         def start(shard: str) -> None:
             if batch := next(queues[shard], None):
-                job = partial(adding, partial(self._add, batch), self._dims)
+                job = partial(adding, self._add(batch), self._dims)
                 running[pool.submit(self._shards.run, {shard: job}, waits=True)] = shard, batch
 
         try:

@@ -1,13 +1,14 @@
 """The `ShardedIndex`: an index whose sources lie on the workers of a Dask cluster."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from seqindex.base.discovery import source_name
+from seqindex.base.tables import TableOptions
 from seqindex.errors import UsageError
 from seqindex.index.cluster import worker
 from seqindex.index.cluster.add import Add, Build
@@ -18,7 +19,7 @@ from seqindex.index.union.base import PartitionedIndex, StoreTask
 from seqindex.index.union.global_reader import Member
 from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest import maintenance
-from seqindex.ingest.add import add_array
+from seqindex.ingest.add import add_arrays, array_name, keys_by_name, question_nothing
 from seqindex.reader import listing
 from seqindex.reports import AddReport, Info, OnProgress, Source
 from seqindex.results import Match
@@ -53,33 +54,46 @@ class ShardedIndex(PartitionedIndex):
         metadata: Metadata | None = None,
         replace: bool = False,
         rate: float | None = None,
+        columns: Sequence[str] | None = None,
+        date_format: str | None = None,
         progress: OnProgress | None = None,
     ) -> AddReport:
         """As `Index.add`. The workers read the files, so the paths are those that they all see."""
-        options = {"metadata": metadata, "replace": replace, "rate": rate}
+        tables = TableOptions(columns=columns, date_format=date_format)
+        options = {"metadata": metadata, "replace": replace, "rate": rate, "tables": tables}
         check_metadata(metadata)
         named = list(map(source_name, several(paths)))
         files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=self.features == "raw"))
-        return self._build(files, partial(worker.add_named, options), progress)
+        question_nothing(files, named, arrays=self.features == "raw")
+        return self._build(files, lambda names: partial(worker.add_named, options, names), progress)
 
-    def add_array(
+    def add_array(self, name: str | int, data: Any, **options: Any) -> AddReport:
+        """As `Index.add_array`. The array is sent to a worker whole."""
+        return self.add_arrays({array_name(name): data}, **options)
+
+    def add_arrays(
         self,
-        name: str | int,
-        data: Any,
+        arrays: Mapping[Any, Any],
         *,
         rate: float | None = None,
-        metadata: Metadata | None = None,
+        metadata: Metadata | Callable[[Any], Metadata] | None = None,
         replace: bool = False,
+        columns: Sequence[str] | None = None,
+        date_format: str | None = None,
     ) -> AddReport:
-        """As `Index.add_array`. The array is sent to a worker whole."""
-        if isinstance(data, Iterator):
+        """As `Index.add_arrays`. Each worker is sent its own arrays."""
+        keys, tables = keys_by_name(arrays), TableOptions(columns=columns, date_format=date_format)
+        if any(isinstance(data, Iterator) for data in arrays.values()):
             raise UsageError("an iterator cannot be sent to a worker: pass one array, or add a file")
-        check_metadata(metadata)
+        check_metadata(None if callable(metadata) else metadata)
 
-        def add(_: Sequence[str], store: Store) -> AddReport:
-            return add_array(store, name, data, rate=rate, metadata=metadata, replace=replace)
+        def add(names: Sequence[str]) -> StoreTask[AddReport]:
+            own = {keys[name]: arrays[keys[name]] for name in names}
+            return partial(
+                add_arrays, arrays=own, rate=rate, metadata=metadata, replace=replace, tables=tables
+            )
 
-        return self._build([worker.File(str(name))], add, None)
+        return self._build(list(map(worker.File, keys)), add, None)
 
     def remove(self, names: PathLike | Iterable[PathLike]) -> list[Source]:
         """As `Index.remove`. Only the shards that own the sources are needed."""

@@ -68,14 +68,15 @@ def match_of(
     source = reader.source(id)
     rate = source.rate or 1
     query_rate = (query_rate or rate) if source.rate else 1
+    alignment = None if path is None else (path + np.array([0, start])) / (query_rate, rate)
+    begins, ends, time = start / rate, min(end / rate, source.duration), None
+    if row_times := reader.row_times(id):
+        times = row_times.times[start:end]
+        begins, ends = float(times[0]), float(times[-1]) + row_times.step
+        time = row_times.date(begins)
+        if alignment is not None and path is not None:
+            alignment[:, 1] = times[path[:, 1]]
+    query_end = query_frames / query_rate
     return Match(
-        source.name,
-        start / rate,
-        min(end / rate, source.duration),
-        0.0,
-        query_frames / query_rate,
-        distance,
-        None,
-        source.metadata,
-        None if path is None else (path + np.array([0, start])) / (query_rate, rate),
+        source.name, begins, ends, 0.0, query_end, distance, None, source.metadata, alignment, time=time
     )

@@ -1,6 +1,8 @@
 """Scanning ranges of sources for their best spans, which do not depend on where chunks and tiles end."""
 
 import math
+import sys
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -93,6 +95,12 @@ def _tiles(reader: IndexReader, ranges: ScanRanges, locator: Locator) -> Iterato
     reach = locator.reach_frames
     size = max(_TILE_VALUES // min(reader.dims("alignment") or 1, 8), 8 * reach)
     for source, start, end in zip(*(column.tolist() for column in ranges), strict=True):
-        for first in range(start, end, size):
-            last = min(first + size, end)
-            yield source, max(0, first + 1 - reach), max(last + locator.margin_frames, reach), first, last
+        row_times = reader.row_times(source)
+        gaps = row_times.gaps if row_times else ()
+        while start < end:
+            run = bisect(gaps, start)  # No span crosses a gap, so each run between two is read on its own.
+            run_start, run_end = gaps[run - 1] if run else 0, gaps[run] if run < len(gaps) else sys.maxsize
+            last = min(start + size, end, run_end)
+            read_to = max(last + locator.margin_frames, run_start + reach)
+            yield source, max(run_start, start + 1 - reach), min(read_to, run_end), start, last
+            start = last
