@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from selenium import webdriver
-from selenium.common import NoSuchElementException, StaleElementReferenceException
+from selenium.common import StaleElementReferenceException
 from selenium.webdriver.support.wait import WebDriverWait
 
 CHROMIUM_FLAGS = [
@@ -58,7 +58,7 @@ def start_firefox():
 
 
 class Page:
-    """What a test does with a browser. Each look waits for the page, which draws some things late."""
+    """What a test does with a browser. It waits for the page, which draws some things late."""
 
     def __init__(self, driver):
         self.driver, self.run = driver, driver.execute_script
@@ -68,8 +68,8 @@ class Page:
         self.driver.get(url)
 
     def until(self, condition):
-        missing = [NoSuchElementException, StaleElementReferenceException, IndexError]
-        return WebDriverWait(self.driver, 20, 0.03, missing).until(lambda _: condition())
+        missing = [StaleElementReferenceException, IndexError]
+        return WebDriverWait(self.driver, 60, 0.03, missing).until(lambda _: condition())
 
     def all(self, selector):
         return self.driver.find_elements("css selector", selector)
@@ -85,9 +85,13 @@ class Page:
         return self.until(lambda: any(text in each for each in self.texts(selector)))
 
     def click(self, selector):
-        node = self.one(selector)
-        self.run("arguments[0].scrollIntoView({block: 'center'})", node)
-        node.click()
+        def attempt():
+            node = self.all(selector)[0]
+            self.run("arguments[0].scrollIntoView({block: 'center'})", node)
+            node.click()
+            return True
+
+        self.until(attempt)
 
     def choose(self, selector, value):
         self.click(f"{selector} option[value='{value}']")

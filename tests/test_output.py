@@ -8,7 +8,7 @@ import pytest
 import seqindex
 from media import warble
 from seqindex import audio
-from seqindex.results import Match
+from seqindex.results import Match, Occurrence
 from seqindex_tools.output.files import Folders
 from seqindex_tools.output.findings import match_finding
 from seqindex_tools.output.replacing import Inputs
@@ -106,3 +106,19 @@ def test_extract_saves_what_it_can_and_names_what_it_cannot(tmp_path):
     np.testing.assert_allclose(
         audio.load(folder / "day_00006.00-00007.50.wav"), warble(1.5, start=6), atol=1e-3
     )
+
+
+def test_a_match_that_runs_into_the_next_file_is_extracted_whole_and_labelled_in_both(tmp_path):
+    first, second, folder = str(tmp_path / "0600.wav"), str(tmp_path / "0700.wav"), tmp_path / "out"
+    folder.mkdir()
+    audio.save(first, warble(4))
+    audio.save(second, warble(4, start=4))
+    match = Match(first, 3, 6, 0, 3, 0.1, continuation=(Occurrence(second, 0, 2),))
+    folders = Folders([match_finding("ad.wav", match)], [first, second], Inputs())
+    with seqindex.create(tmp_path / "a.idx") as index:
+        index.add([first, second])
+        assert not [*folders.extract(folder, index, {}), *folders.write_labels(folder)]
+    np.testing.assert_allclose(
+        audio.load(folder / "0600_00003.00-00006.00.wav"), warble(3, start=3), atol=1e-3
+    )
+    assert (folder / "0700.labels.txt").read_text() == "0.000000\t2.000000\tad.wav\n"

@@ -85,6 +85,8 @@ def test_the_page_opens_with_the_answer(page, show, studio):
     assert page.texts("#groups tbody tr") == ["jingle.wav 2 1 2", rf"{HTML}\xe9.wav 0 0 0"]
     assert "Searched 3 recordings (54.0 s)" in page.texts(".answer")[0]
     assert "confidence at least 0.7" in page.texts(".answer")[0]
+    page.click("#order-count")
+    page.until(lambda: page.texts("#groups tbody tr")[1].startswith("jingle"))
     assert page.texts(".error li") == ["gone.wav: No such file"]
     assert page.texts(".timeline .name") == ["monday/day.wav", "tuesday/day.wav"]
     assert f"note: </script>{HTML}" in page.texts("article")[0]
@@ -194,11 +196,11 @@ def test_thousands_of_matches_are_paged_and_say_that_sound_is_left_out(
     assert (tmp_path / "report.html").stat().st_size < 2e6
     assert page.run("return document.querySelectorAll('*').length") < 2000
     page.open(f"{page.driver.current_url}#match=5000")
-    assert page.texts("#pager span") == ["4,981\N{EN DASH}5,000 of 5,000"]
+    assert page.texts(".bar .pager span") == ["4,981\N{EN DASH}5,000 of 5,000"]
     assert "Left out to keep the page small" in page.texts("#match-5000 .found")[0]
     assert page.hears("#match-5000 .found .play") == pytest.approx(25, abs=0.2)
-    page.click("#pager-previous")
-    page.says("#pager", "4,961")
+    page.click("#page-previous")
+    page.says(".bar", "4,961")
 
 
 def test_sound_that_is_cut_short_or_has_changed_says_so(page, show, studio, tmp_path, monkeypatch):
@@ -209,7 +211,7 @@ def test_sound_that_is_cut_short_or_has_changed_says_so(page, show, studio, tmp_
         audio.save(today, music(2, 5))
         show([studio.found(1, source=str(today))], index=index)
     page.says(".found .note", "No sound: the file has changed since it was indexed.")
-    assert page.texts(".note")[0] == "Cut short: the page holds the first 2 s."
+    assert page.texts(".note")[0] == "Cut short: these are the first 2.0 s."
     assert "today.wav" in page.texts(".warning")[0]
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from seqindex import InputError, UsageError
-from seqindex_tools.output.findings import ResultRow, by_recording
+from seqindex_tools.output.findings import ResultRow
 from seqindex_tools.output.replacing import FileKind, Inputs
 from seqindex_tools.output.sound import by_file, load_spans
 
@@ -38,8 +38,12 @@ class Folders:
 
     def write_labels(self, folder: Path) -> Iterator[Exception]:
         """Write one file for each recording, as File > Import > Labels in Audacity takes it."""
-        for name, rows in by_recording(self._rows).items():
-            text = "".join(f"{row.found.start:.6f}\t{row.found.end:.6f}\t{row.label}\n" for row in rows)
+        labels = defaultdict(list)
+        for row in self._rows:
+            for span in (row.found, *row.found.continuation):
+                labels[span.name].append((span.start, span.end, row.label))
+        for name, own in labels.items():
+            text = "".join(f"{start:.6f}\t{end:.6f}\t{label}\n" for start, end, label in sorted(own))
             yield from self._write(_LABELS, folder / f"{self._stems[name]}.labels.txt", text.encode())
 
     def extract(self, folder: Path, index: Searchable, durations: Mapping[str, float]) -> Iterator[Exception]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,6 +27,8 @@ class Span:
     start: float
     end: float
     is_indexed: bool = True
+    continuation: tuple[Span, ...] = ()
+    """Its parts in the following files, if `end` is past the end of this one."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Search:
 def match_finding(query: str, match: Match) -> ResultRow:
     fields = {"query": query} | match.to_dict()
     example = Span(query, match.query_start, match.query_end, is_indexed=False)
-    found = Span(match.source, match.start, match.end)
+    found = _found(match, match.source, match.start, match.end, is_indexed=True)
     return ResultRow(short_name(query), example, found, fields, match.alignment)
 
 
@@ -73,9 +74,14 @@ def airing_finding(stream: str, airing: Airing) -> ResultRow:
     """The roles turn round: the indexed clip is the example, and the query is where it was found."""
     fields = {"query": stream} | airing.to_dict()
     example = Span(airing.source, airing.start, airing.end)
-    found = Span(stream, airing.query_start, airing.query_end, is_indexed=False)
+    found = _found(airing, stream, airing.query_start, airing.query_end, is_indexed=False)
     alignment = None if airing.alignment is None else airing.alignment[:, ::-1]
     return ResultRow(short_name(airing.source), example, found, fields, alignment)
+
+
+def _found(match: Match, name: str, start: float, end: float, *, is_indexed: bool) -> Span:
+    parts = tuple(Span(part.source, part.start, part.end, is_indexed) for part in match.continuation)
+    return Span(name, start, end, is_indexed, parts)
 
 
 def repeat_findings(number: int, group: Repeat) -> list[ResultRow]:
@@ -92,11 +98,3 @@ def repeat_findings(number: int, group: Repeat) -> list[ResultRow]:
         )
         for span in spans
     ]
-
-
-def by_recording(findings: Iterable[ResultRow]) -> dict[str, list[ResultRow]]:
-    """Group the rows by the recording in which they were found, each group in time order."""
-    recordings = defaultdict(list)
-    for finding in findings:
-        recordings[finding.found.name].append(finding)
-    return {name: sorted(own, key=lambda each: each.found.start) for name, own in recordings.items()}

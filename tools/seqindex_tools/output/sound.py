@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +25,19 @@ def by_file(spans: Iterable[Span]) -> list[list[Span]]:
 
 
 def load_spans(index: Searchable, spans: Sequence[Span], duration: float | None = None) -> Iterator[Samples]:
-    """Yield the sound of spans of one file. Knowing the `duration` of an input lets the decoder seek."""
+    """Yield the sound of spans that start in one file. The `duration` of an input lets its decoder seek."""
+    import numpy as np
+
+    from seqindex.base.types import SAMPLE_RATE
+
+    for span, samples in zip(spans, _load_from_one_file(index, spans, duration), strict=True):
+        rest = [next(_load_from_one_file(index, [part], None)) for part in span.continuation]
+        yield np.concatenate([samples, *rest])[: math.ceil((span.end - span.start) * SAMPLE_RATE)]
+
+
+def _load_from_one_file(
+    index: Searchable, spans: Sequence[Span], duration: float | None
+) -> Iterator[Samples]:
     from seqindex import audio
 
     name, times = spans[0].name, [(span.start, span.end) for span in spans]

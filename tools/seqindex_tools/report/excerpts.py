@@ -5,12 +5,13 @@ import io
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from seqindex import InputError, Searchable, audio
 from seqindex.base.threads import cores, ordered_map
 from seqindex.base.types import Samples
 from seqindex_tools.output.findings import ResultRow, Span
-from seqindex_tools.output.sound import by_file, load_spans
+from seqindex_tools.output.sound import by_file, can_read_again, load_spans
 
 MAX_EXCERPT_SECONDS = 60
 BUDGET_SECONDS = 3000
@@ -46,6 +47,7 @@ def within_budget(rows: Sequence[ResultRow], excerpts: Sequence[tuple[Span, Span
         turns |= {number: turn for turn, number in enumerate(numbers)}
         for turn, number in enumerate(sorted(numbers, key=lambda number: _certainty(rows[number]))):
             turns[number] = min(turns[number], turn + 1)
+    is_readable = cache(can_read_again)
     chosen: set[Span] = set()
     seconds = 0.0
     for number in sorted(turns, key=turns.__getitem__):
@@ -53,7 +55,7 @@ def within_budget(rows: Sequence[ResultRow], excerpts: Sequence[tuple[Span, Span
             break
         new = set(excerpts[number]) - chosen
         chosen |= new
-        seconds += sum(span.end - span.start for span in new)
+        seconds += sum(span.end - span.start for span in new if is_readable(span.name))
     return chosen
 
 

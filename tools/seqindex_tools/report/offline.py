@@ -19,7 +19,7 @@ from seqindex_tools.report.excerpts import Sounds, excerpts_of, read_sounds, wit
 
 REPORT = FileKind("a report", rb"<!doctype html>.{0,1000}<title>seqindex</title>")
 
-_MAX_POINTS = 24
+_MAX_POINTS = 16
 _VERDICT_FIELDS = ("confidence", "distance", "share", "missing", "complete", "time", "tempo", "pitch")
 
 

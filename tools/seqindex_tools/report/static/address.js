@@ -11,16 +11,20 @@ function linkTo(changes, state = address()) {
 /** Return the link to another choice of matches, which starts again on its first page. */
 const linkToFilter = (changes) => linkTo({ page: null, match: null, timelines: null, ...changes });
 
-/** Return the range of items on a page, which is counted from 1, and a pager if there are other pages. */
-function paged(total, size, page, link, id) {
+/**
+ * Return the range of items on a page, and a pager if there are other pages. The address has the page under
+ * `key`, counted from 1.
+ */
+function paged(total, size, key, page = address()[key]) {
   const last = Math.max(Math.ceil(total / size), 1);
   const current = Math.min(Math.max(Math.floor(page) || 1, 1), last);
   const [first, end] = [(current - 1) * size, Math.min(current * size, total)];
-  const step = (label, arrow, target) => {
-    const properties = target < 1 || target > last ? { ariaDisabled: "true", tabIndex: -1 } : { href: link(target) };
-    return element("a.button", { id: `${id}-${label.toLowerCase()}`, ariaLabel: `${label} page`, ...properties }, arrow);
-  };
+  function step(label, arrow, target) {
+    const href = linkTo({ [key]: target, match: null });
+    const state = target < 1 || target > last ? { ariaDisabled: "true", tabIndex: -1 } : { href };
+    return element("a.button", { id: `${key}-${label}`, ariaLabel: `${label} page`, ...state }, arrow);
+  }
   const shown = element("span", {}, `${number(first + 1)}\u2013${number(end)} of ${number(total)}`);
-  const pager = last > 1 && element("nav.pager", { id }, step("Previous", "\u2190", current - 1), shown, step("Next", "\u2192", current + 1));
-  return { first, end, pager };
+  const steps = [step("previous", "\u2190", current - 1), shown, step("next", "\u2192", current + 1)];
+  return { first, end, pager: last > 1 && element("nav.pager", {}, steps) };
 }

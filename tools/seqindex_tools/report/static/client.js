@@ -14,14 +14,18 @@ class RequestError extends Error {
 
 /** Ask for a path. An option that is a list is repeated, and one that is null or empty is left out. */
 async function request(path, options = {}, init = {}) {
-  const pairs = Object.entries(options).flatMap(([name, values]) => present([values]).map((value) => [name, value]));
+  const pairs = Object.entries(options).flatMap(([name, values]) =>
+    present([values]).map((value) => [name, value]),
+  );
   const token = sessionStorage.getItem("token");
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const response = await fetch(`${path}?${new URLSearchParams(pairs)}`, { headers, ...init }).catch(() => {
     throw new RequestError(0, "The server cannot be reached.");
   });
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
+  const { detail } = await response
+    .json()
+    .catch(() => ({ detail: `The server answered ${response.status}.` }));
   throw new RequestError(response.status, printable(detail));
 }
 
@@ -31,7 +35,9 @@ const requestJson = async (...details) => (await request(...details)).json();
 async function sourcesNamed(names) {
   const rows = [];
   for (let first = 0; first < names.length; first += NAMES_PER_REQUEST) {
-    rows.push(...(await requestJson("sources", { source: names.slice(first, first + NAMES_PER_REQUEST) })).sources);
+    rows.push(
+      ...(await requestJson("sources", { source: names.slice(first, first + NAMES_PER_REQUEST) })).sources,
+    );
   }
   return rows;
 }
@@ -39,14 +45,15 @@ async function sourcesNamed(names) {
 const fetchedSounds = new Map();
 
 /** Return the excerpt for a span of an indexed source. Its sound is fetched when it is first wanted. */
-function sourceExcerpt(source, from, end) {
-  const to = Math.min(end, from + MAX_EXCERPT_SECONDS);
+function sourceExcerpt({ source, duration }, from, end) {
+  const to = Math.min(end, from + MAX_EXCERPT_SECONDS, duration ?? Infinity);
   const key = JSON.stringify([source, from, to]);
   async function load() {
-    const blob = fetchedSounds.get(key) ?? (await (await request("sound", { source, start: from, end: to })).blob());
+    const blob =
+      fetchedSounds.get(key) ?? (await (await request("sound", { source, start: from, end: to })).blob());
     fetchedSounds.set(key, blob);
     if (fetchedSounds.size > CACHED_SOUNDS) fetchedSounds.delete(fetchedSounds.keys().next().value);
     return { blob, offset: from };
   }
-  return { from, to, load, note: to < end && `Cut short: these are the first ${MAX_EXCERPT_SECONDS} s.` };
+  return { from, to, load, note: cutShortNote(from, to, end) };
 }

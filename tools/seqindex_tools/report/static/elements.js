@@ -30,7 +30,8 @@ function placed(node, start, end, from, to) {
 }
 
 const field = (label, control) => element("label.field", {}, element("span", {}, label), control);
-const notice = (kind, ...children) => element(`div.notice.${kind}`, { role: kind === "error" ? "alert" : "note" }, children);
+const notice = (kind, ...children) =>
+  element(`div.notice.${kind}`, { role: kind === "error" ? "alert" : "note" }, children);
 
 function choice(id, labels, onchange) {
   const options = Object.entries(labels).map(([value, label]) => element("option", { value }, label));

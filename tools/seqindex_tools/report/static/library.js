@@ -5,9 +5,15 @@ const DEFAULT_SPAN_SECONDS = 10;
 
 const linkToSpan = (view, source, start, end) => linkTo({ view, source, start, end }, {});
 const spanLink = (label, view, source, start, end) =>
-  element("a.button", { href: linkToSpan(view, source, start, Math.min(end, start + MAX_QUERY_SECONDS)) }, label);
+  element(
+    "a.button",
+    { href: linkToSpan(view, source, start, Math.min(end, start + MAX_QUERY_SECONDS)) },
+    label,
+  );
 
-/** Return the view of the list. It keeps its search box while the rows change, so typing is never interrupted. */
+/**
+ * Return the view of the list. It keeps its search box while the rows change, so typing is never interrupted.
+ */
 function libraryView(info) {
   const box = element("input", { id: "contains", type: "search", placeholder: "Part of a name" });
   box.oninput = () => location.replace(linkTo({ contains: box.value, page: null }));
@@ -22,15 +28,34 @@ function libraryView(info) {
     if (location.hash !== hash) return;
     const names = shortNames(sources.map((each) => each.source));
     const row = ({ source, duration, metadata, time }) => {
-      const link = element("a.name", info.isAudio ? { href: linkToSpan("source", source) } : {}, names.get(source));
-      const facts = element("p.faint", {}, dotted(printable(source), time && dateAndTime(time), metadataText(metadata)));
-      return element("tr", {}, element("th", { scope: "row" }, link, facts), element("td", {}, position(duration)));
+      const link = element(
+        "a.name",
+        info.isAudio ? { href: linkToSpan("source", source) } : {},
+        names.get(source),
+      );
+      const facts = element(
+        "p.faint",
+        {},
+        dotted(printable(source), time && dateAndTime(time), metadataText(metadata)),
+      );
+      return element(
+        "tr",
+        {},
+        element("th", { scope: "row" }, link, facts),
+        element("td", {}, position(duration)),
+      );
     };
     const headings = ["Source", "Length"].map((text) => element("th", { scope: "col" }, text));
     fill(heading, counted(total, "source"));
-    fill(rows, table(headings, sources.map(row)), paged(total, SOURCES_PER_PAGE, page, (page) => linkTo({ page }), "pager").pager);
+    fill(rows, table(headings, sources.map(row)), paged(total, SOURCES_PER_PAGE, "page").pager);
   }
-  const node = element("div", {}, element("header.answer", {}, heading), element("div.controls", {}, field("Filter", box)), rows);
+  const node = element(
+    "div",
+    {},
+    element("header.answer", {}, heading),
+    element("div.controls", {}, field("Filter", box)),
+    rows,
+  );
   return { title: "Library", node, update };
 }
 
@@ -39,9 +64,13 @@ async function sourceView(name) {
   const [file] = await sourcesNamed([name]);
   if (!file) throw new Error(`${printable(name)} is not in the index.`);
   const title = shortNames([file.source]).get(file.source);
-  const numberInput = (id, type, min, max) => element("input", { id, type, min, max, step: "any", onchange: move });
+  const numberInput = (id, type, min, max) =>
+    element("input", { id, type, min, max, step: "any", onchange: move });
   const slider = numberInput("position", "range", 0, file.duration);
-  const [from, length] = [numberInput("start", "number", 0, file.duration), numberInput("length", "number", 0.1, MAX_QUERY_SECONDS)];
+  const [from, length] = [
+    numberInput("start", "number", 0, file.duration),
+    numberInput("length", "number", 0.1, MAX_QUERY_SECONDS),
+  ];
   const chosen = element("div");
 
   function move({ target }) {
@@ -51,14 +80,34 @@ async function sourceView(name) {
   function update() {
     const state = address();
     const start = Math.min(Math.max(Number(state.start) || 0, 0), Math.max(file.duration - 1, 0));
-    const end = Math.min(Number(state.end) > start ? Number(state.end) : start + DEFAULT_SPAN_SECONDS, file.duration);
+    const end = Math.min(
+      Number(state.end) > start ? Number(state.end) : start + DEFAULT_SPAN_SECONDS,
+      file.duration,
+    );
     [slider.value, from.value, length.value] = [start, start, Number((end - start).toFixed(2))];
-    const links = [spanLink("Find elsewhere", "find", file.source, start, end), spanLink("More like this", "similar", file.source, start, end)];
+    const links = [
+      spanLink("Find elsewhere", "find", file.source, start, end),
+      spanLink("More like this", "similar", file.source, start, end),
+    ];
     const caption = element("figcaption", {}, `${rangeOf([start, end], clock)} of ${clock(file.duration)}`);
-    fill(chosen, element("figure", {}, caption, player(sourceExcerpt(file.source, start, end), title)), element("div.controls", {}, links));
+    fill(
+      chosen,
+      element("figure", {}, caption, player(sourceExcerpt(file, start, end), title)),
+      element("div.controls", {}, links),
+    );
   }
-  const facts = dotted(printable(file.source), file.time && dateAndTime(file.time), metadataText(file.metadata));
-  const controls = element("div.controls", {}, field("Position", slider), field("From (s)", from), field("Length (s)", length));
+  const facts = dotted(
+    printable(file.source),
+    file.time && dateAndTime(file.time),
+    metadataText(file.metadata),
+  );
+  const controls = element(
+    "div.controls",
+    {},
+    field("Position", slider),
+    field("From (s)", from),
+    field("Length (s)", length),
+  );
   const header = element("header.answer", {}, element("h1", {}, title), element("p.faint", {}, facts));
   return { title, update, node: element("div", {}, header, element("section.panel", {}, controls, chosen)) };
 }

@@ -1,13 +1,16 @@
 // Listening. One audio element plays everything, so two sounds never overlap.
 //
-// An excerpt is {from, to, load, note}: a range in a file's seconds, a function that promises its sound, and
-// anything that the listener should be told. The sound is {blob or url, offset}, where `offset` is the file's
-// time at the sound's start. If there is none, `load` rejects with the reason.
+// An excerpt is {from, to, load, note, unplayable}: a range in a file's seconds, a function that promises its
+// sound, and what to tell the listener, always and if the browser cannot play it. The sound is {blob or url,
+// offset}, where `offset` is the file's time at its start. If there is none, `load` rejects with the reason.
 
 const MAX_PICTURED_BYTES = 30e6;
 
 const speaker = document.body.appendChild(element("audio"));
 let playing = null;
+
+const cutShortNote = (from, to, end) =>
+  to < end - 0.1 && `Cut short: these are the first ${lengthOf(to - from)}.`;
 
 function stop() {
   speaker.pause();
@@ -63,7 +66,12 @@ function player(excerpt, label, gaps = []) {
   const { from, to } = excerpt;
   const cursor = element("div.cursor", { hidden: true });
   const hatching = gaps.filter(([start, end]) => end > from && start < to);
-  const picture = element("div.picture", {}, hatching.map((gap) => placed(element("div.gap"), ...gap, from, to)), cursor);
+  const picture = element(
+    "div.picture",
+    {},
+    hatching.map((gap) => placed(element("div.gap"), ...gap, from, to)),
+    cursor,
+  );
   const note = element("p.note", {}, excerpt.note);
 
   function moveCursor(time) {
@@ -80,7 +88,8 @@ function player(excerpt, label, gaps = []) {
 
   async function draw({ blob, offset }) {
     const samples = blob?.size <= MAX_PICTURED_BYTES && (await samplesOf(blob).catch(() => null));
-    if (samples) picture.prepend(spectrogram(samples, (from - offset) * SAMPLE_RATE, (to - from) * SAMPLE_RATE));
+    if (samples)
+      picture.prepend(spectrogram(samples, (from - offset) * SAMPLE_RATE, (to - from) * SAMPLE_RATE));
     node.classList.toggle("blank", !samples);
   }
   function giveUp(error) {

@@ -5,7 +5,13 @@ const WINDOW = 1024;
 const BANDS = 80;
 const COLUMNS = 320;
 const RANGE_DECIBELS = 60;
-const SHADES = [[8, 6, 28], [80, 18, 123], [182, 54, 121], [251, 136, 97], [252, 253, 191]];
+const SHADES = [
+  [8, 6, 28],
+  [80, 18, 123],
+  [182, 54, 121],
+  [251, 136, 97],
+  [252, 253, 191],
+];
 
 const PALETTE = Array.from({ length: 256 }, (_, level) => {
   const position = (level / 256) * (SHADES.length - 1);
@@ -28,7 +34,10 @@ function samplesOf(blob) {
   return decodedBlobs.get(blob);
 }
 
-/** Transform `WINDOW` complex values in place (radix 2, decimation in frequency). Bin k ends up at `REVERSED[k]`. */
+/**
+ * Transform `WINDOW` complex values in place (radix 2, decimation in frequency). Bin k ends up at
+ * `REVERSED[k]`.
+ */
 function fft(real, imaginary) {
   for (let half = WINDOW / 2, stride = 1; half >= 1; half /= 2, stride *= 2) {
     for (let block = 0; block < WINDOW; block += 2 * half) {
@@ -51,13 +60,16 @@ const REVERSED = Uint16Array.from({ length: WINDOW }, (_, bin) =>
   parseInt([...(bin + WINDOW).toString(2).slice(1)].reverse().join(""), 2),
 );
 
-/** Draw `length` samples from `first` on, with time across and pitch upwards. Any past the end are silence. */
+/**
+ * Draw `length` samples from `first` on, with time across and pitch upwards. Any past the end are silence.
+ */
 function spectrogram(samples, first, length) {
   const decibels = new Float32Array(BANDS * COLUMNS);
   const [real, imaginary] = [new Float32Array(WINDOW), new Float32Array(WINDOW)];
   for (let column = 0; column < COLUMNS; column++) {
     const start = Math.round(first + ((column + 0.5) * length) / COLUMNS - WINDOW / 2);
-    for (let step = 0; step < WINDOW; step++) real[step] = ((samples[start + step] ?? 0) * (1 - COSINES[step])) / 2;
+    for (let step = 0; step < WINDOW; step++)
+      real[step] = ((samples[start + step] ?? 0) * (1 - COSINES[step])) / 2;
     fft(real, imaginary.fill(0));
     for (let band = 0; band < BANDS; band++) {
       let power = 1e-12;

@@ -2,7 +2,8 @@
 
 const number = (value) => value.toLocaleString("en");
 const percent = (share) => `${Math.round(100 * share)}%`;
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : noun.endsWith("ch") ? "es" : "s"}`;
+const plural = (noun) => `${noun}${noun.endsWith("ch") ? "es" : "s"}`;
+const counted = (count, noun) => `${number(count)} ${count === 1 ? noun : plural(noun)}`;
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const dotted = (...parts) => present(parts).join(" \u00b7 ");
 
@@ -25,7 +26,9 @@ function clock(seconds, decimals = 1) {
 
 function lengthOf(seconds) {
   if (seconds < 90) return `${seconds.toFixed(1)} s`;
-  return seconds < 5400 ? `${(seconds / 60).toFixed(1)} min` : `${number(Number((seconds / 3600).toFixed(1)))} h`;
+  return seconds < 5400
+    ? `${(seconds / 60).toFixed(1)} min`
+    : `${number(Number((seconds / 3600).toFixed(1)))} h`;
 }
 
 /** Return the function that writes a position. Those of arrays may be frames, so they stay plain numbers. */
@@ -42,7 +45,12 @@ function shortNames(paths) {
   const names = new Map();
   let undecided = [...new Set(paths)];
   for (let depth = 1; undecided.length; depth++) {
-    const byEnding = Map.groupBy(undecided, (path) => path.split(/(?<=[/\\])/).slice(-depth).join(""));
+    const byEnding = Map.groupBy(undecided, (path) =>
+      path
+        .split(/(?<=[/\\])/)
+        .slice(-depth)
+        .join(""),
+    );
     undecided = [];
     for (const [ending, alike] of byEnding) {
       if (alike.length === 1) names.set(alike[0], ending === "-" ? "standard input" : printable(ending));

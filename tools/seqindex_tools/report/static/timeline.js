@@ -4,11 +4,13 @@ const LANES = 3;
 const MARK_PIXELS = matchMedia("(any-pointer: coarse)").matches ? 24 : 12;
 const CROWD_PIXELS = 44;
 const TICK_PIXELS = 64;
-const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
+const TICK_SECONDS = [
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400,
+];
 
 /**
- * Give each match the highest lane that is free where it lies, the best match first, so that none hides another.
- * Those for which there is no lane are left as the `crowd`.
+ * Give each match the highest lane that is free where it lies, the best match first, so that none hides
+ * another. Those for which there is no lane are left as the `crowd`.
  */
 function assignLanes(matches, pixelOf, width) {
   const taken = Array.from({ length: LANES }, () => new Uint8Array(width + 1));
@@ -28,9 +30,18 @@ function assignLanes(matches, pixelOf, width) {
 function mark({ match, lane, left, size, start, end }, position) {
   const title = dotted(`${match.group.name} at ${whenOf(match, position)}`, scoreOf(match), match.flags);
   const bar = styled(element("span"), { left: `${(start + end) / 2 - left}px`, width: `${end - start}px` });
-  const link = element("a.mark", { href: linkTo({ match: match.id, page: null }), title, ariaLabel: title }, bar);
+  const link = element(
+    "a.mark",
+    { href: linkTo({ match: match.id, page: null }), title, ariaLabel: title },
+    bar,
+  );
   link.classList.toggle("doubtful", match.flags.length > 0);
-  return styled(link, { left: `${left}px`, width: `${size}px`, "--lane": lane, "--colour": match.group.colour });
+  return styled(link, {
+    left: `${left}px`,
+    width: `${size}px`,
+    "--lane": lane,
+    "--colour": match.group.colour,
+  });
 }
 
 /** Count the matches that have no lane in each stretch of the track, with a link that zooms in on them. */
@@ -48,8 +59,8 @@ function crowdLinks(crowd, file, pixelOf, width, position) {
 }
 
 /**
- * Return the function from a position in a recording to the seconds on the local clock, or null if that is unknown.
- * It counts from the last known time before the position, because clocks change and feeds drop out.
+ * Return the function from a position in a recording to the seconds on the local clock, or null if that is
+ * unknown. It counts from the last known time before the position, because clocks change and feeds drop out.
  */
 function wallClock(file) {
   const known = [[0, file.time], ...file.matches.map((match) => [match.found.start, match.time])]
@@ -76,14 +87,23 @@ function ticks(from, to, width, isAudio, wall) {
   return element("div.ticks", { ariaHidden: "true" }, labels);
 }
 
-/** Draw some of a file's matches, `width` pixels wide. `zoom` is the [from, to] to show, or null for all of it. */
+/**
+ * Draw some of a file's matches, `width` pixels wide. `zoom` is the [from, to] to show, or null for all of
+ * it.
+ */
 function timeline(file, matches, { width, isAudio, noun, zoom }) {
   const position = positionFormat(isAudio);
-  const [from, to] = zoom ?? [0, file.duration || file.matches.reduce((end, match) => Math.max(end, match.found.end), 1)];
+  const [from, to] = zoom ?? [
+    0,
+    file.duration || file.matches.reduce((end, match) => Math.max(end, match.found.end), 1),
+  ];
   const pixelOf = (time) => width * Math.min(Math.max((time - from) / (to - from), 0), 1);
   const { marks, crowd } = assignLanes(matches, pixelOf, width);
   const lanes = crowd.length ? LANES + 1 : 1 + Math.max(0, ...marks.map((each) => each.lane));
-  const links = [marks.map((each) => mark(each, position)), crowdLinks(crowd, file, pixelOf, width, position)];
+  const links = [
+    marks.map((each) => mark(each, position)),
+    crowdLinks(crowd, file, pixelOf, width, position),
+  ];
   const wall = wallClock(file);
   const facts = dotted(
     counted(matches.length, noun),
@@ -94,7 +114,12 @@ function timeline(file, matches, { width, isAudio, noun, zoom }) {
   return element(
     "div.timeline",
     {},
-    element("header", {}, element("a.name", { href, title: printable(file.source) }, file.name), element("span.faint", {}, facts)),
+    element(
+      "header",
+      {},
+      element("a.name", { href, title: printable(file.source) }, file.name),
+      element("span.faint", {}, facts),
+    ),
     styled(element("div.track", {}, links), { "--lanes": lanes }),
     ticks(from, to, width, isAudio, wall),
   );

@@ -1,4 +1,4 @@
-// The clips that the user drops or records. The server keeps none, so the browser keeps the last few for Back and reload.
+// The clips that the user drops or records. The browser keeps the last few, for Back and reload.
 
 const KEPT_UPLOADS = 10;
 const MAX_RECORDING_SECONDS = 60;
@@ -6,13 +6,17 @@ const MAX_RECORDING_SECONDS = 60;
 const uploads = new Map();
 
 const settled = (asked) =>
-  new Promise((resolve, reject) => Object.assign(asked, { onsuccess: () => resolve(asked.result), onerror: () => reject(asked.error) }));
+  new Promise((resolve, reject) =>
+    Object.assign(asked, { onsuccess: () => resolve(asked.result), onerror: () => reject(asked.error) }),
+  );
 
 async function withUploadStore(action) {
   const opening = indexedDB.open("seqindex");
   opening.onupgradeneeded = () => opening.result.createObjectStore("uploads");
   const database = await settled(opening);
-  return action(database.transaction("uploads", "readwrite").objectStore("uploads")).finally(() => database.close());
+  return action(database.transaction("uploads", "readwrite").objectStore("uploads")).finally(() =>
+    database.close(),
+  );
 }
 
 /** Keep a file, and return the key under which the address refers to it. */
@@ -26,15 +30,24 @@ function keepUpload(file) {
   return key;
 }
 
-const keptUpload = async (key) => uploads.get(key) ?? withUploadStore((store) => settled(store.get(key))).catch(() => null);
+const keptUpload = async (key) =>
+  uploads.get(key) ?? withUploadStore((store) => settled(store.get(key))).catch(() => null);
 
-/** Make the button that records from the microphone, and hands `onFile` the recording when it is pressed again. */
+/**
+ * Make the button that records from the microphone, and hands `onFile` the recording when it is pressed
+ * again.
+ */
 function recordButton(onFile, onError) {
-  const button = element("button.button", { id: "record", type: "button", onclick: () => start().catch(explain) }, "Record");
+  const button = element(
+    "button.button",
+    { id: "record", type: "button", onclick: () => start().catch(explain) },
+    "Record",
+  );
   const explain = (error) => onError(`Cannot record: ${error.message}`);
 
   async function start() {
-    if (!navigator.mediaDevices) throw new Error("a browser allows the microphone only on localhost or over HTTPS.");
+    if (!navigator.mediaDevices)
+      throw new Error("a browser allows the microphone only on localhost or over HTTPS.");
     // These filters are made for speech, and would take away the music that is being looked for.
     const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
     const stream = await navigator.mediaDevices.getUserMedia({ audio });
