@@ -1,10 +1,12 @@
 """Audio files in the forms that people have, made through av."""
 
 import io
+import struct
 from fractions import Fraction
 
 import av
 import numpy as np
+import pytest
 
 RATE = 16_000
 
@@ -27,9 +29,12 @@ def time_of(samples, moment):
 
 def encoded(
     seconds, format, codec, *, rate=44_100, layout="stereo", live=None, start=0.0, sound=warble, muxer=None,
-    tags=None, picture=False, delay=0.0, **codec_options,
+    tags=None, picture=False, delay=0.0, pause=(0, 0), finished=True, **codec_options,
 ):  # fmt: skip
-    """The bytes of a file. Only the channel `live` has sound, if one is given."""
+    """Return the bytes of a file, or with `finished=False` those that its recorder has written so far.
+
+    Only the channel `live` has sound, if one is given. Nothing is written for the span `pause`.
+    """
     channels = np.zeros((round(seconds * rate), av.AudioLayout(layout).nb_channels), np.float32)
     channels[:, slice(None) if live is None else [live]] = sound(seconds, rate, start)[:, None]
     file = io.BytesIO()
@@ -42,9 +47,55 @@ def encoded(
             frame = av.AudioFrame.from_ndarray(channels[first : first + 4096].reshape(1, -1), "flt", layout)
             frame.sample_rate, frame.time_base = rate, Fraction(1, rate)
             frame.pts = first + round(delay * rate)
-            container.mux(stream.encode(frame))
+            if not pause[0] <= first / rate < pause[1]:
+                container.mux(stream.encode(frame))
+        unfinished = file.getvalue()
         container.mux(stream.encode(None))
+    return file.getvalue() if finished else unfinished
+
+
+def with_tracks(*sounds):
+    """Return a Matroska file that has a sound track for each array of samples."""
+    file = io.BytesIO()
+    with av.open(file, "w", format="matroska") as container:
+        streams = [container.add_stream("flac", RATE, layout="mono") for _ in sounds]
+        for stream, samples in zip(streams, sounds, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.array(samples, np.float32)[None], "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            container.mux(stream.encode(frame) + stream.encode(None))
     return file.getvalue()
+
+
+def wav(data, channels=1, rate=RATE, bits=16):
+    """Return a WAV file that calls any bytes PCM."""
+    width = channels * -(-bits // 8)
+    format = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, channels, rate, rate * width, width, bits)
+    body = b"WAVE" + format + struct.pack("<4sI", b"data", len(data)) + data
+    return struct.pack("<4sI", b"RIFF", len(body)) + body
+
+
+def pcm(samples):
+    return np.rint(np.asarray(samples) * 32767).astype("<i2").tobytes()
+
+
+def assert_heard(samples, moment, at=None, within=0.1):
+    time, likeness = time_of(samples, moment)
+    assert time == pytest.approx(moment if at is None else at, abs=within)
+    assert likeness > 0.9
+
+
+class Trickle:
+    """A live feed, which knows how much of it has been asked for."""
+
+    def __init__(self, data, interrupt_at=None, step=500):
+        self.data, self.sent, self.interrupt_at, self.step = data, 0, interrupt_at or len(data) + 1, step
+
+    def read(self, size):
+        if self.sent >= self.interrupt_at:
+            raise KeyboardInterrupt
+        piece = self.data[self.sent : self.sent + min(size, self.step)]
+        self.sent += len(piece)
+        return piece
 
 
 def silent_film():

@@ -2,6 +2,7 @@ import gc
 import http.server
 import io
 import os
+import re
 import threading
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import seqindex
-from media import RATE, encoded, id3_tag, silent_film, time_of, warble
+from media import RATE, Trickle, assert_heard, encoded, id3_tag, silent_film, time_of, warble, wav
 from seqindex import audio
 from seqindex.errors import InputError
 from seqindex_tools import synthesis
@@ -40,12 +41,13 @@ FORMS = {
     "a.opus": ("opus", "libopus", {"rate": 48_000, "compression_level": "0"}),
     "a.wma": ("asf", "wmav2", {"b": "128000"}),
     "a.ac3": ("ac3", "ac3", {"rate": 48_000, "layout": "5.1(side)"}),
+    "ircam.snd": ("ircam", "pcm_s16le", {}),
     "video.mp4": ("mp4", "aac", {"picture": True, "aac_coder": "fast"}),
     "video.mkv": ("matroska", "mp2", {"picture": True}),
     "video.ts": ("mpegts", "mp2", {"picture": True}),
 }
 
-COMPRESSED = [name for name in FORMS if not name.endswith(("wav", "aiff"))]
+COMPRESSED = [name for name in FORMS if not name.endswith(("wav", "aiff", "snd"))]
 
 
 @cache
@@ -63,15 +65,10 @@ def load(tmp_path):
     return load
 
 
-def assert_heard(samples, moment, at=None, within=0.1):
-    time, likeness = time_of(samples, moment)
-    assert time == pytest.approx(moment if at is None else at, abs=within)
-    assert likeness > 0.9
-
-
 @pytest.mark.parametrize("name", FORMS)
-def test_every_form_gives_the_same_sound_at_the_same_time(name, load):
+def test_every_form_gives_the_same_sound_at_the_same_time(name, load, caplog):
     samples = load(name, form(name))
+    assert not caplog.records
     assert samples.dtype == np.float32
     assert len(samples) / RATE == pytest.approx(4, abs=0.1)
     assert_heard(samples, 3, within=0.06)
@@ -122,9 +119,10 @@ def test_cover_art_and_latin_1_tags(load):
 
 
 @pytest.mark.parametrize("between", [b"", b"TAG".ljust(128) + id3_tag(100_000)], ids=["bare", "tagged"])
-def test_two_mp3_files_joined(between, load):
+def test_two_mp3_files_joined(between, load, caplog):
     second = encoded(3, "mp3", "mp3", start=4, muxer={"id3v2_version": "0"})
     assert_heard(load("a.mp3", form("a.mp3") + between + second), 6)
+    assert not caplog.records
 
 
 @pytest.mark.parametrize(
@@ -144,19 +142,22 @@ def test_a_stream_that_changes_its_rate_or_starts_its_clock_again(format, codec,
     assert_heard(samples, 5, within=0.12)
 
 
-def test_sound_that_starts_after_the_picture(load):
+def test_sound_that_starts_after_the_picture(load, caplog):
     assert_heard(load("a.mkv", encoded(3, "matroska", "flac", picture=True, delay=1.5)), 1, at=2.5)
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("filler", ["zeros", "noise"])
 @pytest.mark.parametrize("name", [*COMPRESSED, "float.wav"])
-def test_damage_does_not_shift_later_times(name, filler, load):
+def test_damage_is_reported_and_does_not_shift_later_times(name, filler, load, caplog):
     data = bytearray(form(name, 12))
     first, count = len(data) // 3, len(data) // 16
     data[first : first + count] = bytes(count) if filler == "zeros" else np.random.default_rng(1).bytes(count)
     samples = load(name, data)
     assert np.isfinite(samples).all()
     assert_heard(samples.clip(-1, 1) * (np.arange(len(samples)) > 6 * RATE), 11)
+    if name != "float.wav":  # Any bytes are valid samples.
+        assert re.search(r"no sound could be read from 0:00:0[34]\.\d\d to 0:00:0[456]", caplog.text)
 
 
 @pytest.mark.parametrize("seed", [13, 60], ids=["av-19", "av-18"])
@@ -197,6 +198,7 @@ def test_any_file_name(stem, name, tmp_path, monkeypatch):
         ("a.wav", b"RIFF\0\0\0\0WAVEfmt ", "not audio in a known format"),
         ("a.wav", form("16-bit.wav")[:78], "no sound"),
         ("a.m4a", form("a.m4a")[:9000], "or damaged"),
+        ("a.wav", wav(bytes(40_000), bits=36), "FFmpeg cannot decode"),
         ("a.mkv", silent_film(), "no sound track"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -240,20 +242,6 @@ def test_urls_and_playlists_are_never_followed(tmp_path, load):
     assert not requests
 
 
-class Trickle:
-    """A live feed, which knows how much of it has been asked for."""
-
-    def __init__(self, data, interrupt_at=None):
-        self.data, self.sent, self.interrupt_at = data, 0, interrupt_at or len(data) + 1
-
-    def read(self, size):
-        if self.sent >= self.interrupt_at:
-            raise KeyboardInterrupt
-        piece = self.data[self.sent : self.sent + min(size, 500)]
-        self.sent += len(piece)
-        return piece
-
-
 @pytest.mark.parametrize("name", ["16-bit.wav", "mu-law.wav", "a.mp3", "a.aac", "video.ts"])
 def test_a_live_feed_is_delivered_as_it_arrives(name):
     feed = Trickle(form(name, 12))
@@ -276,6 +264,7 @@ def test_ctrl_c_is_not_taken_for_the_end_of_a_feed():
 
 
 def test_decoding_leaves_nothing_for_the_garbage_collector(load):
+    gc.collect()
     load("a.mp3", form("a.mp3"))
     gc.collect()
     load("a.mp3", form("a.mp3"))

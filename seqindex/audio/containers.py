@@ -1,7 +1,9 @@
 """Opening a file or a feed with FFmpeg, so that it reads those bytes and nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from itertools import chain
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import av
@@ -9,67 +11,97 @@ from av.container import InputContainer
 
 from seqindex.errors import InputError
 
-# Formats that hold their own sound. Playlists (hls, dash, concat, sdp) would open other files and hosts.
-_DEMUXERS = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,eac3,flac,flv,g722,gsm,iff,loas,matroska,mov,mp3,mpc,mpc8,"
-    "mpeg,mpegts,mxf,nistsphere,nut,ogg,rm,shn,spdif,tak,truehd,tta,voc,w64,wav,wv"
-)
-_LOCAL = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"}
+# FFmpeg gets its bytes from Python and may use no protocol, so a playlist cannot open other files or hosts.
+_NO_PROTOCOLS = {"protocol_whitelist": "none"}
 _PROMPT = {"analyzeduration": "500000", "max_probe_packets": "1"}
+_FEED_OPTIONS = {
+    "aac": {"fflags": "+noparse"},  # The parser hides the bytes that were skipped as damage.
+    "wav": {"ignore_length": "1"},  # A recorder has to guess the length, and the feed may outlast it.
+}
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
-def open_seekable(source: str | BinaryIO) -> InputContainer:
-    """`source` must be absolute if it is a path, or `take:1.wav` would name a protocol."""
-    container = _open(source, {})
-    if container.format.name != "aac":
-        return container
-    # The ADTS parser hides the bytes that were skipped as damage, and the demuxer does without it.
-    container.close()
-    if not isinstance(source, str):
-        source.seek(0)
-    return _open(source, {"fflags": "+noparse"})
+def open_file(file: BinaryIO, *, ignore_length: bool = False) -> InputContainer:
+    """Open a file that can seek. `ignore_length` reads a WAV file to its end, whatever its header says."""
+    return _open(file, None, _FEED_OPTIONS["wav"] if ignore_length else {})
 
 
-@contextmanager
-def open_live(stream: BinaryIO) -> Iterator[InputContainer]:
-    feed = _Feed(stream)
-    # A recorder has to guess the length in its WAV header, and the feed may outlast it.
-    endless = {"ignore_length": "1"} if feed.unread.startswith(b"RIFF") else {}
-    try:
-        with _open(feed, _PROMPT | endless) as container:
-            yield container
-    finally:
-        if feed.interruption:
-            raise feed.interruption
+class Feed:
+    """Bytes that FFmpeg reads once, in order."""
+
+    def __init__(self, chunks: Iterator[bytes], *, is_live: bool) -> None:
+        self._chunks = chunks
+        self._options = _PROMPT if is_live else {}
+        self._interruption: BaseException | None = None
+        self._size = 0
+
+    @contextmanager
+    def open(self, format: str | None) -> Iterator[InputContainer]:
+        next(reads := self._reads())
+        options = self._options | _FEED_OPTIONS.get(format or "", {})
+        try:
+            with _open(SimpleNamespace(read=reads.send), format, options) as container:
+                yield container
+        finally:
+            if self._interruption:
+                raise self._interruption
+
+    def skip_to_end(self) -> int:
+        """Pass over whatever FFmpeg has left unread, and return the size of the whole feed."""
+        return self._size + sum(map(len, self._chunks))
+
+    def _reads(self) -> Generator[bytes, int, None]:
+        """Answer each size that is sent with at most so many bytes.
+
+        av would take Ctrl-C for the end of the stream. A generator resumes inside its `try`, where a function
+        could be interrupted before it got there.
+        """
+        try:
+            size = yield b""
+            for chunk in self._chunks:
+                self._size += len(chunk)
+                while chunk:
+                    data, chunk = chunk[:size], chunk[size:]
+                    size = yield data
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self._interruption = error
+        while True:
+            yield b""
 
 
-def sound_track(container: InputContainer) -> av.AudioStream:
-    stream = container.streams.best("audio")
-    if not isinstance(stream, av.AudioStream):
+def probe_format(chunks: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
+    """Return the name of a live feed's format, and all its chunks, including those that this has read."""
+    seen: list[bytes] = []
+
+    def remembered(chunk: bytes) -> bytes:
+        seen.append(chunk)
+        return chunk
+
+    with Feed(map(remembered, chunks), is_live=True).open(None) as container:
+        return container.format.name.partition(",")[0], chain(seen, chunks)
+
+
+def sound_track(container: InputContainer, track: int | None) -> av.AudioStream:
+    """Return the sound track with this number, counted from 1, or else the one that FFmpeg prefers."""
+    tracks = container.streams.audio
+    if not tracks:
         raise InputError("has no sound track")
+    check_track_exists(track, len(tracks))
+    stream = tracks[track - 1] if track else container.streams.best("audio") or tracks[0]
+    if not isinstance(stream, av.AudioStream) or stream.codec_context is None:
+        raise InputError("its sound is in a format that FFmpeg cannot decode")
     return stream
 
 
-def _open(source: Any, options: dict[str, str]) -> InputContainer:
-    container: InputContainer = av.open(source, "r", container_options=_LOCAL | options, **_ANY_TAGS)
+def check_track_exists(track: int | None, count: int) -> None:
+    if track and track > count:
+        raise InputError(f"has no sound track {track}: it has {count}, and they are counted from 1")
+
+
+def _open(source: Any, format: str | None, options: dict[str, str]) -> InputContainer:
+    container: InputContainer = av.open(
+        source, "r", format=format, container_options=_NO_PROTOCOLS | options, **_ANY_TAGS
+    )
     return container
-
-
-class _Feed:
-    """Hands over whatever has arrived, without waiting for a full buffer."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self._read = getattr(stream, "read1", stream.read)
-        self.unread = stream.read(4)
-        self.interruption: BaseException | None = None
-
-    def read(self, size: int) -> bytes:
-        if self.unread:
-            opening, self.unread = self.unread[:size], self.unread[size:]
-            return opening
-        try:
-            return b"" if self.interruption else self._read(size)
-        except BaseException as error:  # av would take Ctrl-C for the end of the stream.
-            self.interruption = error
-            return b""

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 import numpy as np
 
 from seqindex.audio.decoding import decode
+from seqindex.audio.notices import Notice, OnNotice, log_notice
 from seqindex.base.types import Samples
 from seqindex.errors import InputError
 
@@ -20,27 +21,29 @@ _WORTH_STARTING_BYTES = 8 << 20
 
 
 class Decoders:
-    """For files that are decoded on several threads at once. Children start as needed, and are used again."""
+    """Decodes files for several threads at once. Children start as needed, and are used again."""
 
     def __init__(self) -> None:
         self._idle = SimpleQueue[_Child]()
         self._started: list[_Child] = []
         self._bytes = 0
 
-    def decode(self, path: str, size: int) -> Iterator[Samples]:
-        """What `decode` gives for an absolute path to a regular file of this size."""
+    def decode(
+        self, path: str, size: int, *, track: int | None = None, on_notice: OnNotice = log_notice
+    ) -> Iterator[Samples]:
+        """Yield what `decode` gives for an absolute path to a regular file of this size."""
         is_packed = Path(path).suffix.lower() != ".wav"
         self._bytes += size if is_packed else 0
         # A program that embeds Python names itself as the executable.
         if not (is_packed and self._bytes >= _WORTH_STARTING_BYTES and _is_python(sys.executable)):
-            yield from decode(path)
+            yield from decode(path, track=track, on_notice=on_notice)
             return
         try:
             child = self._idle.get_nowait()
         except Empty:
             self._started.append(child := _Child())
         try:
-            error = yield from child.decode(path)
+            error = yield from child.decode(path, track, on_notice)
         except BaseException:
             child.close()
             raise
@@ -70,15 +73,18 @@ class _Child:
                 start_new_session=True,  # Ctrl-C is for the parent.
             )
 
-    def decode(self, path: str) -> Generator[Samples, None, str]:
-        """Returns the message of its `InputError`, if it had one."""
+    def decode(self, path: str, track: int | None, on_notice: OnNotice) -> Generator[Samples, None, str]:
+        """Yield the blocks of a file, and return the message of its `InputError`, if it had one."""
         try:
-            self._connection.send_bytes(os.fsencode(path))
+            self._connection.send((path, track))
             while block := self._connection.recv_bytes():
                 yield np.frombuffer(block, np.float32)
-            return os.fsdecode(self._connection.recv_bytes())
+            notices, error = self._connection.recv()
         except (EOFError, OSError):
             raise InputError(f"{path}: its decoder ended with status {self._process.wait()}") from None
+        for notice in notices:
+            on_notice(notice)
+        return str(error)
 
     def close(self) -> None:
         self._process.kill()
@@ -87,16 +93,16 @@ class _Child:
 
 
 def _serve(parent: Connection) -> None:
-    """Answer each path with its blocks, then an empty message, and then the error or another empty one."""
+    """Answer each path with its blocks, then an empty message, and then its notices and its error."""
     while True:
-        path, message = os.fsdecode(parent.recv_bytes()), ""
+        (path, track), notices, message = parent.recv(), list[Notice](), ""
         try:
-            for block in filter(len, decode(path)):
+            for block in filter(len, decode(path, track=track, on_notice=notices.append)):
                 parent.send_bytes(block.tobytes())
         except InputError as error:
             message = str(error)
         parent.send_bytes(b"")
-        parent.send_bytes(os.fsencode(message))
+        parent.send((notices, message))
 
 
 if __name__ == "__main__":

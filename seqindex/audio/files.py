@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import starmap
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -11,7 +11,7 @@ from typing import BinaryIO, TypeAlias
 import av
 import numpy as np
 
-from seqindex.audio.containers import open_seekable, sound_track
+from seqindex.audio.containers import open_file, sound_track
 from seqindex.audio.decoding import AudioSource, decode
 from seqindex.audio.samples import at_sample_rate
 from seqindex.audio.timeline import JITTER_SECONDS, seek_blocks
@@ -26,47 +26,56 @@ _LEAD_SECONDS = 1
 """A decoder needs a run-up after a seek."""
 
 
-def load(source: AudioSource, *, start: float = 0, end: float | None = None) -> Samples:
-    """The sound from `start` to `end` seconds."""
-    return next(load_spans(source, [(start, end)]))
+def load(
+    source: AudioSource, *, start: float = 0, end: float | None = None, track: int | None = None
+) -> Samples:
+    """Return the sound from `start` to `end` seconds. `track` chooses a sound track, counted from 1."""
+    with closing(decode(source, track=track)) as blocks:
+        return next(_cut(blocks, [(start, end)]))
 
 
 def load_spans(
-    source: AudioSource, spans: Iterable[TimeSpan], *, duration: float | None = None
+    source: AudioSource, spans: Iterable[TimeSpan], *, duration: float | None = None, track: int | None = None
 ) -> Iterator[Samples]:
-    """The sound of each (start, end). Spans may overlap, and must come in order of start.
+    """Yield the sound of each (start, end). Spans may overlap, and must come in order of start.
 
     Seeking misses in a file that is damaged or joined, so by default this decodes from the beginning. Given
-    the `duration` that `decode` found, it seeks if FFmpeg's clock ends at that same time.
+    the `duration` that `decode` found, it seeks if FFmpeg's clock ends at that same time. It is for files
+    that were decoded before, so it does not report their damage again.
     """
-    if duration and duration > _WORTH_SEEKING_SECONDS and isinstance(source, str | os.PathLike):
-        path = str(Path(source).absolute())
-        if _clock_agrees(path, duration):
-            return _sought(path, spans)
-    return _cut(decode(source), spans)
+    if duration and isinstance(source, str | os.PathLike) and _clock_agrees(Path(source), duration, track):
+        return _sought(Path(source), spans, track)
+    return _from_beginning(source, spans, track)
 
 
-def _clock_agrees(path: str, duration: float) -> bool:
+def _from_beginning(source: AudioSource, spans: Iterable[TimeSpan], track: int | None) -> Iterator[Samples]:
+    return _cut(decode(source, track=track, on_notice=lambda _: None), spans)
+
+
+def _clock_agrees(path: Path, duration: float, track: int | None) -> bool:
+    if duration <= _WORTH_SEEKING_SECONDS:
+        return False
     try:
-        with open_seekable(path) as container:
-            start, blocks = seek_blocks(container, sound_track(container), duration - _LEAD_SECONDS)
+        with path.open("rb") as file, open_file(file) as container:
+            start, blocks = seek_blocks(container, sound_track(container, track), duration - _LEAD_SECONDS)
             end = start + sum(len(block.samples) / block.rate for block in blocks)
-    except (av.FFmpegError, InputError):
+    except (av.FFmpegError, InputError, OSError):
         return False
     return abs(end - duration) < JITTER_SECONDS and start > duration - _WORTH_SEEKING_SECONDS
 
 
-def _sought(path: str, spans: Iterable[TimeSpan]) -> Iterator[Samples]:
-    with open_seekable(path) as container:
+def _sought(path: Path, spans: Iterable[TimeSpan], track: int | None) -> Iterator[Samples]:
+    with path.open("rb") as file, open_file(file) as container:
+        stream = sound_track(container, track)
         for start, end in spans:
             reached = math.nan
             if start > _LEAD_SECONDS:
                 with suppress(av.FFmpegError):
-                    reached, blocks = seek_blocks(container, sound_track(container), start - _LEAD_SECONDS)
+                    reached, blocks = seek_blocks(container, stream, start - _LEAD_SECONDS)
             if reached <= start:
                 yield from _cut(at_sample_rate(blocks), [(start - reached, end and end - reached)])
             else:
-                yield load(path, start=start, end=end)
+                yield from _from_beginning(path, [(start, end)], track)
 
 
 def _cut(blocks: Iterator[Samples], spans: Iterable[TimeSpan]) -> Iterator[Samples]:

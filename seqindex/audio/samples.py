@@ -1,15 +1,16 @@
 """From samples of any type, rate and number of channels to mono floats at `SAMPLE_RATE`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
+from seqindex.audio.blocks import SampleBlock, mixed_block, out_of_range
+from seqindex.audio.polarity import correct_polarity
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.errors import InputError
 
@@ -17,25 +18,16 @@ LOWEST_RATE = 1_000
 HIGHEST_RATE = 768_000
 MAX_CHANNELS = 64
 BLOCK_SAMPLES = 1 << 20
-"""For sound that is all there. It is large because threads wait for one another at every call."""
-LOUDEST = 2.0**32
-"""Floats may hold unscaled integers. Anything larger is not sound, and would overflow a power spectrum."""
-
-
-class SampleBlock(NamedTuple):
-    """Mono samples that are still at their own rate."""
-
-    samples: NDArray[np.float32]
-    rate: int
+"""The block of sound that is not live. It is large because threads wait for one another at every call."""
 
 
 def resample(samples: ArrayLike, rate: float) -> Samples:
-    """A caller's samples: integers or floats, mono, or with channels along the shorter of two axes."""
+    """Convert integers or floats that are mono, or have their channels along the shorter of two axes."""
     return joined(resample_blocks([samples], rate))
 
 
 def resample_blocks(blocks: Iterable[ArrayLike], rate: float) -> Iterator[Samples]:
-    """`resample` for sound that arrives in blocks. The first one decides which axis holds the channels."""
+    """Resample sound that arrives in blocks. The first block decides which axis holds the channels."""
     return at_sample_rate(_checked_blocks(blocks, check_sample_rate(rate)))
 
 
@@ -49,27 +41,8 @@ def joined(blocks: Iterable[Samples]) -> Samples:
     return np.concatenate([np.empty(0, np.float32), *blocks])
 
 
-def mix_down(channels: Sequence[NDArray[Any]] | NDArray[Any]) -> NDArray[np.float32]:
-    """The mean of the channels, with full scale at 1."""
-    dtype = channels[0].dtype
-    full_scale = 1 if dtype.kind == "f" else 2 ** (8 * dtype.itemsize - 1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        total = reduce(partial(np.add, dtype=np.float32), channels)
-        mono: Samples = np.multiply(total, 1 / (full_scale * len(channels)), dtype=np.float32)
-    if dtype.kind == "u":
-        mono -= 1
-    return mono
-
-
-def out_of_range(samples: NDArray[np.float32]) -> NDArray[np.intp]:
-    """The places of values that are NaN or louder than `LOUDEST`."""
-    if samples.min() >= -LOUDEST and samples.max() <= LOUDEST:
-        return np.empty(0, np.intp)
-    return np.flatnonzero(~(np.abs(samples) <= LOUDEST))
-
-
 def at_sample_rate(blocks: Iterable[SampleBlock]) -> Iterator[Samples]:
-    for rate, run in groupby(blocks, lambda block: block.rate):
+    for rate, run in groupby(correct_polarity(blocks), lambda block: block.rate):
         samples = (block.samples for block in run)
         yield from samples if rate == SAMPLE_RATE else filter(len, _resampled(samples, rate))
 
@@ -98,13 +71,13 @@ def _checked_blocks(blocks: Iterable[ArrayLike], rate: int) -> Iterator[SampleBl
                 f"shape {array.shape} means {len(channels)} channels; expected at most {MAX_CHANNELS}"
             )
         for start in range(0, channels.shape[1], BLOCK_SAMPLES):
-            mono = mix_down(channels[:, start : start + BLOCK_SAMPLES])
-            if len(bad := out_of_range(mono)):
+            mixed = mixed_block(channels[:, start : start + BLOCK_SAMPLES], rate)
+            if len(bad := out_of_range(mono := mixed.samples)):
                 raise InputError(
                     f"sample {count + bad[0]} is {mono[bad[0]]}; expected finite values near -1 to 1"
                 )
             count += len(mono)
-            yield SampleBlock(mono, rate)
+            yield mixed
 
 
 def _checked_array(block: ArrayLike) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""Names as people read them."""
+"""Names and times as people read them."""
 
 import re
 
@@ -19,3 +19,9 @@ def without_password(url: str) -> str:
 def _escape(found: re.Match[str]) -> str:
     code = ord(found[0])
     return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(found[0])[1:-1]
+
+
+def clock(seconds: float) -> str:
+    """Write a time such as 1:02:03.45."""
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
