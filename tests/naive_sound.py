@@ -60,7 +60,12 @@ def measure(frames, to_levels):
     motion = [[modulation(envelope, weights) for envelope in kind] for kind in (decibels, loudness)]
     changes = np.diff(loudness)
     echoes = [(changes[:, lag:] * changes[:, : max(changes.shape[1] - lag, 0)]).sum() for lag in range(60)]
-    return [weights @ frames, weights @ frames**2], motion, echoes
+    moments = [weights @ frames, weights @ frames**2, np.average(frames, 0, weights**4)]
+    for lag in 1, 4:
+        both = np.minimum(weights[lag:], weights[:-lag])
+        moments.append(both @ (frames[lag:] - frames[:-lag]) ** 2 / (both.sum() + 1e-9))
+    slopes = [(changes.clip(0) ** 2).sum(1), (changes.clip(None, 0) ** 2).sum(1)]
+    return moments, motion, echoes, slopes
 
 
 def component_logs(frames, weights, means, variances):

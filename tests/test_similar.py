@@ -124,6 +124,7 @@ def test_the_search_widens_past_a_recording_that_crowds_the_prefilter(tmp_path):
         assert sorted(kinds(search(index, "hiss", k=3))) == ["barks", "long", "ticks"]
         [match] = index.similar(take("hiss", 0, 5), rate=RATE, max_distance="auto")
         assert (match.start, match.end) == (0, 1600)
+        assert [(match.start, match.end) for match in search(index, "hiss", k=1)] == [(0, 1600)]
 
 
 def test_silence_is_never_a_result_and_is_cut_from_spans(tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,12 +7,17 @@ import naive_sound
 from seqindex.descriptors import texture
 from seqindex.descriptors.codebook import histograms, train_codebook
 from seqindex.descriptors.lda import discriminants
-from seqindex.descriptors.texture_embedding import embed, fit_embedding
+from seqindex.descriptors.linear import mean_and_deviation, principal_axes, unit, whitening
+from seqindex.descriptors.texture_embedding import embed
 from seqindex.features.default import timbre
 from seqindex.features.default.melspectrogram import EDGES_HZ, band_power
 from seqindex.features.helen import COLUMNS, HelenFeatures
 from seqindex.features.stream import analyse_stream
+from seqindex.plugin import Candidate, Context
+from seqindex_plugins.texture import Texture, _neighbourhoods
 from textures import KINDS, RATE, take
+
+CONTEXT = Context(features="default")
 
 
 def stored(samples):
@@ -48,49 +55,68 @@ def test_a_timbre_frame_looks_back_no_further_than_its_margin():
 
 
 @pytest.mark.parametrize("length", [1, 640, 1281, RATE])
-def test_silence_has_finite_frames_and_a_place(length):
+def test_silence_has_finite_frames_and_a_vector(length):
     frames = stored(np.zeros(length, np.float32))
     assert (frames[:, timbre.LEVEL] == timbre.SILENT_LEVEL).all()
-    assert np.linalg.norm(embed([frames], "default", fit_embedding([frames], "default"))) == pytest.approx(1)
+    assert np.linalg.norm(embed([frames], "default", {})) == pytest.approx(1)
 
 
 def test_the_texture_kernel_equals_its_twin():
     spans = [stored(take(kind, 0)) for kind in KINDS]
     spans += [stored(np.pad(take("barks", 1), RATE)), spans[0][:1], spans[0][2:7]]
-    found = [np.zeros((len(spans), *shape), np.float32) for shape in ((2, 32), (2, 4, 7, 2), (60,))]
+    found = [np.zeros((len(spans), *shape), np.float32) for shape in ((5, 32), (2, 4, 7, 2), (60,), (2, 4))]
     texture._measure(np.concatenate(spans), np.cumsum([0, *map(len, spans)]), *found)
     for span, *parts in zip(spans, *found, strict=True):
         for part, expected in zip(parts, naive_sound.measure(span, texture._TO_LEVELS), strict=True):
             np.testing.assert_allclose(part, expected, rtol=1e-3, atol=1e-3)
 
 
-def test_a_place_does_not_depend_on_the_batch():
-    spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(15)]
-    model = fit_embedding(spans + spans[:10], "default")
-    alone = np.concatenate([embed([span], "default", model) for span in spans])
-    np.testing.assert_allclose(embed(spans, "default", model), alone, atol=1e-6)
+def test_a_vector_does_not_depend_on_the_batch():
+    spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(5)]
+    alone = np.concatenate([embed([span], "default", {}) for span in spans])
+    np.testing.assert_allclose(embed(spans, "default", {}), alone, atol=1e-6)
 
 
-def test_scraps_and_silence_do_not_skew_the_fit():
+def test_the_vectors_that_indexes_and_databases_hold_stay_valid():
+    """If this fails, the statistics or the shipped weights have changed, and need a new embedding name."""
+    [vector] = embed([stored(take("barks", 0))], "default", {})
+    assert vector[:4] == pytest.approx([-0.074, 0.4044, -0.1985, 0.1409], abs=0.003)
+
+
+def test_scraps_and_silence_do_not_skew_the_landmarks():
     spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(3)]
     junk = [span[-1:] for span in spans] + [stored(np.zeros(RATE, np.float32))] * 5
-    clean, skewed = (
-        embed(spans, "default", fit_embedding(sample, "default")) for sample in (spans, junk + spans)
-    )
+    clean, skewed = (Texture().fit_corpus(sample, CONTEXT)["landmarks"] for sample in (spans, junk + spans))
     np.testing.assert_array_equal(clean, skewed)
 
 
 def test_the_cut_at_the_ends_of_a_steady_sound_is_no_part_of_its_texture():
-    model = fit_embedding([stored(take(kind, seed, 1)) for kind in KINDS for seed in range(3)], "default")
-    plain, padded = embed([stored(np.pad(take("hiss", 9), pad)) for pad in (0, 10 * 640)], "default", model)
-    assert plain @ padded > 0.99
+    plain, padded = embed([stored(np.pad(take("hiss", 9), pad)) for pad in (0, 10 * 640)], "default", {})
+    assert plain @ padded > 0.98
+
+
+def test_a_corpus_of_other_kinds_keeps_the_order_of_the_vectors():
+    barks, hisses = ([stored(take(kind, seed, 1)) for seed in range(50)] for kind in ("barks", "hiss"))
+    context = replace(CONTEXT, model=Texture().fit_corpus(hisses, CONTEXT))
+    distances = Texture().prepare(barks[0], context).score(list(map(Candidate, barks)), np.inf)
+    vectors = embed(barks, "default", {})
+    np.testing.assert_allclose(distances, (1 - vectors @ vectors[0]) / 2, atol=1e-6)
 
 
 def test_landmarks_draw_a_kind_together():
-    spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(25)]
-    own, around = np.hsplit(embed(spans, "default", fit_embedding(spans, "default")), 2)
-    spreads = [(part / np.linalg.norm(part[0])).reshape(4, 25, -1).var(1).sum() for part in (own, around)]
-    assert spreads[1] < 0.8 * spreads[0]
+    points = unit(np.random.default_rng(0).normal(np.eye(4, 64).repeat(50, 0), 0.07))
+    means, radii = _neighbourhoods(points, points, points)
+    assert means.reshape(4, 50, -1).var(1).sum() < 0.5 * points.reshape(4, 50, -1).var(1).sum()
+    assert radii == pytest.approx(np.sort(1 - points @ points.T)[:, 1:8].mean(1))
+
+
+def test_principal_axes_and_whitening_have_their_textbook_values():
+    rows = np.random.default_rng(0).normal(7, [1, 5, 0], (4000, 3))
+    centre, deviation = mean_and_deviation(rows)
+    assert deviation == pytest.approx([1, 5, 1], rel=0.05)
+    np.testing.assert_allclose(abs(principal_axes(rows - centre)), np.eye(3)[[1, 0, 2]], atol=0.02)
+    mixed = (rows - centre)[:, :2] @ [[1, 2], [0, 1]]
+    np.testing.assert_allclose(np.cov(mixed @ whitening(mixed, 0), rowvar=False), np.eye(2), atol=0.01)
 
 
 @pytest.mark.parametrize("levels", [2, 5, 8])

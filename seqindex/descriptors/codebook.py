@@ -12,7 +12,7 @@ _ROUNDS = 8
 
 
 def train_codebook(frames: Frames, levels: int) -> Floats:
-    """`(levels, dims)` codewords: from the mean, split the worst cells in two and settle, until enough."""
+    """Return `(levels, dims)` codewords. From the mean on, it splits the worst cells and runs k-means."""
     frames = subsample(frames, _TRAINING_FRAMES)
     codebook: Floats = frames.mean(0, keepdims=True)
     while len(codebook) < levels:
@@ -27,13 +27,13 @@ def train_codebook(frames: Frames, levels: int) -> Floats:
 
 
 def histograms(spans: Sequence[Frames], codebook: Floats) -> Floats:
-    """For each span, the share of its frames that is nearest to each codeword."""
+    """Return, for each span, the share of its frames that is nearest to each codeword."""
     lengths, levels = np.array([len(span) for span in spans]), len(codebook)
     bins = assign(np.concatenate(spans), codebook) + levels * np.arange(len(spans)).repeat(lengths)
     shares: Floats = np.bincount(bins, minlength=levels * len(spans)).reshape(-1, levels) / lengths[:, None]
     return shares
 
 
-def subsample(frames: Frames, most: int) -> Frames:
-    """At most `most` frames, evenly spaced."""
-    return np.ascontiguousarray(frames[:: -(-len(frames) // most)])
+def subsample(frames: Frames, max_frames: int) -> Frames:
+    """Return at most `max_frames` frames, evenly spaced."""
+    return np.ascontiguousarray(frames[:: -(-len(frames) // max_frames)])

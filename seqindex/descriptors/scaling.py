@@ -8,6 +8,7 @@ import numpy as np
 from seqindex.base.types import Frames, Ints, Model
 from seqindex.descriptors.codebook import subsample
 from seqindex.descriptors.lda import discriminants
+from seqindex.descriptors.linear import mean_and_deviation, principal_axes
 from seqindex.descriptors.silence import drop_silence, informative
 
 _MIN_DISCRIMINANTS = 8
@@ -16,30 +17,28 @@ _MIN_DISCRIMINANTS = 8
 def fit_scaling(
     sample: Sequence[Frames], features: str, labels: Sequence[str | None] = (), *, dims: int | None = None
 ) -> Model:
-    """Mean 0 and, on average, variance 1 over the sample.
+    """Fit a projection that gives the sample a mean of 0 and, on average, a variance of 1.
 
-    With `labels`, keep the directions that tell the classes apart; else with `dims`, the principal ones.
+    With `labels` it keeps the directions that tell the classes apart, or else `dims` principal ones.
     """
     sample, labels = informative(sample, features, labels)
-    frames, borders = drop_silence(sample, features)
-    frames = frames.astype(np.float64)
-    centre, spread = frames.mean(0), frames.std(0)
-    projection = np.diag(1 / np.where(spread > 1e-6 * abs(centre), spread, 1))
+    frames, offsets = drop_silence(sample, features)
+    centre, deviation = mean_and_deviation(frames)
+    projection = np.diag(1 / deviation)
     if labels:
         dims = max(len(set(labels) - {None}) - 1, _MIN_DISCRIMINANTS)
-        projection = projection @ discriminants(_split(frames @ projection, borders), labels)[:, :dims]
+        projection = projection @ discriminants(_split(frames @ projection, offsets), labels)[:, :dims]
     elif dims:
-        standard = (frames - centre) @ projection
-        projection = projection @ np.linalg.eigh(standard.T @ standard)[1][:, -dims:]
+        projection = projection @ principal_axes((frames - centre) @ projection)[:, :dims]
     projection /= ((subsample(frames, 4096) - centre) @ projection).std() or 1
     return {"centre": centre.astype(np.float32), "projection": projection.astype(np.float32)}
 
 
 def scaled(spans: Sequence[Frames], features: str, model: Model) -> list[Frames]:
-    """Float32, with at least one frame left of each span."""
-    frames, borders = drop_silence(spans, features)
-    return _split(np.asarray(frames - model["centre"], np.float32) @ model["projection"], borders)
+    """Return the projected float32 frames of each span. At least one frame of each is left."""
+    frames, offsets = drop_silence(spans, features)
+    return _split(np.asarray(frames - model["centre"], np.float32) @ model["projection"], offsets)
 
 
-def _split(frames: Frames, borders: Ints) -> list[Frames]:
-    return [frames[start:end] for start, end in pairwise(borders.tolist())]
+def _split(frames: Frames, offsets: Ints) -> list[Frames]:
+    return [frames[start:end] for start, end in pairwise(offsets.tolist())]

@@ -1,4 +1,4 @@
-"""A span of any length as one vector of statistics, whatever its level and the silence around it."""
+"""Statistics that sum up a span of any length, whatever its level and the silence around it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,10 +14,12 @@ _REGIONS = 4
 _SCALES = 6  # Octaves of modulation, from 12 Hz down to 0.4 Hz.
 _FAST_LAGS, _LAGS = 12, 60  # A period is fast under 0.5 s, and is looked for up to 2.4 s.
 _FADE_FRAMES = 2
+_FLUX_LAGS = (1, 4)
+_FLUX_GROUPS = np.array([1, 4, 9, 16, 20, 24])  # Coarse, middle and fine cepstra, then depth and peakiness.
 _LOUDNESS = 0.03 * np.log(10)  # Loudness grows as power to the 0.3: this is its logarithm for 1 dB.
 _QUIETEST = np.exp(-RANGE_DB * _LOUDNESS)
 
-# From a frame to its level, and to that of each quarter of the broad bands, in dB.
+# This matrix gives a frame's level, and that of each quarter of the broad bands, in dB.
 _TO_LEVELS = np.zeros((1 + _REGIONS, CEPSTRA.stop), np.float32)
 _TO_LEVELS[:, LEVEL] = LEVEL_STEP_DB
 _TO_LEVELS[1:, CEPSTRA] = COSINES.reshape(_REGIONS, 4, -1).mean(1)
@@ -27,12 +29,12 @@ class Statistic(NamedTuple):
     """A group of columns in a summary."""
 
     values: Floats
-    slight: float
-    """A difference too small to matter, which keeps a uniform corpus from magnifying its noise."""
+    tolerance: float
+    """A difference that is too small to matter. It keeps a uniform corpus from magnifying its noise."""
 
 
 def statistics(spans: Sequence[Frames], features: str) -> list[Statistic]:
-    """The summary of each span, one to a row, in groups that each tell one thing about the sound."""
+    """Return a row for each span, in groups of columns that each tell one thing about the sound."""
     return _of_timbre(spans) if has_timbre(features) else _of_any(spans)
 
 
@@ -41,17 +43,18 @@ def _of_any(spans: Sequence[Frames]) -> list[Statistic]:
     means = np.array([span.mean(0) for span in exact])
     spreads = np.array([span.std(0) for span in exact])
     steps = np.array([np.abs(np.diff(span, axis=0)).sum(0) / max(len(span) - 1, 1) for span in exact])
-    slight = 0.01 * float(spreads.mean()) or 1.0
-    return [Statistic(values, slight) for values in (means, spreads, steps)]
+    tolerance = 0.01 * float(spreads.mean()) or 1.0
+    return [Statistic(values, tolerance) for values in (means, spreads, steps)]
 
 
 def _of_timbre(spans: Sequence[Frames]) -> list[Statistic]:
     frames = np.concatenate(spans, dtype=np.float32)
-    borders = np.cumsum([0, *map(len, spans)])
-    moments = np.zeros((len(spans), 2, DIMS), np.float32)
+    offsets = np.cumsum([0, *map(len, spans)])
+    moments = np.zeros((len(spans), 3 + len(_FLUX_LAGS), DIMS), np.float32)
     motion = np.zeros((len(spans), 2, _REGIONS, _SCALES + 1, 2), np.float32)
     echoes = np.zeros((len(spans), _LAGS), np.float32)
-    _measure(frames, borders, moments, motion, echoes)
+    slopes = np.zeros((len(spans), 2, _REGIONS), np.float32)
+    _measure(frames, offsets, moments, motion, echoes, slopes)
 
     means = moments[:, 0]
     spreads = np.sqrt(np.maximum(moments[:, 1] - means**2, 0))
@@ -60,10 +63,17 @@ def _of_timbre(spans: Sequence[Frames]) -> list[Statistic]:
     rates = np.log(np.sqrt(power[:, 1, :, 1:]) / magnitude[:, 1, :, :1] + 0.003)
     echoes /= echoes[:, :1] + 1e-6
     rebound = echoes - np.minimum.accumulate(echoes, axis=1)
+    flux = np.add.reduceat(moments[:, 3:], _FLUX_GROUPS, axis=2)[..., :-1] / np.diff(_FLUX_GROUPS)
+    rises, falls = slopes[:, 0], slopes[:, 1]
     return [
-        Statistic(means[:, CEPSTRA][:, 1:13], 4),
+        Statistic(means[:, CEPSTRA], 4),
         *(Statistic(ripple, 8) for ripple in np.split(means[:, CEPSTRA.stop :], 4, axis=1)),
+        Statistic(moments[:, 2, CEPSTRA.stop :], 8),
+        Statistic(np.log(spreads[:, CEPSTRA][:, :8] + 1), 0.15),
+        Statistic(np.log(spreads[:, CEPSTRA.stop : PERSISTENCE.start] + 2), 0.15),
         Statistic(np.log(spreads[:, PERSISTENCE] + 5), 0.15),
+        *(Statistic(np.log(each + 1) / 2, 0.15) for each in flux.swapaxes(0, 1)),
+        Statistic((rises - falls) / (rises + falls + 1e-3), 0.1),
         Statistic(swing.reshape(len(spans), -1), 0.4),
         Statistic((rates - rates.mean(2, keepdims=True)).reshape(len(spans), -1), 0.2),
         Statistic(np.log((power[:, 1, :, 1] + 1e-6) / (magnitude[:, 1, :, 1] ** 2 + 1e-6)), 0.15),
@@ -72,23 +82,21 @@ def _of_timbre(spans: Sequence[Frames]) -> list[Statistic]:
 
 
 @kernel
-def _measure(frames: Frames, borders: Ints, moments: Floats, motion: Floats, echoes: Floats) -> None:
-    """For each span, with each frame weighted by its loudness:
+def _measure(
+    frames: Frames, offsets: Ints, moments: Floats, motion: Floats, echoes: Floats, slopes: Floats
+) -> None:
+    """Fill in a row of each array for each span. Frames are weighted by their loudness.
 
-    `moments`: the mean and the mean square of each dimension.
-    `motion`: see `_modulation`; for the level of each region, then for its loudness.
-    `echoes`: the autocorrelation of the changes in loudness, summed over the regions.
+    `moments` is described in `_moments`. `motion` has the `_modulation` of each region's level, and then
+    of its loudness. `echoes` is the autocorrelation of the changes in loudness, summed over the regions.
+    `slopes` has the summed squares of each region's rises in loudness, and then those of its falls.
     """
     levels, loudness = _levels(frames)
     memory = np.empty((4, len(frames) + (1 << _SCALES)), np.float32)
-    for span in range(len(borders) - 1):
-        start, end = _weigh(loudness[0], borders[span], borders[span + 1], memory[0])
+    for span in range(len(offsets) - 1):
+        start, end = _weigh(loudness[0], offsets[span], offsets[span + 1], memory[0])
         weights, envelope, changes = memory[0][start:end], memory[1][start:end], memory[2][: end - start]
-        for t in range(len(weights)):
-            frame = frames[start + t]
-            for dim in range(len(frame)):
-                moments[span, 0, dim] += weights[t] * frame[dim]
-                moments[span, 1, dim] += weights[t] * frame[dim] * frame[dim]
+        _moments(frames[start:end], weights, moments[span])
         for region in range(_REGIONS):
             level, loud = levels[1 + region][start:end], loudness[1 + region][start:end]
             peak = _peak(level)
@@ -100,6 +108,7 @@ def _measure(frames: Frames, borders: Ints, moments: Floats, motion: Floats, ech
             _modulation(envelope, weights, memory[3], motion[span, 1, region])
             for t in range(len(envelope) - 1):
                 changes[t] = envelope[t + 1] - envelope[t]
+                slopes[span, int(changes[t] < 0), region] += changes[t] * changes[t]
             for lag in range(min(_LAGS, len(changes))):
                 later, total = changes[lag:-1], np.float32(0)
                 for t in range(len(later)):
@@ -108,8 +117,36 @@ def _measure(frames: Frames, borders: Ints, moments: Floats, motion: Floats, ech
 
 
 @internal_kernel
+def _moments(frames: Frames, weights: Floats, moments: Floats) -> None:
+    """Fill in each dimension's mean, mean square, mean at the loudest moments, and mean squared changes."""
+    top, total = weights[_peak(weights)], np.float32(0)
+    for t in range(len(frames)):
+        weight, emphasis = weights[t], np.float32((weights[t] / top) ** 4)
+        total += emphasis
+        for dim in range(frames.shape[1]):
+            moments[0, dim] += weight * frames[t, dim]
+            moments[1, dim] += weight * frames[t, dim] * frames[t, dim]
+            moments[2, dim] += emphasis * frames[t, dim]
+    for dim in range(frames.shape[1]):
+        moments[2, dim] /= total
+    for row, lag in enumerate(_FLUX_LAGS):
+        total = np.float32(1e-9)
+        for t in range(lag, len(frames)):
+            weight = min(weights[t], weights[t - lag])
+            total += weight
+            for dim in range(frames.shape[1]):
+                change = frames[t, dim] - frames[t - lag, dim]
+                moments[3 + row, dim] += weight * change * change
+        for dim in range(frames.shape[1]):
+            moments[3 + row, dim] /= total
+
+
+@internal_kernel
 def _levels(frames: Frames) -> tuple[Floats, Floats]:
-    """Rows for the whole spectrum and for each region. A library product would round by the batch."""
+    """Return the level and loudness of the whole spectrum and of each region, a row for each.
+
+    BLAS is not used, because its rounding would depend on the other spans in the batch.
+    """
     shape = len(_TO_LEVELS), len(frames)
     levels, loudness = np.empty(shape, np.float32), np.empty(shape, np.float32)
     for t in range(len(frames)):
@@ -123,10 +160,10 @@ def _levels(frames: Frames) -> tuple[Floats, Floats]:
 
 @internal_kernel
 def _peak(values: Floats) -> int:
-    peak, most = 0, values[0]
+    peak, highest = 0, values[0]
     for t in range(len(values)):
-        if values[t] > most:
-            peak, most = t, values[t]
+        if values[t] > highest:
+            peak, highest = t, values[t]
     return peak
 
 
@@ -158,7 +195,7 @@ def _weigh(loudness: Floats, start: int, end: int, weights: Floats) -> tuple[int
 
 @internal_kernel
 def _modulation(envelope: Floats, weights: Floats, means: Floats, motion: Floats) -> None:
-    """The mean magnitude and mean square of the envelope (row 0), and of each of its octaves.
+    """Fill in the mean of the envelope, and then the mean magnitude and mean square of each octave.
 
     An octave is the difference of two running means, one twice as long. The ends are held beyond the span.
     """

@@ -73,11 +73,14 @@ def _update_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: boo
             writer.set_fit(None)
         return
     embeddings, fit = embeddings_of(snapshot.features), snapshot.fit()
+    for file in writer.state.segments:
+        if file.embedding not in embeddings:
+            writer.drop_segment(file)
     if fit is None or _refit_is_due(writer, snapshot, fit.frames, thorough):
         writer.set_fit(fit := fit_corpus_models(snapshot, embeddings))
         for file in writer.state.segments:
-            embedding = embeddings.get(file.embedding)
-            if not embedding or embedding.fitted or snapshot.features.tracks[embedding.reads].standardised:
+            embedding = embeddings[file.embedding]
+            if embedding.fitted or snapshot.features.tracks[embedding.reads].standardised:
                 writer.drop_segment(file)
     corpus = FittedFrames(snapshot, fit)
     for embedding in embeddings.values():

@@ -9,6 +9,7 @@ import numpy as np
 from seqindex.base.types import Floats, Frames, Model
 from seqindex.descriptors.codebook import histograms, train_codebook
 from seqindex.descriptors.scaling import fit_scaling, scaled
+from seqindex.descriptors.silence import has_timbre
 from seqindex.descriptors.texture_embedding import embed, fit_embedding
 from seqindex.features.base import Features, Role
 from seqindex.prefilter.base import Embedding
@@ -18,7 +19,7 @@ _CODEWORDS = 64
 
 @dataclass(frozen=True)
 class ChunkEmbedding:
-    """One vector for each chunk."""
+    """An embedding that gives one vector for each chunk."""
 
     features: str
     hop_frames: int
@@ -26,8 +27,11 @@ class ChunkEmbedding:
 
     name: ClassVar[str]
     reads: ClassVar[Role] = "timbre"
-    fitted: ClassVar[bool] = True
     coarse: ClassVar[bool] = False
+
+    @property
+    def fitted(self) -> bool:
+        return True
 
     def embed(self, sequences: Sequence[Frames], model: Model) -> Floats:
         hop, span = self.hop_frames, self.span_frames
@@ -35,14 +39,18 @@ class ChunkEmbedding:
         return self.embed_spans(chunks, model)
 
     def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
-        """One vector for each span, of whatever length."""
+        """Return one vector for each span, of whatever length."""
         raise NotImplementedError
 
 
 class Summaries(ChunkEmbedding):
-    """Texture statistics, placed among those of the corpus."""
+    """The embedding of texture statistics."""
 
-    name = "summaries"
+    name = "textures"
+
+    @property
+    def fitted(self) -> bool:
+        return not has_timbre(self.features)
 
     def fit(self, sample: Sequence[Frames]) -> Model:
         return fit_embedding(sample, self.features)

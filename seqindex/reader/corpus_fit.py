@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.base.types import Floats, Frames, Ints
+from seqindex.base.types import Floats, Frames, Ints, Model
+from seqindex.descriptors.linear import mean_and_deviation
 from seqindex.features.base import Role, Track
 from seqindex.prefilter.base import Embedding
 from seqindex.store import encoding
@@ -34,6 +35,13 @@ class FittedFrames:
         track = self.snapshot.features.tracks[role]
         return [self._decoded(track, chunk) for chunk in self.snapshot.sampled(track, self.fit)]
 
+    def model(self, embedding: Embedding) -> Model:
+        """Return an embedding's model. One that an earlier release did not store is fitted to the sample."""
+        if embedding.name in self.fit.models or not embedding.fitted:
+            return self.fit.models.get(embedding.name, {})
+        key = "model", embedding.name, self.fit.identity
+        return self.snapshot.commit.fit_cache.get(key, lambda: embedding.fit(self.sample(embedding.reads)))
+
     def block_frames(self, embedding: Embedding) -> int:
         """Return how many frames to embed at once."""
         track = self.snapshot.features.tracks[embedding.reads]
@@ -41,7 +49,7 @@ class FittedFrames:
 
     def vectors(self, embedding: Embedding, ids: Ints) -> Iterator[Floats]:
         """Embed sources. Short ones are batched, and a long one is cut into blocks that overlap."""
-        role, model, hop = embedding.reads, self.fit.models[embedding.name], embedding.hop_frames
+        role, model, hop = embedding.reads, self.model(embedding), embedding.hop_frames
         max_frames, lengths = self.block_frames(embedding), self.snapshot.commit.catalogue.lengths
         spans = [(id, 0, int(lengths[id])) for id in ids.tolist()]
         for is_long, run in groupby(spans, lambda span: span[2] > max_frames):
@@ -99,7 +107,5 @@ def standardised(frames: Frames, scaling: Floats | None) -> Frames:
 
 
 def scaling_of(frames: Frames) -> Floats:
-    """Return a row of means and a row of standard deviations. A constant dimension is left unscaled."""
-    deviations = frames.std(0, dtype=np.float64)
-    deviations[deviations <= 1e-6 * np.abs(frames).max(0)] = 1
-    return np.array([frames.mean(0, dtype=np.float64), deviations], frames.dtype)
+    """Return a row of means and a row of standard deviations, in the type of the frames."""
+    return mean_and_deviation(frames).astype(frames.dtype)

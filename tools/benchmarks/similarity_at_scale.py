@@ -1,4 +1,4 @@
-"""Benchmark C among 100 hours of other sound: time, and what each prefilter keeps."""
+"""Benchmark C among 7 and 100 hours of other sound: accuracy, time, and what each prefilter keeps."""
 
 import argparse
 import time
@@ -13,7 +13,7 @@ import numpy as np
 
 import seqindex
 from benchmarks import corpus, distractors
-from benchmarks.similarity import METHODS, read_esc10
+from benchmarks.similarity import METHODS, read_esc10, scratch_index
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index, Matches, audio
@@ -25,11 +25,11 @@ from seqindex_tools.evaluation.classes import Clip, Judge
 EXACT_QUERIES = 10
 
 
-def timings(index: Index, clips: Sequence[Clip], sounds: Sequence[Samples]) -> None:
+def timings(index: Index, clips: Sequence[Clip], sounds: Sequence[Samples], methods: Sequence[str]) -> None:
     """The clip's own recording is among the results, so 20 are asked for to judge the first 10 others."""
     judge, rows = Judge(clips), {}
     music = [corpus.read(recording.path, 20, 5) for recording in corpus.recordings(speech=())[::3]]
-    for method in METHODS:
+    for method in methods:
         step = 1 if method == "texture" else 4
         answers = [index.similar(sound, rate=SAMPLE_RATE, reranker=method, k=20) for sound in sounds[::step]]
         rankings = list(map(judge, clips[::step], answers))
@@ -39,7 +39,7 @@ def timings(index: Index, clips: Sequence[Clip], sounds: Sequence[Samples]) -> N
             "ms, ESC-10 query": _milliseconds(index, sounds[::4], method),
             "ms, music query": _milliseconds(index, music, method),
         }
-    print_table("Reranker (ms: median / 95th percentile)", rows)
+    print_table(f"Among {index.info().hours:.0f} hours (ms: median / 95th percentile)", rows)
 
 
 def _milliseconds(index: Index, sounds: Sequence[Samples], method: str) -> str:
@@ -72,20 +72,24 @@ def main() -> None:
     parser.add_argument("esc10", type=Path, help="a folder for each class")
     parser.add_argument("--hours", type=int, default=100)
     parser.add_argument("--keep", type=Path, metavar="INDEX", help="keep the index here, or go on with it")
+    parser.add_argument("--rerankers", nargs="+", default=METHODS, metavar="RERANKER")
     parser.add_argument(
         "--recall", nargs="*", default=METHODS, metavar="RERANKER", help="compare with a full scan"
     )
     arguments = parser.parse_args()
     clips = read_esc10(arguments.esc10)
     sounds = [audio.load(clip.path) for clip in clips]
+    pin_to_one_core()
+    with scratch_index(clips) as index:
+        index.add([recording.path for recording in corpus.recordings(speech=())])
+        timings(index, clips, sounds, ["texture"])
     with (
         TemporaryDirectory(dir=corpus.CACHE) as scratch,
         seqindex.create(arguments.keep or scratch, exist_ok=True) as index,
     ):
         index.add([clip.path for clip in clips])
         distractors.fill(index, arguments.hours)
-        pin_to_one_core()
-        timings(index, clips, sounds)
+        timings(index, clips, sounds, arguments.rerankers)
         recalls(index, sounds, arguments.recall)
 
 

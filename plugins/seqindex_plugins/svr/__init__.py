@@ -13,6 +13,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from seqindex import UsageError, reranker
+from seqindex.descriptors.linear import mean_and_deviation
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Scorer
 from seqindex_plugins.svr import regression
 from seqindex_plugins.svr.regression import Settings
@@ -28,6 +29,7 @@ class Svr(Reranker):
     """The error with which support vector regressions of one sequence predict the other (Tavenard et al.)."""
 
     prefilter: ClassVar[str] = "both"
+    version: ClassVar[int | str] = 1
 
     direction: Literal["candidate-predicts-query", "query-predicts-candidate", "mean", "min"] = (
         "candidate-predicts-query"
@@ -64,8 +66,8 @@ class Svr(Reranker):
         return repr(replace(self, direction="mean"))
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
-        frames = np.concatenate(sample, dtype=np.float64)
-        return {"mean": frames.mean(axis=0), "deviation": np.where(np.ptp(frames, 0), frames.std(axis=0), 1)}
+        mean, deviation = mean_and_deviation(np.concatenate(sample))
+        return {"mean": mean, "deviation": deviation}
 
     def fit_chunk(self, frames: Frames, context: Context) -> Model:
         settings = self.settings(context)

@@ -15,7 +15,7 @@ _MIN_CHUNKS_PER_CLASS = 4
 
 
 def labelled_model(reader: IndexReader, reranker: Reranker, key: str) -> Model:
-    """Labels count wherever they are in the index, also outside the filter of the search."""
+    """Fit the model to the labels of the whole index, also those outside the filter of the search."""
     if not reranker.fits_corpus:
         raise UsageError(f"labels is {key!r}, but {type(reranker).__name__} learns nothing; leave it out")
 
@@ -30,7 +30,7 @@ def labelled_model(reader: IndexReader, reranker: Reranker, key: str) -> Model:
 
 
 def _labelled_chunks(reader: IndexReader, reranker: Reranker, key: str) -> list[tuple[str, Frames]]:
-    """A seeded sample, with equal room for each class."""
+    """Draw a seeded sample of labelled chunks, with equal room for each class."""
     classes = defaultdict(list)
     for id in reader.ids.tolist():
         if (label := reader.source(id).metadata.get(key)) is not None:
@@ -47,8 +47,8 @@ def _labelled_chunks(reader: IndexReader, reranker: Reranker, key: str) -> list[
         counts = np.array([passages.count(id) for id in ids])
         ends = counts.cumsum()
         for pick in np.sort(random.choice(ends[-1], min(room, ends[-1]), replace=False)):
-            place = ends.searchsorted(pick, side="right")
-            passage = ids[place], int(pick - ends[place] + counts[place])
+            position = ends.searchsorted(pick, side="right")
+            passage = ids[position], int(pick - ends[position] + counts[position])
             labels.append(label)
             spans.append(passages.span(passage))
     return list(zip(labels, reader.spans(reranker.reads, spans), strict=True))

@@ -1,6 +1,6 @@
 """The passages in which `similar` compares a recording, and how neighbouring ones join into one result."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -13,7 +13,7 @@ Passage: TypeAlias = tuple[int, int]
 
 @dataclass(frozen=True)
 class Passages:
-    """The chunks, except that a last one of under half the size stays with the one before it.
+    """Passages are chunks, except that a last chunk of under half the size joins the one before it.
 
     A few frames on their own would sound like anything.
     """
@@ -28,7 +28,7 @@ class Passages:
         return source, min(frame // self.reader.features.chunk_frames, self.count(source) - 1)
 
     def span(self, passage: Passage) -> tuple[int, int, int]:
-        """The source, and the half-open range of frames."""
+        """Return the source, and the half-open range of frames."""
         (source, number), size = passage, self.reader.features.chunk_frames
         end = self.reader.length(source) if number + 1 == self.count(source) else (number + 1) * size
         return source, number * size, end
@@ -52,40 +52,44 @@ def best_ranges(
     k: int | None,
     per_source: int | None,
 ) -> list[PassageRange]:
-    """Streaks that do not touch, nearest first. Each takes in neighbours within the `reach` of its best."""
-    streaks: list[PassageRange] = []
-    claimed: set[Passage] = set()
+    """Return the ranges around the passages that are the best in their own range, nearest first.
+
+    A range holds all the neighbours whose distance is within the `reach` of its best. That grows with the
+    distance, so a range that touched a better one would hold its best too, and no two overlap.
+    """
+    ranges: list[PassageRange] = []
     counts: Counter[int] = Counter()
     for distance, passage in sorted(zip(distances.values(), distances, strict=True)):
-        source, number = passage
-        if passage in claimed or counts[source] == per_source:
-            continue
-        ends, limit = [], reach(distance)
-        for step in -1, 1:
-            end = number
-            while (
-                (near := (source, end + step)) in distances
-                and near not in claimed
-                and distances[near] <= limit
-            ):
-                end += step
-            ends.append(end)
-        streaks.append(PassageRange(passage, *ends))
-        if len(streaks) == k:
-            break
-        claimed.update((source, number) for number in range(ends[0] - 1, ends[1] + 2))
-        counts[source] += 1
-    return streaks
+        if counts[passage[0]] != per_source and (found := _range(passage, distances, reach(distance))):
+            ranges.append(found)
+            counts[passage[0]] += 1
+            if len(ranges) == k:
+                break
+    return ranges
+
+
+def _range(passage: Passage, distances: Mapping[Passage, float], limit: float) -> PassageRange | None:
+    """Walk outwards in both directions by turns, and give up at a passage that is better."""
+    (source, number), best = passage, (distances[passage], passage)
+    ends, steps = {-1: number, 1: number}, deque([-1, 1])
+    while steps:
+        step = steps.popleft()
+        if (neighbour := (source, ends[step] + step)) in distances and distances[neighbour] <= limit:
+            if (distances[neighbour], neighbour) < best:
+                return None
+            ends[step] += step
+            steps.append(step)
+    return PassageRange(passage, ends[-1], ends[1])
 
 
 def unscored_neighbours(
-    streaks: Sequence[PassageRange], budget: int, passages: Passages, seen: Container[Passage]
+    ranges: Sequence[PassageRange], passages: Passages, seen: Container[Passage]
 ) -> list[Passage]:
-    """The passages past each end whose next passage is not yet `seen`: an equal share of `budget`, or one."""
-    ends = [
-        (source, side)
-        for (source, _), first, last in streaks
+    """Return the passages past each end that is not yet settled: half as many as its range has, or one."""
+    return [
+        (source, number)
+        for (source, _), first, last in ranges
         for side in (range(first - 1, -1, -1), range(last + 1, passages.count(source)))
         if side and (source, side[0]) not in seen
+        for number in side[: (last - first) // 2 + 1]
     ]
-    return [(source, number) for source, side in ends for number in side[: max(budget // len(ends), 1)]]

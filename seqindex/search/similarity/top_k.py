@@ -37,21 +37,21 @@ class TopK:
         """Of the passages that were seen, those that are audible and within the limit."""
         self.examples: dict[Passage, int] = {}
         """Which example each of those is nearest to."""
-        self.streaks: list[PassageRange] = []
+        self.ranges: list[PassageRange] = []
 
     @property
     def is_full(self) -> bool:
         """Whether there are as many results as may be given."""
         if self.k is None or self.per_source is None:
             return False
-        return len(self.streaks) >= min(self.k, self.per_source * len(self._reader.ids))
+        return len(self.ranges) >= min(self.k, self.per_source * len(self._reader.ids))
 
     def score(self, passages: Iterable[Passage]) -> None:
         fresh = [passage for passage in dict.fromkeys(passages) if passage not in self.seen]
         self.seen.update(fresh)
         for first in range(0, len(fresh), _BLOCK):
             self._score_block(self._audible(fresh[first : first + _BLOCK]))
-        self.streaks = best_ranges(self.distances, self._reach, k=self.k, per_source=self.per_source)
+        self.ranges = best_ranges(self.distances, self._reach, k=self.k, per_source=self.per_source)
 
     def _audible(self, passages: Iterable[Passage]) -> dict[Passage, Candidate]:
         reader, candidates = self._reader, {}
@@ -68,9 +68,11 @@ class TopK:
         for example, scorer in enumerate(self._scorers):
             ranking = nearest(scorer, list(candidates.values()), max_distance=self._limits[example])
             self.effort += ranking.effort
-            for place, distance in zip(ranking.positions.tolist(), ranking.distances.tolist(), strict=True):
-                if distance < self.distances.get(passages[place], math.inf):
-                    self.distances[passages[place]], self.examples[passages[place]] = distance, example
+            for position, distance in zip(
+                ranking.positions.tolist(), ranking.distances.tolist(), strict=True
+            ):
+                if distance < self.distances.get(passages[position], math.inf):
+                    self.distances[passages[position]], self.examples[passages[position]] = distance, example
 
     def _reach(self, distance: float) -> float:
         """A neighbour joins a result if it is similar, or else hardly further than the best passage."""
