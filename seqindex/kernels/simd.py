@@ -126,26 +126,38 @@ def _sqrt(_: Any, vector: Any) -> Any:
     return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "sqrt", _VECTOR, *values)
 
 
+def _folded(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine the lanes in pairs. LLVM's own reductions go one lane at a time, to keep to IEEE's rules."""
+    for step in range(LANES.bit_length() - 1):
+        partners = _BITS([lane ^ 1 << step for lane in range(LANES)])
+        vector = combine(vector, builder.shuffle_vector(vector, vector, partners))
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
 def _reduce_min(_: Any, vector: Any) -> Any:
-    """`reduce_min(vector)`: the smallest of the lanes."""
+    """`reduce_min(vector)`: the smallest of the lanes, none of which may be NaN."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _call(builder, "vector.reduce.fmin", ir.FloatType(), *values)
+        return _folded(
+            builder, *values, lambda *pair: builder.select(builder.fcmp_ordered("<", *pair), *pair)
+        )
 
     return types.float32(_lanes), build
 
 
 def _reduce_sum(_: Any, vector: Any) -> Any:
     """`reduce_sum(vector)`: the sum of the lanes."""
+    return types.float32(_lanes), lambda context, builder, _, values: _folded(builder, *values, builder.fadd)
+
+
+def _all_above(_: Any, vector: Any, bound: Any) -> Any:
+    """`all_above(vector, bound)`: whether each lane is greater than that of `bound`."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        sums = values[0]
-        for step in range(LANES.bit_length() - 1):
-            partners = _BITS([lane ^ 1 << step for lane in range(LANES)])
-            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
-        return builder.extract_element(sums, ir.IntType(32)(0))
+        mask = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(LANES))
+        return builder.icmp_unsigned("==", mask, mask.type(0))
 
-    return types.float32(_lanes), build
+    return types.boolean(_lanes, _lanes), build
 
 
 def _series(builder: Any, terms: list[float], variable: Any) -> Any:
@@ -232,5 +244,6 @@ if_less: Any = intrinsic(_if_less)
 sqrt: Any = intrinsic(_sqrt)
 reduce_min: Any = intrinsic(_reduce_min)
 reduce_sum: Any = intrinsic(_reduce_sum)
+all_above: Any = intrinsic(_all_above)
 log: Any = intrinsic(_log)
 exp2: Any = intrinsic(_exp2)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.kernels.jit import internal_kernel, kernel
-from seqindex.kernels.simd import LANES, if_less, load, minimum, reduce_min, splat, store, zeros
+from seqindex.kernels.simd import LANES, all_above, if_less, load, minimum, splat, store, zeros
 from seqindex.plugin import Floats, Frames, Ints
 
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -94,33 +94,29 @@ def bounds(query: Frames, frames: Frames, offsets: Ints, settings: Settings) -> 
     The lower is Keogh's (Yi's, without a band), with Kim's at the two ends. The upper is the cost of the
     diagonal path.
     """
-    (rows, dims), ours, rounding = query.shape, query.ravel(), _centred(query)[3]
+    (rows, dims), ours, theirs, rounding = query.shape, query.ravel(), frames.ravel(), _centred(query)[3]
     lower, upper = np.empty(len(offsets) - 1), np.empty(len(offsets) - 1)
-    longest = rows
-    for candidate in range(len(lower)):
-        longest = max(longest, offsets[candidate + 1] - offsets[candidate])
-    radius, low, high = -1, ours, ours
+    shortest = longest = rows
     for candidate in range(len(lower)):
         length = offsets[candidate + 1] - offsets[candidate]
-        theirs = frames[offsets[candidate] : offsets[candidate + 1]].ravel()
-        # Candidates of about one length share an envelope, which is only looser for being too wide.
-        needed = min(settings.band + abs(length - rows), longest)
-        if not needed <= radius <= 2 * needed:
-            radius = needed
-            low, high = _envelope(query, longest, radius)
+        shortest, longest = min(shortest, length), max(longest, length)
+    low, high = _envelope(query, longest, settings.band + max(longest - rows, rows - shortest))
+    for candidate in range(len(lower)):
+        length = offsets[candidate + 1] - offsets[candidate]
+        # Indices that are unsigned cannot count from the end, so loops over them are vectorised.
+        first, last = np.uint64(offsets[candidate] * dims), np.uint64((length - 1) * dims)
         outside = diagonal = 0.0
-        shared, last = min(length, rows) * dims, (length - 1) * dims
-        middle, below, above = theirs[dims:last], low[dims:], high[dims:]
-        for at in range(len(middle)):
-            outside += _excess(middle[at], below[at], above[at]) ** 2
-        for at in range(shared):
-            diagonal += (theirs[at] - ours[at]) ** 2
-        longer, shorter = (theirs, ours) if length > rows else (ours, theirs)
-        for dim in range(dims):
-            outside += (theirs[dim] - ours[dim]) ** 2
-            outside += (theirs[last + dim] - query[-1, dim]) ** 2 if last else 0.0
-            for at in range(shared + dim, len(longer), dims):
-                diagonal += (longer[at] - shorter[shared - dims + dim]) ** 2
+        for at in range(np.uint64(dims), last):
+            outside += _excess(theirs[first + at], low[at], high[at]) ** 2
+        for at in range(np.uint64(min(length, rows) * dims)):
+            diagonal += (theirs[first + at] - ours[at]) ** 2
+        for step in range(min(length, rows), max(length, rows)):
+            row, frame = min(step, rows - 1), offsets[candidate] + min(step, length - 1)
+            for dim in range(dims):
+                diagonal += (frames[frame, dim] - query[row, dim]) ** 2
+        for at in range(np.uint64(dims)):
+            outside += (theirs[first + at] - ours[at]) ** 2
+            outside += (theirs[first + last + at] - query[-1, at]) ** 2 if last else 0.0
         share, error = _EPSILON * (rows + length + dims + 4), rounding * np.sqrt(rows + length)
         divisor = _divisor(rows, length, settings)
         lower[candidate] = (np.sqrt(outside) * (1 - share) - error) / divisor
@@ -144,10 +140,10 @@ def slide(
     bound is summed for many windows at once, over the rows in `row_order`, until all are past `limit`.
     """
     (rows, dims), windows = query.shape, means.shape[1]
-    low, high = _envelope(query, rows, min(settings.band, rows))
+    low, high = _envelope(query, rows, settings.band)
     for dim in range(dims):
         low[dim] = high[dim] = query[0, dim]
-        low[dim - dims] = high[dim - dims] = query[-1, dim]
+        low[(rows - 1) * dims + dim] = high[(rows - 1) * dims + dim] = query[-1, dim]
     divisor = _divisor(rows, rows, settings)
     squares, ceiling = np.zeros(windows), (limit * divisor) ** 2
     for first in range(0, windows, _WINDOWS_PER_BLOCK):
@@ -223,7 +219,7 @@ def _align(
     is_ragged = shortest < longest and settings.band < max(rows, longest)
     ceiling = np.float32(min((limit * _divisor(rows, longest, settings)) ** 2 * (1 + 8 * _EPSILON), 1e38))
     frame, table, distances = zeros(dims, LANES), zeros(rows, LANES), np.full(LANES, np.inf)
-    never = splat(np.inf)
+    never, ceilings = splat(np.inf), splat(ceiling)
     for row in range(rows):
         store(table, row * LANES, never)
     top = bottom = 0
@@ -249,7 +245,7 @@ def _align(
             up, diagonal = cost + minimum(up, minimum(left, diagonal)), left
             store(table, row * LANES, up)
             row += 1
-            if bottom < row < end and reduce_min(up) > ceiling:
+            if bottom < row < end and all_above(up, ceilings):
                 break
         bottom = row
         if column >= shortest - 1:
@@ -259,11 +255,11 @@ def _align(
                         rows, lengths[lane], settings
                     )
         if column % _COLUMNS_PER_TRIM == _COLUMNS_PER_TRIM - 1:
-            while top < bottom and reduce_min(load(table, top * LANES)) > ceiling:
+            while top < bottom and all_above(load(table, top * LANES), ceilings):
                 top += 1
             if top >= bottom:
                 break
-            while reduce_min(load(table, (bottom - 1) * LANES)) > ceiling:
+            while all_above(load(table, (bottom - 1) * LANES), ceilings):
                 bottom -= 1
     return distances
 
@@ -291,21 +287,22 @@ def _centred(query: Frames) -> tuple[Frames, Floats, float, float]:
 @internal_kernel
 def _envelope(query: Frames, length: int, radius: int) -> tuple[Floats, Floats]:
     """Return the flat least and greatest values of the query within `radius` of each of `length` frames."""
-    rows, dims = query.shape
+    (rows, dims), radius = query.shape, min(radius, length)
     low, high = np.empty((length + 2 * radius) * dims), np.empty((length + 2 * radius) * dims)
     for frame in range(length + 2 * radius):
         row = min(max(frame - radius, 0), rows - 1)
         for dim in range(dims):
             low[frame * dims + dim] = high[frame * dims + dim] = query[row, dim]
-    covered = 1
+    covered, wider_low, wider_high = 1, np.empty(len(low)), np.empty(len(low))
     while covered <= 2 * radius:
         step = min(covered, 2 * radius + 1 - covered)
-        later_low, later_high = low[step * dims :], high[step * dims :]
-        for at in range(len(later_low)):
-            low[at] = later_low[at] if later_low[at] < low[at] else low[at]
-            high[at] = later_high[at] if later_high[at] > high[at] else high[at]
         covered += step
-    return low[: length * dims], high[: length * dims]
+        shift = np.uint64(step * dims)
+        for at in range(np.uint64((length + 2 * radius + 1 - covered) * dims)):
+            wider_low[at] = low[at + shift] if low[at + shift] < low[at] else low[at]
+            wider_high[at] = high[at + shift] if high[at + shift] > high[at] else high[at]
+        low, high, wider_low, wider_high = wider_low, wider_high, low, high
+    return low, high
 
 
 @internal_kernel
