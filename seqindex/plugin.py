@@ -1,7 +1,8 @@
-"""All that the author of a reranker needs. `seqindex.testing` checks what they make of it."""
+"""All that the author of a reranker or an extractor needs. `seqindex.testing` checks what they make of it."""
 
-from seqindex.base.types import Floats, Frames, Ints, Model
-from seqindex.features.base import Role
+from seqindex.base.types import SAMPLE_RATE, Floats, Frames, Ints, Model, Samples
+from seqindex.features.base import Role, Track
+from seqindex.features.extractor import Extractor
 from seqindex.reranking.contract import (
     Candidate,
     CandidateSet,
@@ -14,10 +15,12 @@ from seqindex.reranking.contract import (
 )
 
 __all__ = [
+    "SAMPLE_RATE",
     "Candidate",
     "CandidateSet",
     "Chunk",
     "Context",
+    "Extractor",
     "Floats",
     "Frames",
     "Hits",
@@ -26,5 +29,7 @@ __all__ = [
     "Model",
     "Reranker",
     "Role",
+    "Samples",
     "Scorer",
+    "Track",
 ]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import seqindex
+from seqindex.base import plugins
 from seqindex.errors import UsageError
-from seqindex.reranking import registry
 from seqindex.testing import check_reranker
 
 EXAMPLE = Path(__file__).parents[1] / "plugins/example/seqindex_erp.py"
@@ -24,9 +24,9 @@ def broken_plugins(tmp_path, monkeypatch):
     )
     (tmp_path / "exploding.py").write_text("raise RuntimeError('no\\nGPU')")
     monkeypatch.syspath_prepend(tmp_path)
-    registry._installed.cache_clear()
+    plugins.installed.cache_clear()
     yield
-    registry._installed.cache_clear()
+    plugins.installed.cache_clear()
 
 
 def test_a_broken_plugin_fails_only_when_it_is_chosen(broken_plugins):
@@ -53,7 +53,7 @@ def test_listing_them_imports_no_slow_library():
 
 def test_the_listing_has_a_summary_and_the_defaults():
     (info,) = (info for info in seqindex.rerankers() if info.name == "dtw-whole")
-    assert info.summary.startswith("Classic DTW") and info.options == {"band": None}
+    assert info.summary.startswith("Classic DTW") and info.options["band"] is None
 
 
 def test_options_are_read_from_text():
@@ -65,7 +65,7 @@ def test_options_are_read_from_text():
     ("name", "options", "message"),
     [
         ("dwt", {}, "no reranker 'dwt'; the installed ones are: .*dtw, dtw-relaxed"),
-        ("dtw-whole", {"window": 3}, "no option 'window'; its options are: band"),
+        ("dtw-whole", {"window": 3}, "no option 'window'; its options are: .*band"),
         ("dtw-whole", {"band": "wide"}, "band is 'wide'; expected a whole number or none"),
         ("dtw-whole", {"band": 0.5}, "expected a whole number"),
         ("dtw-whole", {"band": True}, "expected a whole number"),

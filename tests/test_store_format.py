@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 
 import seqindex
-from seqindex.store import store
+from seqindex.features.default import DefaultFeatures
 from stores import RATE, tune
 
 STORED = Path(__file__).parent / "data" / "format-1.zip"
 
 
 def test_a_stored_index_works_with_its_own_weights(tmp_path, monkeypatch):
-    monkeypatch.delattr(store, "shipped_weights")
+    monkeypatch.delattr(DefaultFeatures, "shipped_weights")
     shutil.unpack_archive(STORED, tmp_path)
     assert seqindex.check(tmp_path) == seqindex.CheckReport(sources=2)
     with seqindex.open(tmp_path) as index:

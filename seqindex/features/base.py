@@ -1,6 +1,6 @@
-"""What every set of features provides."""
+"""What the core asks of a feature set. Plugins implement the smaller contract in `extractor.py`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias
@@ -8,10 +8,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.base.types import SAMPLE_RATE, Frames, Samples
+from seqindex.base.types import SAMPLE_RATE, Frames, Model, Samples
 
 Role: TypeAlias = Literal["alignment", "timbre"]
 """What frames are for: telling when something happens, or telling what it sounds like."""
+
+DEFAULT_RERANKERS: Mapping[str, str] = MappingProxyType({"find": "dtw", "similar": "texture"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,29 +30,54 @@ class Track:
     def encode(self, frames: Frames) -> NDArray[Any]:
         if np.dtype(self.dtype).kind == "f":
             return np.ascontiguousarray(frames, self.dtype)
-        most = np.iinfo(self.dtype).max
-        return np.ascontiguousarray(np.rint(frames * (1 / self.step)).clip(-most, most), self.dtype)
+        limit = np.iinfo(self.dtype).max
+        return np.ascontiguousarray(np.rint(frames * (1 / self.step)).clip(-limit, limit), self.dtype)
 
     def decode(self, stored: NDArray[Any]) -> Frames:
         return stored if stored.dtype.kind == "f" else np.multiply(stored, self.step, dtype=np.float32)
 
 
 class Features:
-    """The tracks of an index. They share one frame rate, so a span means the same in each."""
+    """A feature set declares here what it has, so that no other code needs to know it by name."""
 
     name: str
+    version = 1
+    options: Mapping[str, Any] = MappingProxyType({})
+    weights: Model = MappingProxyType({})
+    """The trained weights, of which each index keeps its own copy."""
     chunk_frames: int
     tracks: Mapping[Role, Track]
-    """A set with a single track gives it both roles."""
-    default_rerankers: Mapping[str, str] = MappingProxyType({"find": "dtw", "similar": "texture"})
-    """The reranker that each search uses unless the caller names another."""
+    """The tracks share one frame rate. A set with a single track gives it both roles."""
+    embeddings: Sequence[str] = ("shapes", "summaries", "histograms")
+    """The kinds of vector that the prefilter keeps. `seqindex.prefilter.registry` lists them."""
+    is_audio = False
+    has_timbre = False
+    """Whether the timbre track is laid out as in `seqindex.features.default.timbre`."""
     detects_copies = False
     """Whether `find` can give a confidence, which `monitor` and `repeats` need too."""
+
+    @property
+    def default_rerankers(self) -> Mapping[str, str]:
+        """The rerankers of "find" and "similar". That of "find" must locate spans."""
+        return DEFAULT_RERANKERS
+
+    @classmethod
+    def shipped_weights(cls) -> Model:
+        """Return the weights for a new index. A set that has any takes them as its one argument."""
+        return {}
+
+    @property
+    def label(self) -> str:
+        """The name, options and version, which are equal for sets whose frames can be compared."""
+        options = ",".join(f"{key}={value}" for key, value in sorted(self.options.items()))
+        version = f" (version {self.version})" if self.version != 1 else ""
+        return repr(f"{self.name}:{options}" if options else self.name) + version
 
 
 class AudioFeatures(Features):
     """Features computed from sound."""
 
+    is_audio = True
     hop_samples: int
     margin_frames: int
     """A frame depends on no sample further away than this, so audio can be analysed in blocks."""
@@ -60,5 +87,5 @@ class AudioFeatures(Features):
         return SAMPLE_RATE / self.hop_samples
 
     def analyse(self, samples: Samples) -> dict[str, Frames]:
-        """Frames by track name: one for each started hop, centred on that hop."""
+        """Return frames by track name: one for each started hop, centred on that hop."""
         raise NotImplementedError

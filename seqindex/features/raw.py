@@ -1,15 +1,22 @@
 """`features="raw"`: the caller's own arrays."""
 
-from seqindex.features.base import Features, Track
+from collections.abc import Mapping
+
+from seqindex.features.base import DEFAULT_RERANKERS, Features, Track
 
 _FRAMES = Track(name="frames", dtype="float64")
 
 
 class RawFeatures(Features):
-    """Frames of any dimensions, kept exactly as they were given."""
+    """Your own arrays of any dimensions, kept exactly as they were given."""
+
+    name = "raw"
+    chunk_frames = 256
+    embeddings = ("whole", "shapes")
 
     def __init__(self) -> None:
-        self.name = "raw"
-        self.chunk_frames = 256
-        self.default_rerankers = {"find": "dtw", "similar": "dtw-whole"}
         self.tracks = {"alignment": _FRAMES, "timbre": _FRAMES}
+
+    @property
+    def default_rerankers(self) -> Mapping[str, str]:
+        return {**DEFAULT_RERANKERS, "similar": "dtw-whole"}

@@ -1,18 +1,24 @@
-"""Which vectors an index derives from its frames."""
+"""The kinds of vector that a feature set can declare in `embeddings`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
-from seqindex.features.base import AudioFeatures, Features
-from seqindex.features.default import DefaultFeatures
+from seqindex.errors import UsageError
+from seqindex.features.base import Features
 from seqindex.prefilter.base import Embedding
-from seqindex.prefilter.chunk_embeddings import sound_embeddings
-from seqindex.prefilter.shape_embedding import shape_embeddings
+from seqindex.prefilter.chunk_embeddings import Histograms, Summaries
+from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE, WINDOWS
 from seqindex.prefilter.window_embedding import Windows
+
+_KINDS: Mapping[str, Callable[[Features], Sequence[Embedding]]] = {
+    "windows": lambda features: [Windows(features.weights)],
+    "whole": lambda _: [SEQUENCE_SHAPE],
+    "shapes": lambda _: WINDOWS,
+    "summaries": lambda features: [Summaries(features.name, features.chunk_frames, features.chunk_frames)],
+    "histograms": lambda features: [Histograms(features.name, features.chunk_frames, features.chunk_frames)],
+}
 
 
 def embeddings_of(features: Features) -> Mapping[str, Embedding]:
-    in_order: list[Embedding] = (
-        [Windows(features.weights)] if isinstance(features, DefaultFeatures) else shape_embeddings(features)
-    )
-    pooled = sound_embeddings(features) if isinstance(features, AudioFeatures) else []
-    return {embedding.name: embedding for embedding in in_order + pooled}
+    if unknown := [kind for kind in features.embeddings if kind not in _KINDS]:
+        raise UsageError(f"{features.name} has the embedding {unknown[0]!r}; expected {', '.join(_KINDS)}")
+    return {each.name: each for kind in features.embeddings for each in _KINDS[kind](features)}

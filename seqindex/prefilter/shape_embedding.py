@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints, Model
-from seqindex.features.base import Features, Role
-from seqindex.prefilter.base import Embedding
+from seqindex.features.base import Role
 
 _SEGMENTS = 16
 _DIMS = 32
@@ -75,8 +74,3 @@ WINDOWS = tuple(
     Shapes(name=f"shapes-{span}", span_frames=span, hop_frames=hop)
     for span, hop in [(16, 4), (64, 8), (256, 32)]
 )
-
-
-def shape_embeddings(features: Features) -> list[Embedding]:
-    """Those that an index of these features keeps."""
-    return [SEQUENCE_SHAPE, *WINDOWS] if features.name == "raw" else [*WINDOWS]

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from seqindex.base.types import Model
-from seqindex.errors import DamagedIndexError, StoreError, UsageError
+from seqindex.errors import DamagedIndexError, StoreError
 from seqindex.features.base import AudioFeatures, Features
-from seqindex.features.registry import FEATURES, load_features, shipped_weights
+from seqindex.features.extracted import ExtractedFeatures
+from seqindex.features.registry import FeaturesLike, load_features, new_features, require_features
 from seqindex.store import encoding, folder
 from seqindex.store.database import Database, Put, ReadTransaction, create_database
 from seqindex.store.schema import State
@@ -21,7 +22,7 @@ from seqindex.store.snapshot import CommitCache, Snapshot, tracks_of
 class Store:
     """An open index. Threads may share it, and each snapshot sees the last commit of any process."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, features: FeaturesLike | None) -> None:
         self.path = path
         self.database = Database.acquire(path)
         self._release = weakref.finalize(self, self.database.close)
@@ -29,6 +30,8 @@ class Store:
         self._commit: CommitCache | None = None
         try:
             self.header, self.features = self._read_header()
+            if features is not None:
+                require_features(self.features, features, str(path))
         except BaseException:
             self.close()
             raise
@@ -36,12 +39,12 @@ class Store:
 
     @classmethod
     def create(
-        cls, path: str | os.PathLike[str], features: str | None = None, *, exist_ok: bool = False
+        cls, path: str | os.PathLike[str], features: FeaturesLike | None = None, *, exist_ok: bool = False
     ) -> "Store":
         """Create an index. With `exist_ok`, open one that is already there if it has these features."""
         path = Path(path).absolute()
         if not (exist_ok and _holds_index(path)):
-            records = _first_records("default" if features is None else features)
+            records = _first_records(new_features("default" if features is None else features))
             with folder.explained("create", path):
                 path.mkdir(parents=True, exist_ok=True)
                 with folder.folder_lock(path):
@@ -53,17 +56,12 @@ class Store:
                         )
                     elif not exist_ok:
                         raise StoreError(f"{path} already holds an index: open it, or choose another folder")
-        store = cls(path)
-        if features not in (None, store.features.name):
-            store.close()
-            raise UsageError(
-                f"{path} has {store.features.name!r} features, not {features!r}: use another folder for those"
-            )
-        return store
+        return cls(path, features)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "Store":
-        return cls(_existing(path))
+    def open(cls, path: str | os.PathLike[str], features: FeaturesLike | None = None) -> "Store":
+        """If `features` are given, the index must have those."""
+        return cls(_existing(path), features)
 
     @staticmethod
     def corrupt_pages(path: str | os.PathLike[str]) -> list[str]:
@@ -115,16 +113,10 @@ class Store:
                 f"the index {self.path} has format {header['format']}, and this release reads up to "
                 f"{encoding.FORMAT}: upgrade seqindex"
             )
-        if header["features"] not in FEATURES:
-            raise StoreError(
-                f"the index {self.path} has {header['features']!r} features, which this release does not "
-                "know: upgrade seqindex"
-            )
         if not encoding.intact(encoding.WEIGHTS, records[encoding.WEIGHTS]):
             raise self._damaged("weights")
-        features = load_features(
-            header["features"], encoding.unpack(encoding.WEIGHTS, records[encoding.WEIGHTS])
-        )
+        weights = encoding.unpack(encoding.WEIGHTS, records[encoding.WEIGHTS])
+        features = load_features(header["features"], weights, header.get("extractor"))
         if _settings(features) != header["settings"]:
             raise StoreError(
                 f"the index {self.path} was made with other {features.name!r} features than this release "
@@ -151,14 +143,16 @@ def _holds_index(path: Path) -> bool:
         return any((path / name).exists() for name in (folder.DATA, folder.READERS, folder.WRITER))
 
 
-def _first_records(name: str) -> list[Put]:
-    weights: Model = dict(sorted(shipped_weights(name).items()))
+def _first_records(features: Features) -> list[Put]:
+    weights: Model = dict(sorted(features.weights.items()))
     header = {
         "format": encoding.FORMAT,
-        "features": name,
-        "settings": _settings(load_features(name, weights)),
+        "features": features.name,
+        "settings": _settings(features),
         "weights": hashlib.sha256(encoding.encode(weights)).hexdigest()[:16],
     }
+    if isinstance(features, ExtractedFeatures):
+        header["extractor"] = features.record
     values = {encoding.HEADER: header, encoding.WEIGHTS: weights, encoding.STATE: State()}
     return [Put(key, encoding.pack(key, value)) for key, value in values.items()]
 

@@ -1,5 +1,7 @@
 """The default features: alignment frames for `find` and timbre frames for `similar`, from one transform."""
 
+from importlib import resources
+
 import numpy as np
 
 from seqindex.base.types import SAMPLE_RATE, Frames, Model, Samples
@@ -14,17 +16,26 @@ PITCHES = (1.0, 1 / 1.04, 1.04)
 
 
 class DefaultFeatures(AudioFeatures):
+    """Trained frames that find copies of a sound through noise, and timbre frames for `similar`."""
+
     name = "default"
+    embeddings = ("windows", "summaries", "histograms")
+    has_timbre = True
     chunk_frames = 125
     detects_copies = True
     hop_samples = 2 * HOP_SAMPLES
     margin_frames = max(encoder.MARGIN_FRAMES, timbre.MARGIN_FRAMES)
 
-    def __init__(self, weights: Model) -> None:
+    def __init__(self, weights: Model, /) -> None:
         self.tracks = {"alignment": ALIGNMENT, "timbre": timbre.TIMBRE}
         self.weights = weights
         self.verdict = np.asarray(weights["verdict"], np.float64)
         self.network = encoder.Network(weights)
+
+    @classmethod
+    def shipped_weights(cls) -> Model:
+        with (resources.files(__package__) / "weights.npz").open("rb") as file:
+            return dict(np.load(file))
 
     def analyse(self, samples: Samples) -> dict[str, Frames]:
         power = band_power(samples)

@@ -1,6 +1,7 @@
-"""A reranker's option, checked against its annotation, from a value or from text."""
+"""The options of a plugin, given as values or as text and checked against their annotations."""
 
 import math
+import re
 from contextlib import suppress
 from numbers import Integral, Real
 from types import NoneType, UnionType
@@ -12,8 +13,22 @@ _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: 
 _SPELLED = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 
 
+def split_options(text: str) -> tuple[str, dict[str, str]]:
+    """Split `NAME[:KEY=VALUE,...]`. Only a comma before another `KEY=` ends a value."""
+    name, _, rest = text.partition(":")
+    options: dict[str, str] = {}
+    for pair in re.split(r",\s*(?=\w+=)", rest) if rest else []:
+        key, equals, value = pair.partition("=")
+        if not key or not equals:
+            raise UsageError(f"an option of {name} is {pair!r}; expected KEY=VALUE")
+        if key in options:
+            raise UsageError(f"an option of {name} sets {key!r} more than once; expected one value")
+        options[key] = value
+    return name, options
+
+
 def read_option(label: str, hint: Any, value: Any) -> Any:
-    """`value` as the type that `hint` names. An option of any other type is the reranker's to check."""
+    """Return `value` as the type that `hint` names. The plugin checks options of other types itself."""
     kinds = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     if not all(kind in _WORDS or get_origin(kind) is Literal for kind in kinds):
         return value
@@ -26,7 +41,7 @@ def read_option(label: str, hint: Any, value: Any) -> Any:
 
 
 def _readings(value: Any) -> list[Any]:
-    """What `value` may stand for, the most specific first."""
+    """Return what `value` may stand for, the most specific first."""
     if not isinstance(value, str):
         return [value]
     if value.lower() in _SPELLED:
