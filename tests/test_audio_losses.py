@@ -108,6 +108,11 @@ def test_a_pause_that_a_recorder_left_is_no_loss():
     assert not lost
 
 
+def test_a_pause_of_over_an_hour_keeps_its_length():
+    data = encoded(1, "matroska", "flac", rate=RATE, picture=True, delay=4000)
+    assert sum(map(len, audio.decode(io.BytesIO(data)))) / RATE == pytest.approx(4001, abs=0.1)
+
+
 def test_a_large_tag_at_the_end_is_no_loss():
     tag = b"cover" * 12_000 + struct.pack("<8sII16x", b"APETAGEX", 2000, 60_032)
     assert not heard(io.BytesIO(encoded(3, muxer={"write_xing": "0"}, **MP3) + tag))[1]

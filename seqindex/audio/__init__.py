@@ -2,6 +2,17 @@
 
 from seqindex.audio.decoding import AudioSource, decode
 from seqindex.audio.files import load, load_spans, save
+from seqindex.audio.notices import Notice, ignore_notice
 from seqindex.audio.samples import resample, resample_blocks
 
-__all__ = ["AudioSource", "decode", "load", "load_spans", "resample", "resample_blocks", "save"]
+__all__ = [
+    "AudioSource",
+    "Notice",
+    "decode",
+    "ignore_notice",
+    "load",
+    "load_spans",
+    "resample",
+    "resample_blocks",
+    "save",
+]

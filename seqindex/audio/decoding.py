@@ -39,7 +39,8 @@ def decode(
     counted from 1. `on_notice` hears of spans that could not be read, of a cut-off end, and of other tracks.
     """
     check_track(track)
-    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", "the stream")
+    given = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    name = given if isinstance(given, str | os.PathLike) else "the stream"
 
     def tell(notice: Notice) -> None:
         on_notice(notice._replace(message=f"{name}: {notice.message}"))

@@ -13,6 +13,7 @@ import numpy as np
 
 from seqindex.audio.containers import open_file, sound_track
 from seqindex.audio.decoding import AudioSource, decode
+from seqindex.audio.notices import ignore_notice
 from seqindex.audio.samples import at_sample_rate
 from seqindex.audio.timeline import JITTER_SECONDS, seek_blocks
 from seqindex.base.streams import cut
@@ -49,7 +50,7 @@ def load_spans(
 
 
 def _from_beginning(source: AudioSource, spans: Iterable[TimeSpan], track: int | None) -> Iterator[Samples]:
-    return _cut(decode(source, track=track, on_notice=lambda _: None), spans)
+    return _cut(decode(source, track=track, on_notice=ignore_notice), spans)
 
 
 def _clock_agrees(path: Path, duration: float, track: int | None) -> bool:

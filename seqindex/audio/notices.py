@@ -23,6 +23,10 @@ def log_notice(notice: Notice) -> None:
     logging.getLogger(__name__).log(logging.ERROR if notice.is_loss else logging.WARNING, notice.message)
 
 
+def ignore_notice(notice: Notice) -> None:
+    """Say nothing, for a file that has been decoded before."""
+
+
 def loss_notice(spans: Sequence[tuple[float, float]]) -> Notice:
     listed = ", ".join(f"{clock(start)} to {clock(end)}" for start, end in spans[:_MAX_SPANS])
     others = f", nor in {len(spans) - _MAX_SPANS:,} later spans" if len(spans) > _MAX_SPANS else ""

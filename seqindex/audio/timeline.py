@@ -22,6 +22,8 @@ JITTER_SECONDS = 0.04
 LONGEST_GAP_SECONDS = 3600
 LONGEST_OVERLAP_SECONDS = 1
 """A clock that jumps further, forwards or back, was reset: two recordings were joined."""
+LONGEST_PAUSE_SECONDS = 86_400
+"""Formats that allow pauses do not reset their clock, so a longer gap is believed in those."""
 END_SECONDS = 1
 """In healthy files, the sound may end this long before the picture does, or before the header says."""
 
@@ -86,7 +88,7 @@ class Timeline:
                 # One wild timestamp is damage. Two in a row are believed.
                 if lag > JITTER_SECONDS and last_lag > JITTER_SECONDS:
                     gap = min(lag, last_lag)
-                    if gap > LONGEST_GAP_SECONDS:
+                    if gap > (LONGEST_PAUSE_SECONDS if self._coverage.may_pause else LONGEST_GAP_SECONDS):
                         origin += gap
                     else:
                         yield from _drained(queue)

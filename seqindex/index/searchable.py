@@ -67,6 +67,7 @@ class Searchable(ABC):
         query: QueryLike,
         *,
         rate: float | None = None,
+        track: int | None = None,
         k: int | None = None,
         where: Metadata | None = None,
         reranker: str | Reranker | None = None,
@@ -91,13 +92,14 @@ class Searchable(ABC):
             exact=exact,
             prefilter=prefilter,
         )
-        return self._find([load_query(self._features, query, rate)], options, where)[0]
+        return self._find([load_query(self._features, query, rate, track)], options, where)[0]
 
     def find_many(
         self,
         queries: Iterable[QueryLike],
         *,
         rate: float | None = None,
+        track: int | None = None,
         k: int | None = None,
         where: Metadata | None = None,
         reranker: str | Reranker | None = None,
@@ -122,7 +124,7 @@ class Searchable(ABC):
         )
 
         def answer(share: list[QueryLike]) -> list[Matches]:
-            batches = load_batches(self._features, share, rate)
+            batches = load_batches(self._features, share, rate, track)
             return [matches for clips in batches for matches in self._find(clips, options, where)]
 
         shares, workers = shared_out(queries, _SHARE_QUERIES, check_workers(workers))
@@ -133,6 +135,7 @@ class Searchable(ABC):
         query: QueryLike | list[QueryLike],
         *,
         rate: float | None = None,
+        track: int | None = None,
         k: int | None = None,
         where: Metadata | None = None,
         reranker: str | Reranker | None = None,
@@ -148,8 +151,8 @@ class Searchable(ABC):
         On an index of arrays it gives the nearest whole sequences.
         """
         if self.features == "raw":
-            if per_source or labels:
-                raise UsageError("per_source and labels are for audio, not an index of arrays")
+            if per_source or labels or track:
+                raise UsageError("per_source, labels and track are for audio, not an index of arrays")
             return self.similar_many(
                 [cast(QueryLike, query)],
                 rate=rate,
@@ -161,7 +164,7 @@ class Searchable(ABC):
                 prefilter=prefilter,
                 alignments=True,
             )[0]
-        clips = [load_query(self._features, example, rate) for example in _examples(query)]
+        clips = [load_query(self._features, example, rate, track) for example in _examples(query)]
         chosen = resolve(reranker or self._features.default_rerankers["similar"])
 
         def search(_: str, reader: IndexReader) -> Matches:

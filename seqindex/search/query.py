@@ -88,11 +88,15 @@ class LoadedQuery:
         return Query(reader, self.name, self.rate, np.empty(0, np.float32), tracks)
 
 
-def load_query(features: Features, query: QueryLike, rate: float | None = None) -> LoadedQuery:
+def load_query(
+    features: Features, query: QueryLike, rate: float | None = None, track: int | None = None
+) -> LoadedQuery:
     """Load a path, a file's bytes, a binary file object, samples at `rate`, or `(frames, dims)`."""
     name, file = ("the query", None) if type(query) is np.ndarray else _as_file(query)
+    if track is not None and (file is None or not isinstance(features, AudioFeatures)):
+        raise UsageError(f"track chooses a sound track of an audio file, but {name} is an array")
     if isinstance(features, AudioFeatures):
-        return LoadedQuery(name, features.rate, _samples(query, file, name, rate))
+        return LoadedQuery(name, features.rate, _samples(query, file, name, rate, track))
     columns, rate = None, check_frame_rate(rate)
     if is_table(query if file is None else file):
         frames, columns, times = read_table(query if file is None else file, name, ALL_COLUMNS, is_query=True)
@@ -108,13 +112,13 @@ def load_query(features: Features, query: QueryLike, rate: float | None = None) 
 
 
 def load_batches(
-    features: Features, queries: Iterable[QueryLike], rate: float | None
+    features: Features, queries: Iterable[QueryLike], rate: float | None, track: int | None = None
 ) -> Iterator[list[LoadedQuery]]:
     """Load the queries in batches of a few megabytes."""
     batch: list[LoadedQuery] = []
     size = 0
     for query in queries:
-        batch.append(load_query(features, query, rate))
+        batch.append(load_query(features, query, rate, track))
         if (size := size + batch[-1].data.nbytes) >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -180,9 +184,11 @@ def _lists_files(query: object) -> bool:
     )
 
 
-def _samples(query: Any, file: audio.AudioSource | None, name: str, rate: float | None) -> Samples:
+def _samples(
+    query: Any, file: audio.AudioSource | None, name: str, rate: float | None, track: int | None
+) -> Samples:
     if file is not None:
-        samples = audio.load(file, end=limits.QUERY_SECONDS + 1)
+        samples = audio.load(file, end=limits.QUERY_SECONDS + 1, track=track)
     elif query is None or _lists_files(query):
         raise UsageError(f"the query is {query!r:.60}; expected one path, or samples with their rate")
     else:

@@ -9,7 +9,7 @@ import typer
 
 from seqindex import SeqindexError, UsageError
 from seqindex_tools.cli import demo, evaluating, indexing, listing, monitoring, searching, serving
-from seqindex_tools.cli.terminal import complain, show_library_warnings
+from seqindex_tools.cli.terminal import complain, show_library_log
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
@@ -58,8 +58,8 @@ def _run(arguments: Sequence[str]) -> int:
     for name, command in COMMANDS.items():
         app.command(name)(command)
     try:
-        with show_library_warnings():
-            return app(arguments, prog_name="seqindex", standalone_mode=False) or 0
+        with show_library_log() as log:
+            return app(arguments, prog_name="seqindex", standalone_mode=False) or int(log.has_complained)
     except typer.TyperException as error:
         complain(" ".join(error.format_message().split()))
         return error.exit_code

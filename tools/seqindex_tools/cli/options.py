@@ -38,6 +38,9 @@ MinConfidence = Annotated[
     Option(min=0, max=1, metavar="NUMBER", help="Lower finds more, with more risk. Default: 0.5."),
 ]
 Rate = Annotated[float | None, Option(metavar="NUMBER", help="Frames a second of .npy files.")]
+Track = Annotated[
+    int | None, Option(min=1, metavar="N", help="Which sound track of each file to read, counted from 1.")
+]
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]

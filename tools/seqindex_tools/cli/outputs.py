@@ -107,7 +107,9 @@ class Outputs:
             folders = Folders(search.rows, recordings, Inputs([*search.inputs, *sources]))
             for error in folders.write_labels(self.audacity) if self.audacity else ():
                 self._complain(error)
-            for error in folders.extract(self.extract, index, search.durations) if self.extract else ():
+            for error in (
+                folders.extract(self.extract, index, search.durations, search.track) if self.extract else ()
+            ):
                 self._complain(error)
         if self.report:
             self._write_report(self.report, index)

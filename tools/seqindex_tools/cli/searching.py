@@ -57,6 +57,7 @@ def find(
     exact: Exact = False,
     prefilter: Prefilter = None,
     effort: ShowEffort = False,
+    track: options.Track = None,
     also: options.Also = None,
     cluster: options.Cluster = None,
     json: options.Json = False,
@@ -74,6 +75,7 @@ def find(
         max_distance=max_distance,
         exact=exact,
         prefilter=prefilter,
+        track=track,
     )
     search = Search("find", settings)
     outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
@@ -102,6 +104,7 @@ def similar(
     exact: Exact = False,
     prefilter: Prefilter = None,
     effort: ShowEffort = False,
+    track: options.Track = None,
     also: options.Also = None,
     cluster: options.Cluster = None,
     json: options.Json = False,
@@ -120,6 +123,7 @@ def similar(
         max_distance=max_distance,
         exact=exact,
         prefilter=prefilter,
+        track=track,
     )
     search = Search("similar", settings | ({"together": True} if together else {}))
     outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)

@@ -30,16 +30,23 @@ def complain(message: object) -> None:
 
 
 class _Sayer(logging.Handler):
+    has_complained = False
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if record.levelno < logging.ERROR:
+            say(record.getMessage())
+        else:
+            self.has_complained = True
+            complain(record.getMessage())
 
 
 @contextmanager
-def show_library_warnings() -> Iterator[None]:
+def show_library_log() -> Iterator[_Sayer]:
+    """Show the library's warnings, and its errors, such as a part of a file that could not be read."""
     logger, handler = logging.getLogger("seqindex"), _Sayer()
     logger.addHandler(handler)
     try:
-        yield
+        yield handler
     finally:
         logger.removeHandler(handler)
 

@@ -46,14 +46,17 @@ class Folders:
             text = "".join(f"{start:.6f}\t{end:.6f}\t{label}\n" for start, end, label in sorted(own))
             yield from self._write(_LABELS, folder / f"{self._stems[name]}.labels.txt", text.encode())
 
-    def extract(self, folder: Path, index: Searchable, durations: Mapping[str, float]) -> Iterator[Exception]:
+    def extract(
+        self, folder: Path, index: Searchable, durations: Mapping[str, float], track: int | None = None
+    ) -> Iterator[Exception]:
         """Save each span that was found as a WAV file."""
         from seqindex import audio
 
         for spans in by_file(row.found for row in self._rows):
             name = spans[0].name
             try:
-                for span, samples in zip(spans, load_spans(index, spans, durations.get(name)), strict=True):
+                sounds = load_spans(index, spans, durations.get(name), track)
+                for span, samples in zip(spans, sounds, strict=True):
                     if not len(samples):
                         raise InputError(f"{name}: now ends before {span.start:.2f} s")
                     audio.save(wav := io.BytesIO(), samples, format="wav")

@@ -62,6 +62,11 @@ class Search:
     failures: list[Failure] = field(default_factory=list)
     rows: list[ResultRow] = field(default_factory=list)
 
+    @property
+    def track(self) -> int | None:
+        """The sound track that was chosen in the inputs."""
+        return self.settings.get("track")
+
 
 def match_finding(query: str, match: Match) -> ResultRow:
     fields = {"query": query} | match.to_dict()

@@ -24,19 +24,24 @@ def by_file(spans: Iterable[Span]) -> list[list[Span]]:
     return list(files.values())
 
 
-def load_spans(index: Searchable, spans: Sequence[Span], duration: float | None = None) -> Iterator[Samples]:
-    """Yield the sound of spans that start in one file. The `duration` of an input lets its decoder seek."""
+def load_spans(
+    index: Searchable, spans: Sequence[Span], duration: float | None, track: int | None
+) -> Iterator[Samples]:
+    """Yield the sound of spans that start in one file.
+
+    For an input, `track` is the sound track that was searched, and the `duration` lets its decoder seek.
+    """
     import numpy as np
 
     from seqindex.base.types import SAMPLE_RATE
 
-    for span, samples in zip(spans, _load_from_one_file(index, spans, duration), strict=True):
-        rest = [next(_load_from_one_file(index, [part], None)) for part in span.continuation]
+    for span, samples in zip(spans, _load_from_one_file(index, spans, duration, track), strict=True):
+        rest = [next(_load_from_one_file(index, [part], None, track)) for part in span.continuation]
         yield np.concatenate([samples, *rest])[: math.ceil((span.end - span.start) * SAMPLE_RATE)]
 
 
 def _load_from_one_file(
-    index: Searchable, spans: Sequence[Span], duration: float | None
+    index: Searchable, spans: Sequence[Span], duration: float | None, track: int | None
 ) -> Iterator[Samples]:
     from seqindex import audio
 
@@ -45,7 +50,7 @@ def _load_from_one_file(
         return index.load_spans(name, times)
     if not can_read_again(name):
         raise InputError(f"{name}: this is not a file that can be read again")
-    return audio.load_spans(name, times, duration=duration)
+    return audio.load_spans(name, times, duration=duration, track=track)
 
 
 def can_read_again(name: str) -> bool:

@@ -72,7 +72,11 @@ class Sounds:
 
 
 def read_sounds(
-    index: Searchable, chosen: set[Span], others: Iterable[Span], durations: Mapping[str, float]
+    index: Searchable,
+    chosen: set[Span],
+    others: Iterable[Span],
+    durations: Mapping[str, float],
+    track: int | None,
 ) -> Sounds:
     """Encode the chosen excerpts, and check that the files still hold the others, which the page links to."""
     sounds = Sounds()
@@ -84,7 +88,7 @@ def read_sounds(
                 if is_indexed:
                     index.check_spans(name, [(span.start, span.end) for span in spans if span not in chosen])
                 if wanted := [span for span in spans if span in chosen]:
-                    samples = load_spans(index, wanted, durations.get(name))
+                    samples = load_spans(index, wanted, durations.get(name), track)
                     yield from (pair for pair in zip(wanted, samples, strict=True) if len(pair[1]))
             except InputError as error:
                 sounds.problems[name, is_indexed] = str(error)

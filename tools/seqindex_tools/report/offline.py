@@ -43,7 +43,7 @@ class _Report:
         if self._is_audio:
             chosen = within_budget(self._rows, self._excerpts)
             every = (span for pair in self._excerpts for span in pair)
-            self.sounds = read_sounds(index, chosen, every, self._durations)
+            self.sounds = read_sounds(index, chosen, every, self._durations, search.track)
         self._sound_numbers = {span: number for number, span in enumerate(self.sounds.encoded)}
 
     def data(self) -> dict[str, Any]:
@@ -77,7 +77,8 @@ class _Report:
         seconds = self._search.durations.get(name, 0)
         if not seconds and self._is_audio and can_read_again(name):
             with suppress(InputError):
-                seconds = sum(map(len, audio.decode(name))) / SAMPLE_RATE
+                blocks = audio.decode(name, track=self._search.track, on_notice=audio.ignore_notice)
+                seconds = sum(map(len, blocks)) / SAMPLE_RATE
         return seconds
 
     def _example_seconds(self, row: ResultRow) -> float | None:

@@ -37,6 +37,7 @@ class SearchOptions(QueryOptions):
     exact: bool = Field(False, description="Skip the prefilter: the answer of a full scan.")
     prefilter: str | None = Field(None, description="histograms, embeddings or both.")
     alignment: bool = Field(False, description="Add the alignment of each match.")
+    track: int | None = Field(None, ge=1, description="Which sound track of the file, counted from 1.")
 
 
 class FindOptions(SearchOptions):
