@@ -1,0 +1,102 @@
+"""Where a live feed's sound comes from: a pipe, a caller's blocks, or, in `web`, a server."""
+
+import io
+import os
+import select
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from threading import Event
+from typing import Any, BinaryIO, TypeAlias, cast
+
+from seqindex.base.types import Samples
+from seqindex.errors import InputError
+
+Decode: TypeAlias = Callable[[str | BinaryIO], Iterator[Samples]]
+
+CHUNK_BYTES = 1 << 16
+_POLL_MILLISECONDS = 200
+
+
+class Source(ABC):
+    is_live = True
+    """False for a recording, which is not dated by its arrival and is not opened again."""
+    interval = 0.0
+    """The seconds between deliveries, where sound comes in segments."""
+    reconnects = False
+    resends = False
+    """Whether a new connection may begin with sound that the last one sent."""
+
+    @abstractmethod
+    def connect(self) -> Iterator[Samples]:
+        """Yield sound until the feed ends for good. A connection that is lost raises OSError."""
+
+
+class Blocks(Source):
+    """Sound that the caller supplies."""
+
+    def __init__(self, blocks: Iterator[Samples], *, is_live: bool) -> None:
+        self._blocks, self.is_live = blocks, is_live
+
+    def connect(self) -> Iterator[Samples]:
+        return self._blocks
+
+
+class Pipe(Source):
+    """A path or an unbuffered file. It is polled, so that a stop need not wait for the writer."""
+
+    def __init__(self, pipe: str | io.FileIO, decode: Decode, stopped: Event, *, reopen: bool) -> None:
+        self._pipe, self._decode, self._stopped = pipe, decode, stopped
+        self.reconnects = reopen and isinstance(pipe, str)
+
+    def connect(self) -> Iterator[Samples]:
+        if not isinstance(self._pipe, str):
+            yield from decode_chunks(self._decode, self._chunks(self._pipe.fileno()))
+            return
+        descriptor = os.open(self._pipe, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            yield from decode_chunks(self._decode, self._chunks(descriptor))
+        finally:
+            os.close(descriptor)
+
+    def _chunks(self, descriptor: int) -> Iterator[bytes]:
+        poller = select.poll()
+        poller.register(descriptor, select.POLLIN)
+        while not self._stopped.is_set():
+            if poller.poll(_POLL_MILLISECONDS):
+                if chunk := os.read(descriptor, CHUNK_BYTES):
+                    yield chunk
+                elif self.reconnects:
+                    raise ConnectionError("the writer closed the pipe")
+                else:
+                    return
+
+
+def decode_chunks(decode: Decode, chunks: Iterable[bytes]) -> Iterator[Samples]:
+    """Decode bytes as they come. If fetching them fails, the error follows the last of their sound."""
+    stream = _ChunkStream(iter(chunks))
+    try:
+        yield from decode(cast(BinaryIO, io.BufferedReader(stream, CHUNK_BYTES)))
+    except InputError as error:
+        raise stream.error or InputError(str(error).removeprefix(f"{stream.name}: ")) from None
+    if stream.error:
+        raise stream.error
+
+
+class _ChunkStream(io.RawIOBase):
+    name = "the stream"
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._unread = filter(None, chunks), memoryview(b"")
+        self.error: Exception | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            self._unread = self._unread or memoryview(next(self._chunks, b""))
+        except Exception as error:  # The decoder would take it for damage, and read on.
+            self.error, self._chunks = error, iter(())
+        size = min(len(buffer), len(self._unread))
+        buffer[:size], self._unread = self._unread[:size], self._unread[size:]
+        return size
