@@ -95,12 +95,12 @@ def test_the_cut_at_the_ends_of_a_steady_sound_is_no_part_of_its_texture():
     assert plain @ padded > 0.98
 
 
-def test_a_corpus_of_other_kinds_keeps_the_order_of_the_vectors():
+def test_a_corpus_of_other_kinds_does_not_change_distances():
     barks, hisses = ([stored(take(kind, seed, 1)) for seed in range(50)] for kind in ("barks", "hiss"))
     context = replace(CONTEXT, model=Texture().fit_corpus(hisses, CONTEXT))
     distances = Texture().prepare(barks[0], context).score(list(map(Candidate, barks)), np.inf)
     vectors = embed(barks, "default", {})
-    np.testing.assert_allclose(distances, (1 - vectors @ vectors[0]) / 2, atol=1e-6)
+    np.testing.assert_allclose(distances, 1 - vectors @ vectors[0], atol=1e-6)
 
 
 def test_landmarks_draw_a_kind_together():

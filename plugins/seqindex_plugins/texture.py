@@ -11,7 +11,7 @@ from seqindex.descriptors.silence import informative
 from seqindex.descriptors.texture_embedding import embed, fit_embedding
 from seqindex.plugin import Candidate, Context, Floats, Frames, Model, Reranker, Role, Scorer
 
-_SIMILAR = 0.4
+_SIMILAR = 0.48
 _LANDMARKS = 1024
 _NEIGHBOURS = 7
 _LANDMARKS_PER_NEIGHBOUR = 24  # A small corpus has few sounds of a kind, and so gets fewer neighbours.
@@ -25,7 +25,7 @@ _MIN_RADIUS, _USUAL_RADIUS, _MAX_RADIUS = 0.2, 0.3, 0.6
 class Texture(Reranker):
     """Sounds like this: statistics of spectrum, tonality and rhythm, compared among their neighbours.
 
-    The distance is 0 for the same sound, and about 1 for two unrelated ones. Sounds are similar up to 0.4.
+    The distance is 0 for the same sound, and about 1 for two unrelated ones. Sounds are similar up to 0.48.
     """
 
     reads: ClassVar[Role] = "timbre"
@@ -63,7 +63,10 @@ class _Scorer(Scorer):
 
     def __init__(self, query: Frames, context: Context) -> None:
         self._context = context
-        [self._point], [self._scale] = self._place([query])
+        [self._point], [scale] = self._place([query])
+        # A query is far from every landmark when the sample has missed its kind. That must not widen the
+        # threshold, so its scale then cancels that of candidates like it.
+        self._scale = max(scale, 1 / scale)
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
         points, scales = self._place([candidate.frames for candidate in candidates])
