@@ -11,6 +11,7 @@ from .index.opening import open as open
 from .index.searchable import Searchable as Searchable
 from .index.single import Index as Index
 from .index.union.union_index import UnionIndex as UnionIndex
+from .ingest.backup import restore as restore
 from .ingest.check import check as check
 from .reports import AddError as AddError
 from .reports import AddReport as AddReport

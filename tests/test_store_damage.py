@@ -190,7 +190,7 @@ def test_creating_overwrites_nothing(path, tmp_path):
             Store.create(place, "raw")
     with pytest.raises(UsageError, match="'raw' features"):
         Store.create(path, "default", exist_ok=True)
-    with pytest.raises(UsageError, match="unknown features"):
+    with pytest.raises(UsageError, match="no feature set"):
         Store.create(tmp_path / "new", "mfcc")
     with pytest.raises(StoreError, match="no index"):
         Store.open(tmp_path / "new")

@@ -213,15 +213,66 @@ def test_a_copy_is_its_own_source_until_the_original_is_gone(store, audio):
     assert {encoding.first_number(key) for key in keys(store, encoding.CHUNK)} == {1, 2}
 
 
-def test_rotated_logs_follow_their_content(store, audio):
-    logs = [record(audio / f"log{age}.wav", age, 3) for age in (0, 1)]
+def rotate(audio, ages, move):
+    for age in reversed(ages):
+        move(audio / f"log{age}.wav", audio / f"log{age + 1}.wav")
+    record(audio / "log0.wav", 9, 3)
+
+
+def add_logs(store, audio, count):
+    for age in range(count):
+        add_files(store, [record(audio / f"log{age}.wav", age, 3)], metadata={"seed": age})
+
+
+def listed(store):
+    return [(source.id, Path(source.name).stem, source.metadata.get("seed")) for source in sources(store)]
+
+
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize("move", [os.rename, shutil.copy])
+def test_rotated_logs_follow_their_content(store, audio, move, replace):
+    add_logs(store, audio, 3)
+    rotate(audio, range(3), move)
+    report = add_files(store, [audio], replace=replace)
+    assert (len(report.added), len(report.moved), report.replaced) == (1, 3, ())
+    assert listed(store) == [(1, "log1", 0), (2, "log2", 1), (3, "log3", 2), (4, "log0", None)]
+
+
+def test_a_rotation_that_drops_the_oldest_log_needs_replace(store, audio):
+    add_logs(store, audio, 3)
+    before = listed(store)
+    rotate(audio, range(2), os.rename)
+    with pytest.raises(AddError, match="--replace"):
+        add_files(store, [audio])
+    assert listed(store) == before
+    add_files(store, [audio], replace=True)
+    assert listed(store) == [(1, "log1", 0), (2, "log2", 1), (4, "log0", None)]
+
+
+def test_two_files_can_swap_names(store, audio):
+    add_logs(store, audio, 2)
+    for old, new in ("0x", "10", "x1"):
+        (audio / f"log{old}.wav").rename(audio / f"log{new}.wav")
+    assert len(add_files(store, [audio]).moved) == 2
+    assert listed(store) == [(1, "log1", 0), (2, "log0", 1)]
+
+
+def test_an_edit_that_keeps_the_size_and_time_of_a_long_file_is_noticed(store, audio):
+    path = Path(record(audio / "a.wav", 1, 300))
+    os.utime(path, (1, 1))
     add_files(store, [audio])
-    Path(logs[1]).rename(oldest := str(audio / "log2.wav"))
-    Path(logs[0]).rename(logs[1])
-    record(Path(logs[0]), 5, 3)
-    report = add_files(store, [audio])
-    assert (report.added, report.moved) == ((logs[0],), (oldest, logs[1]))
-    assert names(store) == [logs[1], oldest, logs[0]]
+    with path.open("r+b") as file:
+        file.seek(20_000)
+        file.write(bytes(200_000))
+    os.utime(path, (1, 1))
+    assert add_files(store, [audio], replace=True).replaced == (str(path),)
+
+
+@pytest.mark.parametrize("values", [(1, True, 1.0, 1), ([0], [False])])
+def test_metadata_keeps_its_type_when_it_changes_to_an_equal_value(store, values):
+    for value in values:
+        add_array(store, "a", tune(1, 1), rate=RATE, metadata={"flag": value})
+        assert repr(sources(store)[0].metadata["flag"]) == repr(value)
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -1,5 +1,6 @@
 """Real processes and threads: kills, a full disk, readers beside a writer, forks and read-only media."""
 
+import errno
 import os
 import re
 import signal
@@ -16,8 +17,9 @@ import pytest
 from seqindex.errors import StoreError
 from seqindex.ingest.add import add_array, add_files
 from seqindex.ingest.check import check
+from seqindex.ingest.maintenance import remove
 from seqindex.reports import CheckReport
-from seqindex.store import database, encoding, writer
+from seqindex.store import database, encoding, folder, writer
 from seqindex.store.store import Store
 from stores import assert_holds, contents, keys, names, nearest_wholes, walk
 
@@ -86,6 +88,18 @@ def test_a_full_disk_is_a_plain_error_and_keeps_what_was_there(store, job):
     assert "StoreError: cannot" in finish(start(code, store.path))[0].splitlines()[-1]
     assert check(store.path) == CheckReport(sources=1)
     assert add_array(store, 1, walk(1, 50_000)).added == ("1",)
+
+
+def test_remove_succeeds_if_only_its_segments_find_no_room(store, monkeypatch, caplog):
+    def fill_the_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    add_array(store, 1, walk(1, 3000))
+    monkeypatch.setattr(folder, "sync", fill_the_disk)
+    assert [source.name for source in remove(store, [1])] == ["1"]
+    assert "No space" in caplog.text
+    assert nearest_wholes(store, walk(1, 3000)) == ["0"]
+    assert check(store.path) == CheckReport(sources=1)
 
 
 def test_ctrl_c_keeps_what_was_committed_and_the_same_add_finishes(store, tmp_path, monkeypatch):

@@ -97,7 +97,7 @@ def test_a_killed_reader_holds_up_no_writer(store):
     reader.communicate()
     overwrite_the_first_source(store)
     assert (store.path / folder.DATA).stat().st_ino == inode
-    assert not (store.path / folder.READERS).exists()  # So there are no semaphores either.
+    assert not (store.path / folder.LMDB_LOCKS).exists()  # So there are no semaphores either.
 
 
 def test_an_index_opens_and_grows_in_a_limited_address_space(tmp_path):

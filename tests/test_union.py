@@ -114,6 +114,22 @@ def test_a_source_in_two_indexes_is_given_once(both):
         assert len(union.repeats()) == 1
 
 
+def test_a_source_that_has_grown_in_another_index_counts_once_and_a_namesake_twice(tmp_path):
+    recording = join(music(1, 8), JINGLE, music(2, 18))
+    months = {"early": {"a": recording[: 20 * RATE]}, "late": {"a": recording, "b": music(3, 9)}}
+    union, one = build(tmp_path, "default", months)
+    for search in ("find", "similar", "monitor"):
+        assert_same(
+            *(list(getattr(index, search)(recording[: 15 * RATE], rate=RATE)) for index in (union, one))
+        )
+    assert [source.name for source in union.sources()] == ["a", "b"]
+    assert (union.info().sources, union.info().frames) == (2, one.info().frames)
+    assert len(union.find(JINGLE, rate=RATE, where={"month": "early"})) == 1
+    with seqindex.open(tmp_path / "early") as early:
+        early.add_array("b", join(JINGLE, music(4, 5)), rate=RATE)
+    assert sorted(match.source for match in union.find(JINGLE, rate=RATE)) == ["a", "b"]
+
+
 def test_a_union_sees_what_is_added_later(tmp_path):
     union, one = build(tmp_path, "default")
     union.similar(JINGLE, rate=RATE)

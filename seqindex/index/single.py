@@ -12,6 +12,7 @@ from seqindex.base.types import Floats
 from seqindex.index.searchable import Searchable
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_arrays, add_files
+from seqindex.ingest.backup import back_up
 from seqindex.ingest.fit import fit_reranker
 from seqindex.ingest.merge import merge
 from seqindex.reader import IndexReader, listing, open_reader
@@ -129,14 +130,16 @@ class Index(Searchable):
         ids: Iterable[int],
         *,
         rate: float | None = None,
-        reranker: str | Reranker = "dtw",
+        reranker: str | Reranker | None = None,
         k: int | None = None,
         max_distance: MaxDistance = None,
     ) -> Matches:
         """Order the ids of `vectors` that another database returned."""
         with self._reader() as reader:
             asked = read_query(reader, query, rate)
-            return export.rerank_ids(reader, asked, ids, resolve(reranker), k=k, max_distance=max_distance)
+            return export.rerank_ids(
+                reader, asked, ids, resolve(reranker or "dtw"), k=k, max_distance=max_distance
+            )
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
         return listing.sources(self._store, where)
@@ -151,6 +154,14 @@ class Index(Searchable):
     def compact(self) -> int:
         """Give back the space of what was removed. Returns the bytes saved."""
         return maintenance.compact(self._store)
+
+    def backup(self, destination: PathLike) -> None:
+        """Copy the index to a new or empty folder, while it is in use. `seqindex.restore` puts it back."""
+        back_up(self._store, destination)
+
+    def delete_if_empty(self) -> bool:
+        """Close the index and delete its files, unless it has ever held a source. Tell whether it did."""
+        return maintenance.delete_if_empty(self._store)
 
     def fit(self, reranker: str | Reranker, *, progress: OnProgress | None = None) -> int:
         """Store a reranker's models, so that queries need not fit them. Returns how many were missing."""

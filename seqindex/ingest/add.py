@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
 from functools import partial
 from numbers import Integral
@@ -22,6 +22,7 @@ from seqindex.features.base import AudioFeatures, Features
 from seqindex.ingest.analysis import AnalysedSound, AnalysedSource
 from seqindex.ingest.arrays import AnalysedArray
 from seqindex.ingest.identity import stamp_of
+from seqindex.ingest.moves import changed_files
 from seqindex.ingest.upsert import Upserter
 from seqindex.reports import AddReport, OnProgress, Progress
 from seqindex.store.metadata import Metadata, check_metadata
@@ -43,6 +44,7 @@ def add_files(
     tables: TableOptions = ALL_COLUMNS,
     progress: OnProgress | None = None,
     workers: int | None = None,
+    moves: bool = True,
 ) -> AddReport:
     """Add files, and those under folders. If any fails the rest are added, and then `AddError` is raised."""
     features, sound = store.features, isinstance(store.features, AudioFeatures)
@@ -53,19 +55,21 @@ def add_files(
     _check_tables(features, tables)
     files = list(map(str, discover(paths, arrays=not sound)))
     question_nothing(files, paths, arrays=not sound)
-    together, cancelled, decoders = threads > 1 and len(files) > 1, Event(), Decoders()
+    together, decoders = threads > 1 and len(files) > 1, Decoders()
 
-    def prepare(name: str) -> AnalysedSource:
+    def analyse(name: str) -> AnalysedSource:
         old = upserter.sources.named(name)
         stamp = stamp_of(name, old and old.stamp)
         if isinstance(features, AudioFeatures):
             alone = len(files) < threads or (stamp and stamp.size >= _LONG_FILE_BYTES)
             samples = decoders.decode(name, stamp.size) if stamp and together else decode(name)
-            incoming: AnalysedSource = AnalysedSound(name, features, samples, stamp, threads if alone else 1)
-        else:
-            track = features.tracks["alignment"]
-            incoming = AnalysedArray(name, Path(name), stamp, upserter.sources, track, rate, tables)
-        if sound and together and not upserter.may_know(name, stamp):
+            return AnalysedSound(name, features, samples, stamp, threads if alone else 1)
+        track = features.tracks["alignment"]
+        return AnalysedArray(name, Path(name), stamp, upserter.sources, track, rate, tables)
+
+    def prepare(cancelled: Event, name: str) -> AnalysedSource:
+        incoming = analyse(name)
+        if sound and together and not upserter.may_know(name, incoming.stamp):
             incoming.read_ahead(_AHEAD_BYTES, cancelled)
         return incoming
 
@@ -74,16 +78,24 @@ def add_files(
             seconds = upserter.seconds + (incoming.duration if sound and incoming else 0)
             progress(Progress(done, len(files), name, seconds))
 
-    prepared = ordered_map(prepare, files, workers=threads, ended=cancelled)
-    with writing(store) as writer, serial_blas(), closing(decoders), closing(prepared):
-        upserter = Upserter(writer, replace=replace, workers=threads)
-        for done, incoming in enumerate(prepared):
-            upserter.take(incoming, metadata, partial(tell, done, incoming.name, incoming))
-            incoming.close()
-            tell(done + 1, incoming.name)
-        while freed := upserter.freed_names():
-            for name in freed:
-                upserter.take(prepare(name), metadata)
+    def take(names: Iterable[str], first: int) -> None:
+        cancelled = Event()
+        with closing(
+            ordered_map(partial(prepare, cancelled), names, workers=threads, ended=cancelled)
+        ) as prepared:
+            for done, incoming in enumerate(prepared, first):
+                upserter.take(incoming, metadata, partial(tell, done, incoming.name, incoming))
+                incoming.close()
+                tell(done + 1, incoming.name)
+
+    with writing(store) as writer, serial_blas(), closing(decoders):
+        upserter = Upserter(writer, replace=replace, workers=threads, moves=moves)
+        # A name that holds other bytes comes last, since what it held may turn up under another name.
+        changed = changed_files(upserter.sources, files)
+        take((name for name in files if name not in changed), 0)
+        if moves:
+            upserter.follow_moves(changed, analyse)
+        take(changed, len(files) - len(changed))
         return upserter.finish()
 
 

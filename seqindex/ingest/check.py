@@ -40,7 +40,7 @@ def check(path: str | os.PathLike[str]) -> CheckReport:
 def _check(store: Store) -> CheckReport:
     with store.snapshot() as snapshot:
         sources, damaged = snapshot.commit.state.sources, tuple(_damaged_sources(snapshot))
-        nameless = sources - len(snapshot.commit.catalogue.entries) - len(snapshot.unreadable())
+        nameless = sources - len(snapshot.table.by_id) - len(snapshot.unreadable())
         faults = list(_derived_faults(snapshot))
     problems = [f"{nameless} sources are lost with their names; restore a copy"] if nameless else []
     if faults and store.database.writable and not damaged and not problems:
@@ -54,7 +54,7 @@ def _damaged_sources(snapshot: Snapshot) -> Iterator[Failure]:
     advice = "remove it, or add it again with --replace"
     for name in snapshot.unreadable().values():
         yield Failure(name, f"{name}: its record is damaged; {advice}")
-    for entry in snapshot.commit.catalogue.entries.values():
+    for entry in snapshot.table.by_id.values():
         if not snapshot.is_intact(entry):
             yield Failure(entry.name, f"{entry.name}: its stored frames are damaged; {advice}")
 
@@ -71,7 +71,9 @@ def _derived_faults(snapshot: Snapshot) -> Iterator[tuple[str, SegmentFile | byt
         encoding.intact(*each) for each in [(encoding.FIT, get(encoding.FIT)), *kept]
     ):
         yield "the corpus fit", encoding.FIT
-    for entry in snapshot.commit.catalogue.entries.values():
+    if (lengths := get(encoding.LENGTHS)) and not encoding.intact(encoding.LENGTHS, lengths):
+        yield "the table of lengths", encoding.LENGTHS
+    for entry in snapshot.table.by_id.values():
         if not encoding.intact(key := encoding.key(encoding.NAME, entry.id), get(key)):
             yield f"the spare name of {entry.name}", key
     for kind, what in _DISPENSABLE.items():
@@ -83,7 +85,7 @@ def _derived_faults(snapshot: Snapshot) -> Iterator[tuple[str, SegmentFile | byt
 def _rebuild(store: Store) -> tuple[str, ...]:
     with writing(store) as writer:
         with store.snapshot() as snapshot:
-            faults, entries = list(_derived_faults(snapshot)), snapshot.commit.catalogue.entries
+            faults, entries = list(_derived_faults(snapshot)), snapshot.table.by_id
         for _, where in faults:
             if isinstance(where, SegmentFile):
                 writer.drop_segment(where)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 
+from seqindex.store.encoding import encode
 from seqindex.store.schema import Entry, FileSignature, columns_of
 from seqindex.store.writer import Writer
 
@@ -15,9 +16,10 @@ class SourceTable:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         with writer.store.snapshot() as snapshot:
-            self._before = snapshot.commit.catalogue.by_name
+            self._before = snapshot.table.by_name
             self._unreadable = {name: id for id, name in snapshot.unreadable().items()}
         self._changed: dict[str, Entry | None] = {}
+        self._found: set[int] = set()
 
     @property
     def dims(self) -> int | None:
@@ -36,18 +38,27 @@ class SourceTable:
 
     def moved_from(self, trait: Hashable) -> Entry | None:
         """Find an indexed file with this content digest or `signature` that is no longer at its path."""
+        if not self.has_lost(trait):
+            return None
+        entry = self._files_by_trait[trait].pop()
+        self._found.add(entry.id)
+        return entry
+
+    def has_lost(self, trait: Hashable) -> bool:
+        """Tell whether `moved_from` would find a file. Each is examined once, however many copies arrive."""
         candidates = self._files_by_trait.get(trait)
-        while candidates:  # Each is looked at once, however many copies arrive.
-            entry = candidates.pop()
-            if self.named(entry.name) is entry and is_gone(entry):
-                return entry
-        return None
+        while candidates:
+            entry = candidates[-1]
+            if self.named(entry.name) is entry and entry.id not in self._found and is_gone(entry):
+                return True
+            candidates.pop()
+        return False
 
     def knows(self, trait: Hashable) -> bool:
         return bool(self._files_by_trait.get(trait))
 
     def publish(self, entry: Entry, old: Entry | None, dims: Mapping[str, int] | None = None) -> None:
-        if entry == old:
+        if encode(entry) == encode(old):  # `==` would take 1, 1.0 and True for the same metadata.
             return
         self._writer.publish(entry, old, dims)
         if old and old.name != entry.name:
@@ -58,18 +69,27 @@ class SourceTable:
         if id := self._unreadable.pop(entry.name, None):
             self._writer.remove(id, 0)
 
+    def rename(self, moves: Sequence[tuple[Entry, str, FileSignature]]) -> None:
+        """Give sources new names, all at once. One that loses its name and gets no other is removed."""
+        self._changed.update((entry.name, None) for entry, _, _ in moves)
+        for entry, name, stamp in moves:
+            if displaced := self.named(name):
+                self.remove(displaced)
+            self._changed[name] = renamed = entry._replace(name=name, stamp=stamp)
+            self._writer.publish(renamed, entry)
+
     def remove(self, entry: Entry) -> None:
         self._writer.remove(entry.id, entry.frames)
         self._changed[entry.name] = None
 
     @cached_property
     def _files_by_trait(self) -> dict[Hashable, list[Entry]]:
-        """List the files that have each content digest and each signature, with the oldest last."""
+        """List the files that have each content digest, signature and fingerprint, with the oldest last."""
         files: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in reversed(self._before.values()):
             if entry.stamp:
-                files[entry.content].append(entry)
-                files[signature(entry.stamp)].append(entry)
+                for trait in (entry.content, signature(entry.stamp), entry.stamp.fingerprint):
+                    files[trait].append(entry)
         return files
 
 

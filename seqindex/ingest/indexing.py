@@ -1,4 +1,4 @@
-"""Bringing what is derived up to date: the corpus fit, and the Faiss segments."""
+"""Bringing what is derived up to date: the table of lengths, the corpus fit and the segments."""
 
 import logging
 import math
@@ -9,7 +9,7 @@ import numpy as np
 
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Ints
-from seqindex.errors import DamagedIndexError
+from seqindex.errors import DamagedIndexError, StoreError
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.registry import embeddings_of
 from seqindex.reader.corpus_fit import FittedFrames, fit_corpus_models
@@ -23,6 +23,7 @@ from seqindex.reader.segments import (
     uncovered,
 )
 from seqindex.store import encoding
+from seqindex.store.catalogue import Catalogue
 from seqindex.store.snapshot import MappedSegment, Snapshot
 from seqindex.store.writer import Writer
 
@@ -30,6 +31,8 @@ FLUSH_CHUNKS = 12_000
 """A long `add` flushes new sources to segments after this many chunks."""
 MIN_FLUSH_CHUNKS = 128
 """Fewer are not worth a file: readers embed them in a few milliseconds."""
+
+_MAX_UNSTORED_CHANGES = 256
 
 _YOUNG_CHUNKS = 2048
 _MATURE_CHUNKS = 72_000
@@ -56,17 +59,29 @@ def update_segments(writer: Writer, *, workers: int, thorough: bool = False) -> 
         before = writer.state
         try:
             with writer.store.snapshot() as snapshot, serial_blas():
+                _store_lengths(writer, snapshot)
                 _update_once(writer, snapshot, workers, thorough)
-        except DamagedIndexError as error:  # The caller's own work is done, and may be the mending.
-            logging.getLogger("seqindex").warning("%s", error)
+            writer.commit()
+        except StoreError as error:
+            if thorough and not isinstance(error, DamagedIndexError):
+                raise
+            # The caller's own work is committed, and what is derived from it can be made later.
+            logging.getLogger("seqindex").warning("the change is saved, but its segments are not: %s", error)
             writer.roll_back()
-        writer.commit()
         if not thorough or writer.state == before:
             return
 
 
+def _store_lengths(writer: Writer, snapshot: Snapshot) -> None:
+    """Store the lengths of all sources in one record, so that opening the index need not read each entry."""
+    snapshot.entries()  # It raises rather than let the lengths leave out a damaged source.
+    catalogue = snapshot.commit.catalogue
+    if catalogue.changes - Catalogue.stored(snapshot.transaction).changes >= _MAX_UNSTORED_CHANGES:
+        writer.put(encoding.LENGTHS, catalogue.record)
+
+
 def _update_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: bool) -> None:
-    if not snapshot.entries():
+    if not writer.state.sources:
         for file in writer.state.segments:
             writer.drop_segment(file)
         if writer.state.fit:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 from seqindex.base.threads import cores
 from seqindex.errors import InputError
@@ -18,7 +19,7 @@ def remove(store: Store, names: Iterable[str | int | os.PathLike[str]]) -> list[
     with writing(store) as writer:
         with store.snapshot() as snapshot:
             unreadable = {name: Entry(id, name) for id, name in snapshot.unreadable().items()}
-            known = snapshot.commit.catalogue.by_name | unreadable
+            known = snapshot.table.by_name | unreadable
         removed = {known[each].id: known[each] for name in names for each in named(known, name)}
         for entry in removed.values():
             writer.remove(entry.id, entry.frames)
@@ -36,6 +37,18 @@ def named(known: Collection[str], name: str | int | os.PathLike[str]) -> list[st
     if text and (inside := [each for each in known if each.startswith(prefix)]):
         return inside
     raise InputError(f"{text!r} is not in the index, so nothing was removed: `seqindex list` shows the names")
+
+
+def delete_if_empty(store: Store) -> bool:
+    """Delete the files of an index that has never held a source, and that no one else is writing to."""
+    with suppress(BlockingIOError), folder.writer_lock(store.path, wait=False):
+        with store.snapshot() as snapshot:
+            if snapshot.commit.state.changes:
+                return False
+        store.close()
+        folder.delete_index(store.path)
+        return True
+    return False
 
 
 def compact(store: Store) -> int:

@@ -40,7 +40,7 @@ def _blocks(other: Store, entry: Entry) -> Iterator[FrameBlock]:
     step, tracks = _STEP_CHUNKS * other.features.chunk_frames, tracks_of(other.features)
     try:
         with other.snapshot() as snapshot:
-            if snapshot.commit.catalogue.entries.get(entry.id) != entry:
+            if snapshot.commit.catalogue.lengths[entry.id] != entry.frames:
                 raise InputError(f"{entry.name}: it changed during the merge; merge again")
             for start in range(0, entry.frames, step):
                 end = min(start + step, entry.frames)
@@ -69,7 +69,7 @@ def merge(
         copies = []
         for other in opened:
             with other.snapshot() as snapshot:
-                copies += [(other, entry) for _, entry in sorted(snapshot.commit.catalogue.entries.items())]
+                copies += [(other, entry) for _, entry in sorted(snapshot.table.by_id.items())]
                 for name in snapshot.unreadable().values():
                     upserter.failures[name] = f"{name}: its record is damaged; add it from its file"
         for done, (other, entry) in enumerate(copies, 1):

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from seqindex.features.base import AudioFeatures
 from seqindex.ingest.analysis import UNSETTLED_SECONDS, AnalysedSource, FrameBlock, block_frames
 from seqindex.ingest.identity import SourceTable, signature
 from seqindex.ingest.indexing import FLUSH_CHUNKS, update_segments
+from seqindex.ingest.moves import Analyse, find_origins, harmless
 from seqindex.reports import AddError, AddReport, Failure
 from seqindex.store.metadata import Metadata, updated
 from seqindex.store.schema import Entry, FileSignature
@@ -38,7 +39,7 @@ class Upserter:
         if isinstance(features, AudioFeatures):
             self._margin = features.margin_frames + math.ceil(UNSETTLED_SECONDS * features.rate)
         self._names: dict[str, list[str]] = defaultdict(list)
-        self._refused: list[str] = []
+        self._moved: set[str] = set()
         self._unflushed_chunks = 0
         self._on_step: Callable[[], object] = tuple
 
@@ -54,7 +55,6 @@ class Upserter:
     ) -> None:
         """Store one source, or note its failure. `on_step` is called as a long source is read."""
         self._on_step = on_step
-        self.failures.pop(incoming.name, None)
         try:
             outcome = self._take(incoming, metadata)
         except InputError as error:
@@ -70,11 +70,12 @@ class Upserter:
         if self._unflushed_chunks >= FLUSH_CHUNKS:
             self._update_segments()
 
-    def freed_names(self) -> list[str]:
-        """Return the refused names whose old content has since been found under another name."""
-        freed = [name for name in self._refused if not self.sources.named(name)]
-        self._refused = [name for name in self._refused if self.sources.named(name)]
-        return freed
+    def follow_moves(self, changed: Mapping[str, FileSignature], analyse: Analyse) -> None:
+        """Rename the sources that are now under other known names, before those names are taken again."""
+        origins = find_origins(self.sources, changed, analyse)
+        old_names = {name: entry.name for name, entry in origins.items()}
+        self._moved = set(origins) if self._replace else harmless(old_names, self.sources.named)
+        self.sources.rename([(origins[name], name, changed[name]) for name in origins if name in self._moved])
 
     def finish(self) -> AddReport:
         self._update_segments()
@@ -123,7 +124,7 @@ class Upserter:
         elif incoming.rate not in (None, old.rate) and not old.row_times:
             entry = entry._replace(rate=incoming.rate, duration=old.frames / (incoming.rate or 1))
         self.sources.publish(entry, old)
-        return "unchanged" if old.name == incoming.name else "moved"
+        return "unchanged" if old.name == incoming.name and old.name not in self._moved else "moved"
 
     def _take_again(self, old: Entry, incoming: AnalysedSource, metadata: dict[str, Any]) -> Outcome:
         """Compare with the stored frames. Those near the old end change when more sound follows them."""
@@ -159,7 +160,6 @@ class Upserter:
         if not incoming.frames:
             raise InputError(f"{old.name}: no sound to index; what the index holds under this name is kept")
         if not self._replace:
-            self._refused.append(old.name)
             raise InputError(
                 f"{old.name}: the index holds other or longer content under this name, and keeps it; "
                 "rename the new one to have both, or use --replace (replace=True) to overwrite"
@@ -222,4 +222,5 @@ class Upserter:
 
 
 def _same_file(old: Entry, stamp: FileSignature) -> bool:
-    return old.stamp is not None and signature(old.stamp) == signature(stamp)
+    """An edit can keep a file's size and modification time, but not the time of its last change of status."""
+    return old.stamp == stamp

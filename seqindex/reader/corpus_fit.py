@@ -73,13 +73,13 @@ class FittedFrames:
 
 def fit_corpus_models(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -> CorpusFit:
     """Fit the scaling and the embeddings. The same sources always give the same fit."""
-    lengths, entries = snapshot.commit.catalogue.lengths, snapshot.entries()
+    lengths = snapshot.commit.catalogue.lengths
     dims = max(snapshot.commit.state.dims.values(), default=1)
     sample = choose_chunks(lengths, snapshot.features.chunk_frames, dims)
-    contents = [entries[id].content for id in sample[:, 0].tolist()]
+    contents = [snapshot.entry(id).content for id in sample[:, 0].tolist()]
     identity = hashlib.sha256(encoding.encode([contents, sample])).hexdigest()[:16]
     fit = CorpusFit(identity, int(lengths.sum()), sample, {}, {})
-    if not entries:
+    if not lengths.any():
         return fit._replace(models={name: {} for name in embeddings})
     tracks = [track for track in tracks_of(snapshot.features) if track.standardised]
     unscaled = {track: np.concatenate(list(snapshot.sampled(track, fit))) for track in tracks}

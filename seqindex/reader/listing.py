@@ -1,15 +1,15 @@
 """Listing the sources of an index, and summing it up."""
 
-from seqindex.reader.store_reader import open_reader
 from seqindex.reports import Info, Source
 from seqindex.store import folder
-from seqindex.store.metadata import Metadata
+from seqindex.store.metadata import Metadata, parse_filter
 from seqindex.store.store import Store
 
 
 def sources(store: Store, where: Metadata | None = None) -> list[Source]:
-    with open_reader(store, where) as reader:
-        return [reader.source(id) for id in reader.ids.tolist()]
+    with store.snapshot() as snapshot:
+        entries, lengths = snapshot.entries(), snapshot.select(parse_filter(where))
+    return [entries[id].source for id in lengths.nonzero()[0].tolist()]
 
 
 def info(store: Store) -> Info:

@@ -14,7 +14,7 @@ from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.registry import embeddings_of
 from seqindex.reader.knn import Neighbours
 from seqindex.reports import Source
-from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
+from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker, model_identity
 from seqindex.store.snapshot import FrameSpan
 
 
@@ -105,32 +105,44 @@ class IndexReader(ABC):
         """Return what a reranker learns from the corpus."""
         if not reranker.fits_corpus or not self.total_frames:
             return {}
-        return self._fit_cache.get((reranker.model_key, reranker.reads), lambda: self._fit_corpus(reranker))
+        return self._fit_cache.get(model_identity(reranker), lambda: self._fit_corpus(reranker))
 
     def chunk_model(self, reranker: Reranker, id: int, chunk: int) -> Model:
         """Return a reranker's model of one chunk of a source."""
-        context = Context(features=self.features.name, model=self.corpus_model(reranker))
-        return reranker.fit_chunk(self._chunk_frames(reranker.reads, id, chunk), context)
+        return self._fit_chunk(reranker, self.corpus_model(reranker), id, chunk)
 
-    def candidate(self, reranker: Reranker, id: int, start: int, end: int) -> Candidate:
-        """Return a span for a reranker to score. Its chunk models are only loaded if it asks for them."""
+    def candidate(
+        self, reranker: Reranker, id: int, start: int, end: int, *, model: Model | None = None
+    ) -> Candidate:
+        """Return a span for a reranker to score. Its chunk models are only loaded if it asks for them.
+
+        A scorer that was prepared with another `model` than `corpus_model` needs chunks fitted with it too.
+        """
         frames, start = self.frames(reranker.reads, id, start, end), max(start, 0)
-        return Candidate(frames, partial(self._chunks, reranker, id, start, start + len(frames)))
+        return Candidate(frames, partial(self._chunks, reranker, model, id, start, start + len(frames)))
 
     def _fit_corpus(self, reranker: Reranker) -> Model:
         return reranker.fit_corpus(self.sample(reranker.reads), Context(features=self.features.name))
+
+    def _fit_chunk(self, reranker: Reranker, model: Model, id: int, chunk: int) -> Model:
+        context = Context(features=self.features.name, model=model)
+        return reranker.fit_chunk(self._chunk_frames(reranker.reads, id, chunk), context)
 
     def _chunk_frames(self, role: Role, id: int, chunk: int) -> Frames:
         size = self.features.chunk_frames
         return self.frames(role, id, chunk * size, (chunk + 1) * size)
 
-    def _chunks(self, reranker: Reranker, id: int, start: int, end: int) -> Sequence[Chunk]:
+    def _chunks(
+        self, reranker: Reranker, model: Model | None, id: int, start: int, end: int
+    ) -> Sequence[Chunk]:
         size = self.features.chunk_frames
         return [
             Chunk(
                 chunk * size - start,
                 self._chunk_frames(reranker.reads, id, chunk),
-                self.chunk_model(reranker, id, chunk),
+                self.chunk_model(reranker, id, chunk)
+                if model is None
+                else self._fit_chunk(reranker, model, id, chunk),
             )
             for chunk in range(start // size, -(-end // size))
         ]

@@ -16,7 +16,7 @@ from seqindex.reader.corpus_fit import FittedFrames, fit_corpus_models, standard
 from seqindex.reader.knn import KnnSearcher, Neighbours
 from seqindex.reader.reader import IndexReader
 from seqindex.reports import Source
-from seqindex.reranking.contract import Reranker
+from seqindex.reranking.contract import Reranker, model_identity
 from seqindex.store import encoding
 from seqindex.store.metadata import Metadata, parse_filter
 from seqindex.store.schema import Entry, columns_of
@@ -44,17 +44,21 @@ class _Scope(NamedTuple):
 class StoreReader(IndexReader):
     """A snapshot seen through a filter. It uses a reranker's stored models, and fits any that are missing."""
 
-    def __init__(self, snapshot: Snapshot, where: Metadata | None = None) -> None:
-        self._snapshot, self._entries = snapshot, snapshot.entries()
+    def __init__(
+        self, snapshot: Snapshot, where: Metadata | None = None, hidden: frozenset[int] = frozenset()
+    ) -> None:
+        """The `hidden` ids are out of scope, whatever the filter."""
+        self._snapshot, self._all_lengths = snapshot, snapshot.commit.catalogue.lengths
         self._fit_cache = snapshot.commit.fit_cache
-        wanted, catalogue = parse_filter(where), snapshot.commit.catalogue
+        wanted = parse_filter(where)
 
         def select() -> _Scope:
-            lengths = catalogue.select(wanted)
+            lengths = snapshot.select(wanted).copy()
+            lengths[list(hidden)] = 0
             ids = np.flatnonzero(lengths)
-            return _Scope(lengths, ids, lengths[ids], int(catalogue.lengths.sum()), LruCache(32))
+            return _Scope(lengths, ids, lengths[ids], int(self._all_lengths.sum()), LruCache(32))
 
-        self._scope = snapshot.commit.cache.get(wanted, select)
+        self._scope = snapshot.commit.cache.get((wanted, hidden), select)
         self.features = snapshot.features
         self.ids, self.lengths = self._scope.ids, self._scope.lengths
         self.total_frames = self._scope.total_frames
@@ -69,28 +73,30 @@ class StoreReader(IndexReader):
 
     @property
     def has_times(self) -> bool:
-        """Whether any source was added with a clock."""
-        return self.cached("has times", lambda: any(entry.start for entry in self._entries.values()))
+        """Whether any source may have been added with a clock."""
+        return self._snapshot.commit.catalogue.has_times
 
     def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
         return self._snapshot.commit.cache.get(("search", key), make)
 
     def source(self, id: int) -> Source:
-        return self._entries[id].source
+        return self._snapshot.entry(id).source
 
     def entry(self, name: str) -> Entry | None:
         """Look a source up by its name, whatever the filter."""
-        return self._snapshot.commit.catalogue.by_name.get(name)
+        return self._snapshot.named(name)
 
     def length(self, id: int) -> int:
-        return self._entries[id].frames
+        if not (length := self._all_lengths.item(id)):
+            raise KeyError(id)
+        return int(length)
 
     @property
     def columns(self) -> Sequence[str] | None:
-        return self.cached("columns", lambda: columns_of(self._entries.values()))
+        return self.cached("columns", lambda: columns_of(self._snapshot.entries().values()))
 
     def row_times(self, id: int) -> RowTimes | None:
-        return self._entries[id].row_times
+        return self._snapshot.entry(id).row_times
 
     def dims(self, role: Role) -> int | None:
         return self._snapshot.commit.state.dims.get(self.features.tracks[role].name)
@@ -105,7 +111,7 @@ class StoreReader(IndexReader):
         return standardised(frames, self._corpus.fit.scaling.get(self.features.tracks[role].name))
 
     def embedding_model(self, name: str) -> Model:
-        return self._corpus.fit.models[name]
+        return self._corpus.model(self.embeddings[name])
 
     def neighbours(self, name: str, vectors: Floats, k: int, *, nprobe_scale: float = 1) -> Neighbours:
         searcher = self._scope.searchers.get(
@@ -152,4 +158,7 @@ class StoreReader(IndexReader):
 
 
 def _digest(reranker: Reranker, fit: str) -> bytes:
-    return hashlib.sha256(encoding.encode([reranker.model_key, reranker.reads, fit])).digest()[:12]
+    """Version 1 is left out, as it was before rerankers had versions, so that those models stay in use."""
+    key, role, version = model_identity(reranker)
+    fields = [key, role, fit] if version == 1 else [key, role, fit, version]
+    return hashlib.sha256(encoding.encode(fields)).digest()[:12]

@@ -1,8 +1,10 @@
-"""The sources of one state of the index, in memory."""
+"""The sources of one commit. Their lengths are read at once, and their entries only when all are needed."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,44 +17,30 @@ from seqindex.store.metadata import Filter, stored_terms
 from seqindex.store.schema import Entry, State
 
 
-@dataclass(frozen=True)
-class Catalogue:
-    changes: int
-    entries: dict[int, Entry]
-    """Those that are intact."""
-    by_name: dict[str, Entry]
-    lengths: Ints
-    """Frames by id, and 0 where there is no source."""
-    _postings: LruCache = field(default_factory=lambda: LruCache(64))
+class EntryTable:
+    """Every intact entry, in memory."""
 
-    @classmethod
-    def load(cls, transaction: ReadTransaction, state: State, earlier: "Catalogue | None") -> "Catalogue":
-        """Where `earlier` is recent enough, only what has changed since is read."""
-        lengths = np.zeros(state.next_id, np.int64)
-        records: Iterable[tuple[bytes, bytes | None]]
-        if earlier and 0 <= (behind := state.changes - earlier.changes) <= len(state.recent):
-            if not behind:
-                return earlier
-            entries, by_name = earlier.entries.copy(), earlier.by_name.copy()
-            changed = sorted(set(state.recent[-behind:]))
-            lengths[: len(earlier.lengths)] = earlier.lengths
-            lengths[changed] = 0
-            for id in changed:
-                if old := entries.pop(id, None):
-                    del by_name[old.name]
-            keys = (encoding.key(encoding.SOURCE, id) for id in changed)
-            records = ((key, transaction.get(key)) for key in keys)
-        else:
-            entries, by_name, records = {}, {}, transaction.scan(encoding.SOURCE)
-        loaded = [Entry.load(encoding.unpack(*record)) for record in records if encoding.intact(*record)]
-        entries.update((entry.id, entry) for entry in loaded)
-        by_name.update((entry.name, entry) for entry in loaded)
-        lengths[[entry.id for entry in loaded]] = [entry.frames for entry in loaded]
-        return cls(state.changes, entries, by_name, lengths)
+    def __init__(self, by_id: dict[int, Entry]) -> None:
+        self.by_id = by_id
+        self._postings = LruCache(64)
 
-    def select(self, wanted: Filter) -> Ints:
-        """`lengths`, with 0 for the sources that the filter leaves out."""
-        lengths = self.lengths
+    @cached_property
+    def by_name(self) -> dict[str, Entry]:
+        return {entry.name: entry for entry in self.by_id.values()}
+
+    def updated(self, changed: Sequence[int], entries: dict[int, Entry]) -> "EntryTable":
+        """Return a copy in which `entries` have taken the place of the `changed` ids."""
+        table = EntryTable(self.by_id.copy())
+        table.by_name = self.by_name.copy()
+        for id in changed:
+            if old := table.by_id.pop(id, None):
+                del table.by_name[old.name]
+        table.by_id.update(entries)
+        table.by_name.update((entry.name, entry) for entry in entries.values())
+        return table
+
+    def select(self, wanted: Filter, lengths: Ints) -> Ints:
+        """Return `lengths` with 0 for the sources that the filter leaves out."""
         for key, terms in wanted:
             ids, kept = [id for term in terms for id in self._ids(key, term)], np.zeros_like(lengths)
             kept[ids] = lengths[ids]
@@ -61,16 +49,85 @@ class Catalogue:
 
     def _ids(self, key: str, term: Hashable) -> list[int]:
         if isinstance(term, Period):
-            entries = self.entries.values()
+            entries = self.by_id.values()
             return [each.id for each in entries if each.start and term.is_near(each.start, each.duration)]
         return self._ids_by_term(key).get(term, [])
 
     def _ids_by_term(self, key: str) -> dict[Hashable, list[int]]:
         def gather() -> dict[Hashable, list[int]]:
             postings = defaultdict(list)
-            for entry in self.entries.values():
+            for entry in self.by_id.values():
                 for term in stored_terms(entry.metadata.get(key)):
                     postings[term].append(entry.id)
             return postings
 
         return self._postings.get(key, gather)
+
+
+@dataclass
+class Catalogue:
+    changes: int
+    lengths: Ints
+    """The frames of each source by its id, and 0 where there is no source."""
+    has_times: bool
+    """This is False only if no source was added with a clock."""
+    _table: EntryTable | None = None
+    _read_by_id: dict[int, Entry] = field(default_factory=dict)
+    _read_by_name: dict[str, Entry] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, transaction: ReadTransaction, state: State, earlier: "Catalogue | None") -> "Catalogue":
+        """Read only what has changed since `earlier`, or since the stored lengths, if either is recent."""
+        if earlier and earlier.changes == state.changes:
+            return earlier
+        lengths = np.zeros(state.next_id, np.int64)
+        base = earlier if earlier and earlier._is_recent(state) else cls.stored(transaction)
+        if base._is_recent(state):
+            changed = sorted(set(state.recent[len(state.recent) - state.changes + base.changes :]))
+            keys = (encoding.key(encoding.SOURCE, id) for id in changed)
+            entries = _intact_entries((key, transaction.get(key)) for key in keys)
+            table = base._table and base._table.updated(changed, entries)
+            lengths[: len(base.lengths)] = base.lengths
+            lengths[changed] = 0
+        else:
+            table = EntryTable(entries := _intact_entries(transaction.scan(encoding.SOURCE)))
+        lengths[list(entries)] = [entry.frames for entry in entries.values()]
+        has_times = base.has_times or any(entry.start for entry in entries.values())
+        return cls(state.changes, lengths, has_times, table)
+
+    @classmethod
+    def stored(cls, transaction: ReadTransaction) -> "Catalogue":
+        """Return the catalogue whose lengths a writer last stored, or else that of an empty index."""
+        if not encoding.intact(encoding.LENGTHS, record := transaction.get(encoding.LENGTHS)):
+            return cls(0, np.zeros(0, np.int64), False, EntryTable({}))
+        return cls(*encoding.unpack(encoding.LENGTHS, record))
+
+    @property
+    def record(self) -> list[Any]:
+        """The value that `stored` reads back."""
+        return [self.changes, self.lengths.astype(np.min_scalar_type(self.lengths.max())), self.has_times]
+
+    def entry(self, transaction: ReadTransaction, id: int) -> Entry:
+        if not (entry := (self._table.by_id if self._table else self._read_by_id).get(id)):
+            if not self.lengths[id]:
+                raise KeyError(id)
+            key = encoding.key(encoding.SOURCE, id)
+            entry = Entry.load(encoding.unpack(key, transaction.get(key)))
+            self._read_by_id[id] = self._read_by_name[entry.name] = entry
+        return entry
+
+    def named(self, transaction: ReadTransaction, name: str) -> Entry | None:
+        """Look up a name. That of a source which was just matched needs no reading."""
+        return self._read_by_name.get(name) or self.table(transaction).by_name.get(name)
+
+    def table(self, transaction: ReadTransaction) -> EntryTable:
+        if self._table is None:
+            self._table = EntryTable(_intact_entries(transaction.scan(encoding.SOURCE)))
+        return self._table
+
+    def _is_recent(self, state: State) -> bool:
+        return 0 <= state.changes - self.changes <= len(state.recent)
+
+
+def _intact_entries(records: Iterable[tuple[bytes, bytes | None]]) -> dict[int, Entry]:
+    return {fields[0]: Entry.load(fields) for fields in encoding.unpack_intact(records)}

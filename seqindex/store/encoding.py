@@ -1,6 +1,7 @@
 """The keys of the database, and how a value becomes bytes. docs/storage.md describes both."""
 
 import struct
+from collections.abc import Iterable, Iterator
 from typing import Any
 from zlib import crc32
 
@@ -16,6 +17,7 @@ HEADER = b"header"
 WEIGHTS = b"weights"
 STATE = b"state"
 FIT = b"fit"
+LENGTHS = b"lengths"
 EXPORT_FIT = b"export"
 
 # The other keys are one of these bytes, and then big-endian 32-bit numbers.
@@ -47,6 +49,10 @@ def encode(value: Any) -> bytes:
     return body
 
 
+def decode(body: bytes) -> Any:
+    return msgpack.unpackb(body, ext_hook=_decode_array, unicode_errors="surrogatepass")
+
+
 def pack(key: bytes, value: Any) -> bytes:
     """The checksum covers the key too, so that a record is never taken for another."""
     body = encode(value)
@@ -63,7 +69,12 @@ def unpack(key: bytes, record: bytes | None) -> Any:
             f"the index is damaged: record {key!r} is {'missing' if record is None else 'altered'}; "
             "run `seqindex check`"
         )
-    return msgpack.unpackb(record[4:], ext_hook=_decode_array, unicode_errors="surrogatepass")
+    return decode(record[4:])
+
+
+def unpack_intact(records: Iterable[tuple[bytes, bytes | None]]) -> Iterator[Any]:
+    """Yield the values of many (key, record) pairs, passing over those that are missing or damaged."""
+    return (decode(record[4:]) for key, record in records if record and intact(key, record))
 
 
 def narrowed(frames: NDArray[Any]) -> bytes | list[Any]:

@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.base.lru import LruCache
+from seqindex.base.types import Ints
 from seqindex.errors import DamagedIndexError
 from seqindex.features.base import Features, Track
 from seqindex.store import encoding
-from seqindex.store.catalogue import Catalogue
+from seqindex.store.catalogue import Catalogue, EntryTable
 from seqindex.store.database import ReadTransaction
 from seqindex.store.folder import segment_path
+from seqindex.store.metadata import Filter
 from seqindex.store.schema import CorpusFit, Entry, SegmentFile, State
 
 FrameSpan: TypeAlias = tuple[int, int, int]
@@ -106,14 +108,27 @@ class Snapshot:
     def record(self, key: bytes) -> Any:
         return encoding.unpack(key, self.transaction.get(key))
 
+    @property
+    def table(self) -> EntryTable:
+        """Every intact entry. The first use reads them all, which a search without a filter never does."""
+        return self.commit.catalogue.table(self.transaction)
+
+    def entry(self, id: int) -> Entry:
+        return self.commit.catalogue.entry(self.transaction, id)
+
+    def named(self, name: str) -> Entry | None:
+        return self.commit.catalogue.named(self.transaction, name)
+
     def entries(self) -> dict[int, Entry]:
         """Return every source by its id. Damage is an error, as an answer without some would be wrong."""
-        entries = self.commit.catalogue.entries
-        if lost := self.commit.state.sources - len(entries):
-            raise DamagedIndexError(
-                f"the index is damaged: the records of {lost} sources are altered; run `seqindex check`"
-            )
-        return entries
+        self._require_sources(len(self.table.by_id))
+        return self.table.by_id
+
+    def select(self, wanted: Filter) -> Ints:
+        """Return the frames of each source by its id, with 0 for those that the filter leaves out."""
+        lengths = self.commit.catalogue.lengths
+        self._require_sources(len(self.table.by_id) if wanted else int(np.count_nonzero(lengths)))
+        return self.table.select(wanted, lengths) if wanted else lengths
 
     def fit(self) -> CorpusFit | None:
         if not self.commit.state.fit:
@@ -133,7 +148,7 @@ class Snapshot:
                     parts.append(values[max(start - first, 0) * frame_bytes : (end - first) * frame_bytes])
         except DamagedIndexError:
             raise DamagedIndexError(
-                f"the stored frames of {self.commit.catalogue.entries[id].name} are damaged: "
+                f"the stored frames of {self.entry(id).name} are damaged: "
                 "run `seqindex check`, then remove it or add it again with --replace"
             ) from None
         return self._shaped(track, b"".join(parts))
@@ -156,7 +171,7 @@ class Snapshot:
 
     def unreadable(self) -> dict[int, str]:
         """Return the names of the sources whose entries are damaged, read from their spare copies."""
-        entries = self.commit.catalogue.entries
+        entries = self.table.by_id
         if len(entries) == self.commit.state.sources:
             return {}
         return {
@@ -164,6 +179,12 @@ class Snapshot:
             for key, record in self.transaction.scan(encoding.NAME)
             if encoding.first_number(key) not in entries and encoding.intact(key, record)
         }
+
+    def _require_sources(self, intact: int) -> None:
+        if lost := self.commit.state.sources - intact:
+            raise DamagedIndexError(
+                f"the index is damaged: the records of {lost} sources are altered; run `seqindex check`"
+            )
 
     def _shaped(self, track: Track, values: bytes) -> NDArray[Any]:
         return np.frombuffer(values, track.dtype).reshape(-1, self.commit.state.dims[track.name])

@@ -43,19 +43,14 @@ class Store:
     ) -> "Store":
         """Create an index. With `exist_ok`, open one that is already there if it has these features."""
         path = Path(path).absolute()
-        if not (exist_ok and _holds_index(path)):
+        if not (exist_ok and folder.holds_index(path)):
             records = _first_records(new_features("default" if features is None else features))
-            with folder.explained("create", path):
-                path.mkdir(parents=True, exist_ok=True)
-                with folder.folder_lock(path):
-                    if {child.name for child in path.iterdir()} <= {folder.DRAFT}:
-                        create_database(path, records)
-                    elif not _holds_index(path):
-                        raise StoreError(
-                            f"{path} holds other files: choose a new or empty folder for the index"
-                        )
-                    elif not exist_ok:
-                        raise StoreError(f"{path} already holds an index: open it, or choose another folder")
+            try:
+                with folder.creating(path):
+                    create_database(path, records)
+            except folder.IndexExistsError:
+                if not exist_ok:
+                    raise
         return cls(path, features)
 
     @classmethod
@@ -132,15 +127,9 @@ class Store:
 
 
 def _existing(path: str | os.PathLike[str]) -> Path:
-    if not _holds_index(absolute := Path(path).absolute()):
+    if not folder.holds_index(absolute := Path(path).absolute()):
         raise StoreError(f"no index at {absolute}: create one with `seqindex add` or `seqindex.create`")
     return absolute
-
-
-def _holds_index(path: Path) -> bool:
-    """Tell whether there is an index here, or the remains of one."""
-    with folder.explained("open", path):
-        return any((path / name).exists() for name in (folder.DATA, folder.READERS, folder.WRITER))
 
 
 def _first_records(features: Features) -> list[Put]:

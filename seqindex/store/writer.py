@@ -18,6 +18,7 @@ from seqindex.store.schema import CorpusFit, Entry, SegmentFile
 from seqindex.store.store import Store
 
 _GROUP_BYTES = 4 << 20
+_MAX_GROUP_BYTES = 64 << 20
 _GROUP_SECONDS = 1.0
 _RECENT = 1000
 
@@ -43,7 +44,7 @@ def _delete_strays(store: Store) -> None:
     with store.snapshot() as snapshot:
         listed = {folder.segment_path(store.path, file.number) for file in snapshot.commit.state.segments}
     with folder.explained("write to", store.path):
-        for path in {store.path / folder.DRAFT, *(store.path / folder.SEGMENTS).glob("*.faiss")} - listed:
+        for path in {store.path / folder.DRAFT, *folder.segment_files(store.path).values()} - listed:
             path.unlink(missing_ok=True)
 
 
@@ -54,9 +55,8 @@ class Writer:
         self.store = store
         with store.snapshot() as snapshot:
             self.state = self._committed = snapshot.commit.state
-            entries = snapshot.commit.catalogue.entries
+            pending = snapshot.table.by_id.get(self.state.pending) if self.state.pending else None
             self._position = history.position(snapshot)
-        pending = entries.get(self.state.pending or 0)
         self._pending_from = -(-pending.frames // store.features.chunk_frames) if pending else 0
         self.frames = 0
         """The number of frames that this writer has added and removed."""
@@ -155,13 +155,11 @@ class Writer:
         """Write a segment's file, so that it is on disk before the commit that lists it."""
         number = self.state.next_segment
         path = folder.segment_path(self.store.path, number)
-        with folder.explained("write to", self.store.path):
-            path.parent.mkdir(exist_ok=True)
-            path.unlink(missing_ok=True)
-            with path.open("wb") as opened:
-                save(opened)
-            folder.sync(path)
-            folder.sync(path.parent)
+        with (
+            folder.explained("write to", self.store.path),
+            folder.new_segment(self.store.path, number) as opened,
+        ):
+            save(opened)
         file = SegmentFile(number, embedding, path.stat().st_size, _checksum(path))
         self.put(encoding.key(encoding.SEGMENT, number), [ids, lengths])
         self.state = self.state._replace(next_segment=number + 1, segments=[*self.state.segments, file])
@@ -171,8 +169,10 @@ class Writer:
         self.state = self.state._replace(segments=[kept for kept in self.state.segments if kept != file])
 
     def commit_if_due(self) -> None:
-        late = time.monotonic() - self._since > _GROUP_SECONDS
-        if late or self._bytes >= _GROUP_BYTES or len(self._changed_ids) >= _RECENT // 2:
+        """Commit a full group. While a slow search is in the way, keep working and let the group grow."""
+        is_late = time.monotonic() - self._since > _GROUP_SECONDS
+        is_due = is_late or self._bytes >= _GROUP_BYTES or len(self._changed_ids) >= _RECENT // 2
+        if is_due and (self._bytes >= _MAX_GROUP_BYTES or not self.store.database.is_held_up()):
             self.commit()
 
     def commit(self) -> None:

@@ -149,7 +149,7 @@ class ShardedIndex(PartitionedIndex):
 
 def _names(store: Store) -> list[str]:
     with store.snapshot() as snapshot:
-        return [*snapshot.commit.catalogue.by_name, *snapshot.unreadable().values()]
+        return [*snapshot.table.by_name, *snapshot.unreadable().values()]
 
 
 def _remove(names: Sequence[str], store: Store) -> tuple[list[Source], PartStats]:

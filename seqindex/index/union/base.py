@@ -1,7 +1,7 @@
 """What a union of local indexes and a sharded index share: asking every part, and merging the answers."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from seqindex.base.threads import serial_blas
 from seqindex.index.searchable import Searchable
+from seqindex.index.union.duplicates import Duplicates
 from seqindex.index.union.global_reader import GlobalReader, Member, SourceGoneError
 from seqindex.index.union.merging import merge_matches
 from seqindex.index.union.part_reader import GlobalStats, PartStats, open_part_reader
@@ -42,15 +43,29 @@ class PartitionedIndex(Searchable):
         """Return the ids that sources have across all parts. They ascend in the order of adding."""
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
-        found = self._run(dict.fromkeys(self._part_stats(), partial(listing.sources, where=where)))
-        return self._renumbered(found)
+        return self._renumbered(self._sources_by_part(self._part_stats(), where))
+
+    def _duplicates(self, part_stats: Mapping[str, PartStats], where: Metadata | None = None) -> Duplicates:
+        """Return the sources that more than one part holds. Shards never overlap."""
+        return Duplicates()
+
+    def _sources_by_part(
+        self, part_stats: Mapping[str, PartStats], where: Metadata | None = None
+    ) -> dict[str, list[Source]]:
+        found = self._run(dict.fromkeys(part_stats, partial(listing.sources, where=where)))
+        hidden = self._duplicates(part_stats, where)
+        return {part: [each for each in own if each.id not in hidden.of(part)] for part, own in found.items()}
+
+    def _total_frames(self, part_stats: Mapping[str, PartStats]) -> int:
+        return sum(stats.frames for stats in part_stats.values()) - self._duplicates(part_stats).frames
 
     def _renumbered(self, sources: Mapping[str, list[Source]]) -> list[Source]:
         return [replace(member.source, id=id) for id, member in self._ordered(sources)]
 
     def _summed(self, blank: Info, path: str, noun: str) -> Info:
         """Add up the parts' `info`. `blank` gives the settings when there is no part."""
-        infos = self._run(dict.fromkeys(self._part_stats(), listing.info))
+        part_stats = self._part_stats()
+        infos, twice = self._run(dict.fromkeys(part_stats, listing.info)), self._duplicates(part_stats)
         largest = max(infos.values(), key=lambda info: info.frames, default=blank)
         settings = {key: value for key, value in largest.settings.items() if key not in ("fit", "segments")}
         parts = {
@@ -60,9 +75,9 @@ class PartitionedIndex(Searchable):
         return replace(
             largest,
             path=path,
-            sources=sum(info.sources for info in infos.values()),
-            hours=sum(info.hours for info in infos.values()),
-            frames=sum(info.frames for info in infos.values()),
+            sources=sum(info.sources for info in infos.values()) - twice.sources,
+            hours=sum(info.hours for info in infos.values()) - twice.hours,
+            frames=sum(info.frames for info in infos.values()) - twice.frames,
             bytes=sum(info.bytes for info in infos.values()),
             settings=settings | {noun: parts},
         )
@@ -84,16 +99,17 @@ class PartitionedIndex(Searchable):
     def _global_stats(
         self, part_stats: dict[str, PartStats], reranker: Reranker | None, labels: str | None
     ) -> GlobalStats:
-        unfitted = GlobalStats(sum(stats.frames for stats in part_stats.values()))
+        unfitted = GlobalStats(self._total_frames(part_stats))
         standardised = any(track.standardised for track in self._features.tracks.values())
         if not (standardised or labels is not None or (reranker and reranker.fits_corpus)):
             return unfitted
         reader = self._global_reader
         if reader is None or reader.part_stats != part_stats:
-            found = self._run(dict.fromkeys(part_stats, listing.sources))
-            members = [member for _, member in self._ordered(found)]
+            members = [member for _, member in self._ordered(self._sources_by_part(part_stats))]
             fan_out = partial(self._fan_out, part_stats, unfitted)
-            self._global_reader = reader = GlobalReader(self._features, part_stats, members, fan_out)
+            self._global_reader = reader = GlobalReader(
+                self._features, part_stats, members, fan_out, unfitted.total_frames
+            )
         with serial_blas():
             return reader.global_stats(reranker, labels)
 
@@ -106,12 +122,15 @@ class PartitionedIndex(Searchable):
 
     def _fan_out(
         self,
-        parts: Iterable[str],
+        parts: Mapping[str, PartStats],
         stats: GlobalStats,
         task: ReaderTask[Answer],
         where: Metadata | None = None,
     ) -> dict[str, Answer]:
-        return self._run({part: partial(_in_part, task, part, where, stats) for part in parts})
+        hidden = self._duplicates(parts, where)
+        return self._run(
+            {part: partial(_in_part, task, part, where, stats, hidden.of(part)) for part in parts}
+        )
 
     def _ordered(self, sources: Mapping[str, list[Source]]) -> list[tuple[int, Member]]:
         members = [Member(part, source) for part, own in sources.items() for source in own]
@@ -119,7 +138,12 @@ class PartitionedIndex(Searchable):
 
 
 def _in_part(
-    task: ReaderTask[Answer], part: str, where: Metadata | None, stats: GlobalStats, store: Store
+    task: ReaderTask[Answer],
+    part: str,
+    where: Metadata | None,
+    stats: GlobalStats,
+    hidden: frozenset[int],
+    store: Store,
 ) -> Answer:
-    with open_part_reader(store, where, stats) as reader:
+    with open_part_reader(store, where, stats, hidden) as reader:
         return task(part, reader)

@@ -17,7 +17,7 @@ from seqindex.reader import FrameSpan, IndexReader, Neighbours
 from seqindex.reader.corpus_fit import choose_chunks, scaling_of, standardised
 from seqindex.reader.knn import nearest_of
 from seqindex.reports import Source
-from seqindex.reranking.contract import Reranker
+from seqindex.reranking.contract import Reranker, model_identity
 from seqindex.search.fanout import FanOut
 from seqindex.search.similarity.labels import labelled_model
 from seqindex.store import encoding
@@ -46,12 +46,13 @@ class GlobalReader(IndexReader):
         part_stats: Mapping[str, PartStats],
         members: Sequence[Member],
         fan_out: FanOut,
+        total_frames: int,
     ) -> None:
         self.features, self.part_stats, self._members = features, part_stats, members
         self._fan_out = fan_out
         self.ids = np.arange(1, len(members) + 1)
         self.lengths = np.array([member.source.frames for member in members], np.int64)
-        self.total_frames = sum(stats.frames for stats in part_stats.values())
+        self.total_frames = total_frames
         self._fit_cache = LruCache(16)
         self._cached: dict[Hashable, Any] = {}
 
@@ -61,7 +62,7 @@ class GlobalReader(IndexReader):
             labelled_model(self, reranker, labels)
             models |= self._cached
         if reranker and reranker.fits_corpus:
-            models[reranker.model_key] = self.corpus_model(reranker)
+            models[model_identity(reranker)] = self.corpus_model(reranker)
         return GlobalStats(self.total_frames, self.fit, self._scaling, models)
 
     @property

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Sequence
-from itertools import groupby, islice
+from itertools import islice
 
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.results import Effort, Match, Matches
@@ -21,7 +21,5 @@ def merge_matches(
     calibrated = any(found and found[0].confidence is not None for found in answers)
     ranked = (zip(found, ranks(found), strict=True) for found in answers)
     ordered = heapq.merge(*ranked, key=lambda pair: (-(pair[0].confidence or 0), pair[0].distance, pair[1]))
-    # Parts that overlap hold some sources twice, and then equal matches come one after the other.
-    distinct = (match for match, _ in groupby(match for match, _ in ordered))
-    best = islice(distinct, k if calibrated else wanted(k, max_distance))
+    best = islice((match for match, _ in ordered), k if calibrated else wanted(k, max_distance))
     return Matches(best, sum((found.effort for found in answers), Effort()))

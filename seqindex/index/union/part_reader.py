@@ -14,7 +14,7 @@ from seqindex.base.types import Floats, Frames, Model
 from seqindex.features.base import Role
 from seqindex.reader import Neighbours, StoreReader
 from seqindex.reader.corpus_fit import FittedFrames
-from seqindex.reranking.contract import Reranker
+from seqindex.reranking.contract import Reranker, model_identity
 from seqindex.store.metadata import Metadata
 from seqindex.store.schema import CorpusFit
 from seqindex.store.snapshot import Snapshot
@@ -45,15 +45,17 @@ class GlobalStats:
     fit: str = ""
     scaling: Mapping[str, Floats] = field(default_factory=dict)
     models: Mapping[Hashable, Any] = field(default_factory=dict)
-    """Corpus models by their `model_key`, and the values that the global reader has cached."""
+    """Corpus models by their `model_identity`, and the values that the global reader has cached."""
 
 
 class PartReader(StoreReader):
     """It scores with the global fit. Its prefilter only proposes candidates, and keeps the part's own fit."""
 
-    def __init__(self, snapshot: Snapshot, where: Metadata | None, global_stats: GlobalStats) -> None:
-        super().__init__(snapshot, where)
-        self._own, self._global_stats = StoreReader(snapshot, where), global_stats
+    def __init__(
+        self, snapshot: Snapshot, where: Metadata | None, global_stats: GlobalStats, hidden: frozenset[int]
+    ) -> None:
+        super().__init__(snapshot, where, hidden)
+        self._own, self._global_stats = StoreReader(snapshot, where, hidden), global_stats
         self.total_frames = global_stats.total_frames
 
     def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
@@ -63,7 +65,7 @@ class PartReader(StoreReader):
         return value
 
     def corpus_model(self, reranker: Reranker) -> Model:
-        model: Model = self._global_stats.models[reranker.model_key] if reranker.fits_corpus else {}
+        model: Model = self._global_stats.models[model_identity(reranker)] if reranker.fits_corpus else {}
         return model
 
     def scale_for_prefilter(self, role: Role, frames: Frames) -> Frames:
@@ -85,6 +87,8 @@ class PartReader(StoreReader):
 
 
 @contextmanager
-def open_part_reader(store: Store, where: Metadata | None, global_stats: GlobalStats) -> Iterator[PartReader]:
+def open_part_reader(
+    store: Store, where: Metadata | None, global_stats: GlobalStats, hidden: frozenset[int] = frozenset()
+) -> Iterator[PartReader]:
     with store.snapshot() as snapshot, serial_blas():
-        yield PartReader(snapshot, where, global_stats)
+        yield PartReader(snapshot, where, global_stats, hidden)

@@ -4,15 +4,17 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
+from seqindex.base.lru import LruCache
 from seqindex.errors import UsageError
 from seqindex.index.union.base import PartitionedIndex, StoreTask
+from seqindex.index.union.duplicates import Duplicates, find_duplicates
 from seqindex.index.union.global_reader import GlobalReader, Member
 from seqindex.index.union.part_reader import GlobalStats, PartStats, open_part_reader
 from seqindex.ingest.merge import require_alike
 from seqindex.reader import IndexReader, listing
 from seqindex.reports import Info
 from seqindex.search.fanout import Answer, ReaderTask
-from seqindex.store.metadata import Metadata
+from seqindex.store.metadata import Metadata, parse_filter
 from seqindex.store.store import Store
 
 
@@ -31,6 +33,7 @@ class UnionIndex(PartitionedIndex):
             self._stores = {str(store.path): store for store in distinct.values()}
             self._features = stores[0].features
             self._opened = stack.pop_all()
+        self._duplicates_cache = LruCache(32)
 
     def __repr__(self) -> str:
         return f"<seqindex.UnionIndex {list(self._stores)!r}>"
@@ -50,6 +53,18 @@ class UnionIndex(PartitionedIndex):
             raise UsageError(f"these indexes differ in their dimensions ({found}): search them apart")
         return part_stats
 
+    def _duplicates(self, part_stats: Mapping[str, PartStats], where: Metadata | None = None) -> Duplicates:
+        def find() -> Duplicates:
+            with ExitStack() as stack:
+                parts = {path: stack.enter_context(store.snapshot()) for path, store in self._stores.items()}
+                return find_duplicates(parts, wanted)
+
+        wanted, versions = (
+            parse_filter(where),
+            tuple((each.changes, each.frames) for each in part_stats.values()),
+        )
+        return self._duplicates_cache.get((wanted, versions), find)
+
     def _run(self, jobs: Mapping[str, StoreTask[Answer]]) -> dict[str, Answer]:
         return {path: job(self._stores[path]) for path, job in jobs.items()}
 
@@ -61,9 +76,12 @@ class UnionIndex(PartitionedIndex):
     def _reader(self, where: Metadata | None = None) -> Iterator[IndexReader]:
         with ExitStack() as stack:
             part_stats = self._part_stats()
-            unfitted = GlobalStats(sum(stats.frames for stats in part_stats.values()))
+            unfitted, hidden = (
+                GlobalStats(self._total_frames(part_stats)),
+                self._duplicates(part_stats, where),
+            )
             held = {
-                path: stack.enter_context(open_part_reader(store, where, unfitted))
+                path: stack.enter_context(open_part_reader(store, where, unfitted, hidden.of(path)))
                 for path, store in self._stores.items()
             }
 
@@ -73,6 +91,4 @@ class UnionIndex(PartitionedIndex):
             members = [
                 Member(path, part.source(id)) for path, part in held.items() for id in part.ids.tolist()
             ]
-            # A recording in two indexes is no repeat of itself.
-            members = list({(each.source.name, each.source.frames): each for each in members}.values())
-            yield GlobalReader(self._features, part_stats, members, fan_out)
+            yield GlobalReader(self._features, part_stats, members, fan_out, unfitted.total_frames)

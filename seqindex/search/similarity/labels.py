@@ -7,7 +7,7 @@ import numpy as np
 from seqindex.base.types import Frames, Model
 from seqindex.errors import UsageError
 from seqindex.reader import IndexReader
-from seqindex.reranking.contract import Context, Reranker
+from seqindex.reranking.contract import Context, Reranker, model_identity
 from seqindex.search.similarity.passages import Passages
 
 _LABELLED_CHUNKS = 2048
@@ -26,7 +26,7 @@ def labelled_model(reader: IndexReader, reranker: Reranker, key: str) -> Model:
         context = Context(features=reader.features.name, labels=labels)
         return reranker.fit_corpus(sample + [frames for _, frames in labelled], context)
 
-    return reader.cached(("labels", key, reranker.model_key), fit)
+    return reader.cached(("labels", key, model_identity(reranker)), fit)
 
 
 def _labelled_chunks(reader: IndexReader, reranker: Reranker, key: str) -> list[tuple[str, Frames]]:

@@ -49,12 +49,15 @@ def similar(
     _check(reader, queries, per_source)
     if not len(reader.ids):
         return Matches()
-    model = reader.corpus_model(reranker) if labels is None else labelled_model(reader, reranker, labels)
+    labelled = None if labels is None else labelled_model(reader, reranker, labels)
+    model = reader.corpus_model(reranker) if labelled is None else labelled
     context = Context(features=reader.features.name, model=model)
     scorers = [reranker.prepare(query.frames(reranker.reads), context) for query in queries]
     if k and not per_source:
         per_source = max(k // 3, 1)
-    top = TopK(reader, reranker, scorers, k=k, max_distance=max_distance, per_source=per_source)
+    top = TopK(
+        reader, reranker, scorers, k=k, max_distance=max_distance, per_source=per_source, model=labelled
+    )
 
     count = max(_FIRST_NEIGHBOURS, 3 * (k or 0))
     if exact or _chunks(reader) <= count:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from seqindex.base.types import Model
 from seqindex.descriptors.silence import is_silent
 from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Candidate, Reranker, Scorer
@@ -25,7 +26,10 @@ class TopK:
         k: int | None,
         max_distance: MaxDistance,
         per_source: int | None,
+        model: Model | None = None,
     ) -> None:
+        """`model` is the one that the scorers were prepared with, unless that is the corpus model."""
+        self._model = model
         self._reader, self._reranker, self._scorers = reader, reranker, scorers
         self._limits = [distance_limit(scorer, max_distance) for scorer in scorers]
         thresholds = [scorer.threshold() for scorer in scorers] if max_distance is None else self._limits
@@ -57,7 +61,7 @@ class TopK:
         reader, candidates = self._reader, {}
         for passage in passages:
             span = self.passages.span(passage)
-            candidate = reader.candidate(self._reranker, *span)
+            candidate = reader.candidate(self._reranker, *span, model=self._model)
             timbre = candidate.frames if self._reranker.reads == "timbre" else reader.frames("timbre", *span)
             if not is_silent(timbre, reader.features.name):
                 candidates[passage] = candidate

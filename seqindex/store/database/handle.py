@@ -20,7 +20,7 @@ from seqindex.store.database.files import (
     used_bytes,
 )
 from seqindex.store.database.transactions import Drop, Put, ReadTransaction, apply
-from seqindex.store.folder import DATA, DRAFT, READERS, explained, folder_lock
+from seqindex.store.folder import DATA, DRAFT, LMDB_LOCKS, explained, folder_lock
 
 _META_BYTES = 8192
 _REMAP_SECONDS = 60
@@ -130,7 +130,7 @@ class Database:
                 # LMDB leaves free pages at the end unwritten. Without them the file would look cut off.
                 if self._data().st_size < (used := used_bytes(environment)):
                     os.truncate(self.folder / DATA, used)
-                (self.folder / READERS).unlink(missing_ok=True)  # Its table no longer describes the data.
+                (self.folder / LMDB_LOCKS).unlink(missing_ok=True)  # Its table no longer describes the data.
                 return True
         if not is_free and shutil.disk_usage(self.folder).free > 2 * size:
             self.compact()
