@@ -75,6 +75,16 @@ def test_seeking_in_a_touched_compressed_file_is_no_change(index, tmp_path, form
     assert lengths == pytest.approx([0.69, 2.93, 1], abs=0.01)
 
 
+def test_a_seek_that_misses_is_not_taken_for_a_change(index, today, monkeypatch):
+    def load_spans(name, spans, duration, **_):
+        miss = 0.03 if duration else 0
+        return (cut(SOUND, start + miss, end + miss) for start, end in spans)
+
+    os.utime(today, (0, 0))
+    monkeypatch.setattr(audio, "load_spans", load_spans)
+    np.testing.assert_array_equal(next(index.load_spans(today, [(3, 5)])), cut(SOUND, 3, 5))
+
+
 def test_only_the_files_of_sources_are_opened(index_of, today):
     index = index_of(**{today: SOUND})
     with pytest.raises(InputError, match="not added from a file"):

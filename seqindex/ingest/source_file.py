@@ -51,31 +51,42 @@ class SourceFile:
         for _ in self.load(() if self._is_untouched else spans):
             pass
 
-    def _decode(self, spans: list[tuple[float, float]]) -> Iterator[Samples]:
+    def _decode(self, spans: list[tuple[float, float]], *, may_seek: bool = True) -> Iterator[Samples]:
         if spans:
-            yield from audio.load_spans(self._name, spans, duration=self._duration)
+            yield from audio.load_spans(self._name, spans, duration=self._duration if may_seek else None)
 
     def _decode_and_compare(self, spans: list[tuple[float, float]]) -> Iterator[Samples]:
-        features = self._features
-        rate, margin, track = features.rate, features.margin_frames, features.tracks["alignment"]
-        ranges = [(math.floor(start * rate), math.ceil(end * rate)) for start, end in spans]
-        # The sound stops where it did when it was indexed, since the last frames change if more follows.
-        padded = [
-            (max(first - margin, 0) / rate, min((last + margin) / rate, self._duration))
-            for first, last in ranges
-        ]
-        loaded = self._decode(padded)
-        for span, (first, last), (offset, _), samples in zip(spans, ranges, padded, loaded, strict=True):
-            start, end = (round((time - offset) * SAMPLE_RATE) for time in span)
-            if start < end:
-                if len(samples) <= max(start, end - features.hop_samples):
-                    raise InputError(
-                        f"{self._name}: the file has changed since it was indexed, and is shorter"
-                    )
-                frames = features.analyse(samples)[track.name][min(first, margin) :][: last - first]
-                if not all(self._ask(partial(_matches_stored, self._name, first, frames)).values()):
+        padded = list(map(self._padded, spans))
+        for span, around, samples in zip(spans, padded, self._decode(padded), strict=True):
+            if not self._holds(span, samples):
+                # A seek can land some milliseconds off, so only a decoding from the start has the last word.
+                [samples] = self._decode([around], may_seek=False)
+                if not self._holds(span, samples):
                     raise InputError(f"{self._name}: the file has changed since it was indexed")
-            yield samples[start:end]
+            yield samples[self._unpadded(span)]
+
+    def _padded(self, span: tuple[float, float]) -> tuple[float, float]:
+        """Widen a span by the sound that its frames depend on, up to the end of what was indexed."""
+        rate, margin = self._features.rate, self._features.margin_frames
+        start, end = math.floor(span[0] * rate) - margin, math.ceil(span[1] * rate) + margin
+        return max(start, 0) / rate, min(end / rate, self._duration)
+
+    def _unpadded(self, span: tuple[float, float]) -> slice:
+        """Return where a span lies in the samples of its padded one."""
+        offset, _ = self._padded(span)
+        return slice(*(round((time - offset) * SAMPLE_RATE) for time in span))
+
+    def _holds(self, span: tuple[float, float], padded: Samples) -> bool:
+        """Tell whether the samples around a span give the frames that are stored for it."""
+        features, inner = self._features, self._unpadded(span)
+        if inner.start >= inner.stop:
+            return True
+        if len(padded) <= max(inner.start, inner.stop - features.hop_samples):
+            return False
+        first, last = math.floor(span[0] * features.rate), math.ceil(span[1] * features.rate)
+        analysed = features.analyse(padded)[features.tracks["alignment"].name]
+        frames = analysed[min(first, features.margin_frames) :][: last - first]
+        return all(self._ask(partial(_matches_stored, self._name, first, frames)).values())
 
 
 def _matches_stored(name: str, first: int, frames: Frames, _part: str, reader: StoreReader) -> bool:
