@@ -51,7 +51,7 @@ def test_whole_bounds_and_abandons_without_changing_a_distance(band, options):
 
 
 @pytest.mark.parametrize("options", WHOLE_OPTIONS, ids=str)
-@pytest.mark.parametrize(("length", "band"), [(1, 0), (20, 0), (9, 2), (9, None)])
+@pytest.mark.parametrize(("length", "band"), [(1, 0), (21, 0), (9, 2), (9, None)])
 def test_sliding_equals_the_twin_on_every_window(length, band, options):
     query, frames = walks(2, [length, 200], dims=2)
     frames[40:70], frames[100, 0], frames[150:, 1] = 3, 1e9, 1e6 + frames[150:, 1]
@@ -64,6 +64,15 @@ def test_sliding_equals_the_twin_on_every_window(length, band, options):
             found[expected <= limit], expected[expected <= limit], rtol=1e-5, atol=1e-7
         )
         assert (found[expected > limit] > limit).all()
+
+
+def test_long_windows_keep_their_precision_through_the_fft():
+    query, frames = walks(2, [130, 3000], dims=2)
+    frames[100:300], frames[700, 0], frames[2000:2130] = 3, 1e12, query * 5 - 1e4
+    found = prepared("dtw-whole", query, band=0, normalize=True).slide(Candidate(frames), 130, np.inf)
+    windows = (naive_dtw.z_scores(frames[start : start + 130]) for start in range(2871))
+    expected = [np.linalg.norm(window - naive_dtw.z_scores(query)) for window in windows]
+    np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -26,12 +26,9 @@ SERIES_FRAMES = 1_000_000
 
 @contextmanager
 def raw_index(arrays: Sequence[Frames]) -> Iterator[Index]:
-    with tempfile.TemporaryDirectory() as folder:
-        for number, frames in enumerate(arrays):
-            np.save(Path(folder, f"{number:06}.npy"), frames)
-        with seqindex.create(Path(folder, "index"), features="raw") as index:
-            index.add(sorted(Path(folder).glob("*.npy")))
-            yield index
+    with tempfile.TemporaryDirectory() as folder, seqindex.create(folder, features="raw") as index:
+        index.add_arrays(dict(enumerate(arrays)))
+        yield index
 
 
 def compare(search: Callable[..., Matches], queries: Sequence[Frames]) -> dict[str, str]:
@@ -55,11 +52,11 @@ def compare(search: Callable[..., Matches], queries: Sequence[Frames]) -> dict[s
     }
 
 
-def read_aeon(folder: Path) -> list[Frames]:
-    """Every case of one data set in aeon's `.ts` format."""
-    files = [folder / f"{folder.name}_{part}.ts" for part in ("TRAIN", "TEST")]
+def read_aeon(folder: Path, *parts: str) -> list[Frames]:
+    """Return the cases in these parts of a data set in aeon's `.ts` format."""
+    files = [folder / f"{folder.name}_{part}.ts" for part in parts]
     cases = [line for file in files for line in file.read_text().partition("@data")[2].split()]
-    return [np.array([dim.split(",") for dim in case.split(":")[:-1]], float).T for case in cases]
+    return [np.array([dim.split(",") for dim in case.split(":")[:-1]], float).T.copy() for case in cases]
 
 
 def music_mfcc() -> Frames:
@@ -74,7 +71,7 @@ def collections(
     random: np.random.Generator, aeon: Path | None, mfcc: Frames
 ) -> Iterator[tuple[str, list[Frames]]]:
     for name in AEON_SETS if aeon else ():
-        yield name, read_aeon(Path(aeon or "", name))
+        yield name, read_aeon(Path(aeon or "", name), "TRAIN", "TEST")
     yield "MFCC of music and speech", list(mfcc.reshape(-1, 100, 12))
     yield "Random walks", list(random.normal(size=(5_010, 200, 6)).cumsum(axis=1))
     yield "Smoothed noise", list(gaussian_filter1d(random.normal(size=(5_010, 120, 3)), 6, axis=1))

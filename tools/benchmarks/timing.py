@@ -5,10 +5,8 @@ from timeit import timeit
 
 from benchmarks.systems import cpu_time
 
-_ROUNDS = 5
 
-
-def least_seconds(*works: Callable[[], object]) -> list[float]:
+def least_seconds(*works: Callable[[], object], rounds: int = 5) -> list[float]:
     """The best CPU time of each. They take turns, so that a busy spell slows them all alike."""
-    rounds = [[timeit(work, timer=cpu_time, number=1) for work in works] for _ in range(_ROUNDS)]
-    return [min(times) for times in zip(*rounds, strict=True)]
+    times = [[timeit(work, timer=cpu_time, number=1) for work in works] for _ in range(rounds)]
+    return [min(each) for each in zip(*times, strict=True)]

@@ -5,7 +5,7 @@ precision does not depend on where the data sits. A distance is the root of the 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from seqindex.plugin import Floats, Frames, Ints
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _COLUMNS_PER_TRIM = 8
-_WINDOWS_PER_BLOCK = 128
-_ROWS_PER_CHECK = 8
+_WINDOWS_PER_BLOCK = 256
+_ROWS_PER_PASS = 4
 _MAX_TRACKED = 1024
 """The limit follows the k-th best distance only up to this k, since the best are kept by insertion."""
 
@@ -146,25 +146,42 @@ def slide(
         low[(rows - 1) * dims + dim] = high[(rows - 1) * dims + dim] = query[-1, dim]
     divisor = _divisor(rows, rows, settings)
     squares, ceiling = np.zeros(windows), (limit * divisor) ** 2
+    values = columns.ravel()
     for first in range(0, windows, _WINDOWS_PER_BLOCK):
-        block = squares[first : first + _WINDOWS_PER_BLOCK]
-        for step in range(rows):
-            row = row_order[step]
+        block = range(np.uint64(first), np.uint64(min(first + _WINDOWS_PER_BLOCK, windows)))
+        for step in range(0, rows, _ROWS_PER_PASS):
             for dim in range(dims):
-                values, mean, gain = columns[dim, first + row :], means[dim, first:], gains[dim, first:]
-                below, above = low[row * dims + dim], high[row * dims + dim]
-                for at in range(len(block)):
-                    block[at] += _excess((values[at] - mean[at]) * gain[at], below, above) ** 2
-            if step % _ROWS_PER_CHECK == _ROWS_PER_CHECK - 1:
-                within = 0
-                for at in range(len(block)):
-                    within += block[at] <= ceiling
-                if not within:
-                    block[:] = np.inf
-                    break
+                start = dim * columns.shape[1]
+                a = _row(low, high, row_order, step, dim, dims, start)
+                b = _row(low, high, row_order, step + 1, dim, dims, start)
+                c = _row(low, high, row_order, step + 2, dim, dims, start)
+                d = _row(low, high, row_order, step + 3, dim, dims, start)
+                for at in block:
+                    mean, gain = means[dim, at], gains[dim, at]
+                    squares[at] += (
+                        _excess((values[a[0] + at] - mean) * gain, a[1], a[2]) ** 2
+                        + _excess((values[b[0] + at] - mean) * gain, b[1], b[2]) ** 2
+                        + _excess((values[c[0] + at] - mean) * gain, c[1], c[2]) ** 2
+                        + _excess((values[d[0] + at] - mean) * gain, d[1], d[2]) ** 2
+                    )
+            within = 0
+            for at in block:
+                within += squares[at] <= ceiling
+            if not within:
+                break
     for at in range(windows):
-        squares[at] = np.sqrt(squares[at]) / divisor
+        squares[at] = np.sqrt(squares[at]) / divisor if squares[at] <= ceiling else np.inf
     return squares
+
+
+@internal_kernel
+def _row(
+    low: Floats, high: Floats, order: Ints, step: int, dim: int, dims: int, start: int
+) -> tuple[Any, float, float]:
+    """Return where a row's values start, and its envelope. A row past the last has one that holds anything."""
+    if step >= len(order):
+        return np.uint64(start), -np.inf, np.inf
+    return np.uint64(start + order[step]), low[order[step] * dims + dim], high[order[step] * dims + dim]
 
 
 @kernel

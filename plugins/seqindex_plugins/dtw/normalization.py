@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqindex.kernels.jit import kernel
+from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.plugin import Floats, Frames, Ints
 
 _FLAT = 1e-15
@@ -47,32 +47,33 @@ def window_statistics(columns: Floats, length: int) -> tuple[Floats, Floats]:
     """
     dims, windows = len(columns), columns.shape[1] - length + 1
     means, gains = np.empty((dims, windows)), np.empty((dims, windows))
+    # Indices that are unsigned cannot count from the end, which makes them quicker.
+    size, count, one = np.uint64(length), np.uint64(windows), np.uint64(1)
     for dim in range(dims):
         values, totals, squares = columns[dim], means[dim], gains[dim]
-        for first in range(0, windows, length):
-            last, end = first + length - 1, min(first + length, windows)
+        for first in range(np.uint64(0), count, size):
+            last, end = first + size - one, min(first + size, count)
             origin, total, square = values[last], 0.0, 0.0
-            for start in range(last, first - 1, -1):
-                total += values[start] - origin
-                square += (values[start] - origin) ** 2
-                if start < end:
-                    totals[start], squares[start] = total, square
+            for back in range(size):
+                value = values[last - back] - origin
+                total, square = total + value, square + value * value
+                if last - back < end:
+                    totals[last - back], squares[last - back] = total, square
             total = square = 0.0
-            for start in range(first + 1, end):
-                total += values[start + length - 1] - origin
-                square += (values[start + length - 1] - origin) ** 2
+            for start in range(first + one, end):
+                value = values[start + size - one] - origin
+                total, square = total + value, square + value * value
                 totals[start] += total
                 squares[start] += square
-            block_totals, block_squares = totals[first:end], squares[first:end]
-            for at in range(end - first):
-                mean, gain = _mean_and_gain(origin, block_totals[at], block_squares[at], length)
-                block_totals[at], block_squares[at] = mean, gain
+            for start in range(first, end):
+                totals[start], squares[start] = _mean_and_gain(origin, totals[start], squares[start], length)
     return means, gains
 
 
-@kernel
+@internal_kernel
 def _mean_and_gain(origin: float, total: float, squares: float, count: int) -> tuple[float, float]:
     """Constant values get a gain of 0, which puts them as far from any query as STUMPY does."""
     mean = total / count
     variance = squares / count - mean * mean
-    return origin + mean, 1 / np.sqrt(variance) if variance > (_FLAT * origin) ** 2 else 0.0
+    gain = 1 / np.sqrt(variance)
+    return origin + mean, gain if variance > (_FLAT * origin) ** 2 else 0.0

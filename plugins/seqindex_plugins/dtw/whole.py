@@ -9,7 +9,7 @@ import numpy as np
 from seqindex import UsageError
 from seqindex.kernels.jit import kernel
 from seqindex.plugin import Candidate, CandidateSet, Context, Floats, Frames, Ints, Reranker, Scorer
-from seqindex_plugins.dtw import lanes
+from seqindex_plugins.dtw import lanes, mass
 from seqindex_plugins.dtw.centring import PATH_CELLS, Centred, packed
 from seqindex_plugins.dtw.normalization import unit_frames, window_statistics, z_scores
 from seqindex_plugins.dtw.subsequence import Dtw, FrameOptions
@@ -100,6 +100,10 @@ class _Scorer(Scorer):
         frames, columns = (np.require(each, np.float64, ["C", "W"]) for each in (frames, frames.T))
         if measure.normalize:
             scaled, scale, (means, gains) = self.query, 1.0, window_statistics(columns, length)
+            if not measure.settings.band and length >= mass.MIN_FRAMES:
+                return self._mass.distances(columns, means, gains) / (
+                    length**0.5 if measure.settings.per_frame else 1
+                )
         else:
             scaled, scale = (self.query - query.centre) * query.scale, query.scale
             means = query.centre[:, None].repeat(len(frames) - length + 1, axis=1)
@@ -126,6 +130,10 @@ class _Scorer(Scorer):
     @cached_property
     def _centred(self) -> Centred:
         return Centred(self.query)
+
+    @cached_property
+    def _mass(self) -> mass.Mass:
+        return mass.Mass(self.query)
 
     @cached_property
     def _row_order(self) -> Ints:

@@ -11,6 +11,7 @@ from seqindex.reranking.contract import Context, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Match
+from seqindex.search.nearest.held import frame_reader
 from seqindex.search.query import Query
 
 _DEFAULT_K = 10
@@ -48,11 +49,12 @@ def matches_of(
 ) -> Iterator[Match]:
     """Yield a match for each hit, whose `candidates` are the ids of sources. A scorer gives alignments."""
     query_frames, cells = len(query.frames(reranker.reads)), 0
+    read = frame_reader(reader, reranker.reads)
     for id, start, end, distance in zip(*(column.tolist() for column in hits), strict=True):
         cells += query_frames * (end - start)
         path = None
         if scorer and cells <= _PATH_CELLS and type(scorer).path is not Scorer.path:
-            path = scorer.path(reader.frames(reranker.reads, id, start, end))
+            path = scorer.path(read(id, start, end))
         yield match_of(reader, (id, start, end), distance, query_frames, query.rate, path)
 
 

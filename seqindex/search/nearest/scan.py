@@ -12,6 +12,7 @@ from seqindex.base.types import Ints
 from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Candidate, Hits, Locator, Reranker
 from seqindex.reranking.pruning import prune
+from seqindex.search.nearest.held import frame_reader
 from seqindex.search.nearest.shortlist import Attempt
 from seqindex.search.nearest.suppression import non_max_suppression
 
@@ -65,6 +66,9 @@ def scan(
     tiles = np.array(list(_tiles(reader, ranges, locator)), np.int64).reshape(-1, 5)
     sources, read_from, _, own_from, own_to = tiles.T
     found, spread = list(known), Hits.joined()
+    room = np.sum(
+        -((own_from - own_to) // (2 * locator.reach_frames))
+    )  # Roughly how many spans lie far apart.
 
     def visit(positions: Ints, batch: list[Candidate], limit: float) -> float:
         nonlocal spread
@@ -74,7 +78,7 @@ def scan(
         hits = Hits(sources[tile], hits.start_frames + shift, hits.end_frames + shift, hits.distances)
         owned = (own_from[tile] < hits.end_frames) & (hits.end_frames <= own_to[tile])
         found.append(hits if owned.all() else hits.taken(np.flatnonzero(owned)))
-        if wanted.k is None or not len(hits.distances):
+        if wanted.k is None or wanted.k > room or not len(hits.distances):
             return limit
         # The k-th best so far is no safe limit, for a better span may yet displace two of them. It can
         # displace only one of k spans that are further apart than any span is long.
@@ -85,7 +89,11 @@ def scan(
             found[:] = [Hits.joined(found).within(limit)]
         return limit
 
-    candidates = (reader.candidate(reranker, id, start, end) for id, start, end in tiles[:, :3].tolist())
+    read, spans = frame_reader(reader, reranker.reads), tiles[:, :3].tolist()
+    candidates = (
+        reader.candidate(reranker, *span) if reranker.fits_chunks else Candidate(read(*span))
+        for span in spans
+    )
     effort = prune(locator, candidates, wanted.limit, visit, first_batch=1)
     return Attempt(non_max_suppression(Hits.joined(found), k=wanted.k, overlap=wanted.overlap), effort)
 

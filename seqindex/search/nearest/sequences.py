@@ -10,6 +10,7 @@ from seqindex.reader import IndexReader
 from seqindex.reranking.contract import CandidateSet, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest, nearest_of_many
 from seqindex.results import Matches
+from seqindex.search.nearest.held import HELD_VALUES
 from seqindex.search.nearest.matches import match_of, matches_of, own_reranker, prepared, proxy_of, wanted
 from seqindex.search.nearest.shape_candidates import similar_sources
 from seqindex.search.nearest.shortlist import MIN_WITNESSES, Attempt, is_long_enough, widen
@@ -20,7 +21,6 @@ _MAX_SHORTLIST = 4096
 """This limits the first shortlist, which grows while good matches come from beyond its first quarter."""
 _SCANNED_VALUES = 1 << 19
 """Scoring this many values in memory is quicker than a prefilter."""
-_HELD_VALUES = 1 << 22
 
 
 def nearest_sequences(
@@ -42,7 +42,7 @@ def nearest_sequences(
     can_shortlist = not exact and 2 * size < count
     can_shortlist = can_shortlist and proxy_of(reader, reranker, prefilter) == own_reranker(reader)
     values = int(reader.lengths.sum()) * (reader.dims("alignment") or 1)
-    if values <= (_SCANNED_VALUES if can_shortlist else _HELD_VALUES) and max_distance != "auto":
+    if values <= (_SCANNED_VALUES if can_shortlist else HELD_VALUES) and max_distance != "auto":
         held = reader.cached(
             (repr(reranker), type(reranker), reader.ids.tobytes()), partial(_hold, reader, reranker)
         )

@@ -36,7 +36,8 @@ def _select(
         first, last = (leaves + first) // 2, (leaves + last) // 2
         while first:
             for node in range(first, last + 1):
-                tree[node] = min(tree[2 * node], tree[2 * node + 1])
+                left, right = tree[np.uint64(2 * node)], tree[np.uint64(2 * node + 1)]
+                tree[np.uint64(node)] = left if left < right else right
             first, last = first // 2, last // 2
         if tree[1] == np.inf:
             return chosen[:count]
@@ -49,8 +50,8 @@ def _select(
             first -= 1
         while last + 1 < len(ends) and sources[last + 1] == source and ends[last + 1] - longest < end + gap:
             last += 1
-        for hit in range(first, last + 1):
+        for hit in range(np.uint64(first), np.uint64(last + 1)):
             shared = min(end, ends[hit]) - max(start, starts[hit]) + gap
             if shared >= max(1, int(overlap * min(end - start, ends[hit] - starts[hit]) + 1e-9)):
-                tree[leaves + hit] = np.inf
+                tree[np.uint64(leaves) + hit] = np.inf
     return chosen
