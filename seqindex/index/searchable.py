@@ -210,7 +210,7 @@ class Searchable(ABC):
         def search(clips: list[LoadedQuery], _: str, reader: IndexReader) -> list[Matches]:
             return nearest_sequences(
                 reader,
-                [clip.against(reader) for clip in clips],
+                clips,
                 chosen,
                 k=k,
                 max_distance=max_distance,

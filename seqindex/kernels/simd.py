@@ -147,7 +147,9 @@ def _reduce_min(_: Any, vector: Any) -> Any:
 
 def _reduce_sum(_: Any, vector: Any) -> Any:
     """`reduce_sum(vector)`: the sum of the lanes."""
-    return types.float32(_lanes), lambda context, builder, _, values: _folded(builder, *values, builder.fadd)
+    return types.float32(_lanes), lambda context, builder, _, values: _folded(
+        builder, values[0], builder.fadd
+    )
 
 
 def _all_above(_: Any, vector: Any, bound: Any) -> Any:

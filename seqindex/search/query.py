@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias, cast
+from typing import Any, BinaryIO, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,8 +68,7 @@ class Query:
             raise InputError(f"{self.name} is silent, so there is nothing to find")
 
 
-@dataclass(frozen=True)
-class LoadedQuery:
+class LoadedQuery(NamedTuple):
     """A query that has been read into memory, so that it can be sent to any index on any machine."""
 
     name: str
@@ -80,12 +79,16 @@ class LoadedQuery:
     def against(self, reader: IndexReader) -> Query:
         if isinstance(reader.features, AudioFeatures):
             return Query(reader, self.name, self.rate, self.data)
-        frames, dims = self.data, reader.dims("alignment")
+        tracks = {reader.features.tracks["alignment"].name: self.array(reader)}
+        return Query(reader, self.name, self.rate, np.empty(0, np.float32), tracks)
+
+    def array(self, reader: IndexReader) -> Frames:
+        """Return the frames of a query to an index of arrays, with a table's columns in the index's order."""
+        frames = self.data
         if self.columns:
             frames = Table(frames, self.columns, None).select(reader.columns, self.name).frames
-        check_dims(frames, self.name, dims)
-        tracks = {reader.features.tracks["alignment"].name: frames}
-        return Query(reader, self.name, self.rate, np.empty(0, np.float32), tracks)
+        check_dims(frames, self.name, reader.dims("alignment"))
+        return frames
 
 
 def load_query(

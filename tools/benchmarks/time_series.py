@@ -75,7 +75,7 @@ def nearest_neighbours(names: Sequence[str], max_queries: int) -> Rows:
         trains, tests = read_aeon(folder, "TRAIN"), read_aeon(folder, "TEST")
         (length, dims), is_flat = max(each.shape for each in trains), trains[0].shape[1] == 1
         tests = tests[:: -(-len(tests) * length // max_queries)]
-        theirs = [[each[:, 0].copy() if is_flat else each for each in part] for part in (tests, trains)]
+        their_tests, their_trains = ([each.squeeze().copy() for each in part] for part in (tests, trains))
         with raw_index(trains) as index:
             for band in None, length // 10:
                 settings: Any = {"reranker": seqindex.reranker("dtw-whole", band=band), "k": 1}
@@ -83,7 +83,7 @@ def nearest_neighbours(names: Sequence[str], max_queries: int) -> Rows:
                 ours.append(partial(index.similar_many, tests, **settings))
                 window = 0 if band is None else band + 1  # Its window counts the diagonal, and 0 is none.
                 peers = [
-                    partial(abandoning, *theirs, window, keogh=keogh, seeded=seeded)
+                    partial(abandoning, their_tests, their_trains, window, keogh=keogh, seeded=seeded)
                     for keogh in ({False, is_flat and band is not None})
                     for seeded in (False, True)
                 ]

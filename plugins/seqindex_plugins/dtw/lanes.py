@@ -178,7 +178,7 @@ def slide(
 def _row(
     low: Floats, high: Floats, order: Ints, step: int, dim: int, dims: int, start: int
 ) -> tuple[Any, float, float]:
-    """Return where a row's values start, and its envelope. A row past the last has one that holds anything."""
+    """Return where a row's values start, and its envelope. A row past the last has no limits."""
     if step >= len(order):
         return np.uint64(start), -np.inf, np.inf
     return np.uint64(start + order[step]), low[order[step] * dims + dim], high[order[step] * dims + dim]

@@ -124,8 +124,7 @@ class _Scorer(Scorer):
             return np.arange(len(frames)).repeat(2).reshape(-1, 2)
         if len(frames) * len(self.query) > PATH_CELLS:
             return None
-        theirs = self._centred.like(self.measure.packed([frames])[0])
-        return _path(self._centred.frames, theirs, self.measure.settings.band)
+        return _path(self.query, self.measure.packed([frames])[0], self.measure.settings.band)
 
     @cached_property
     def _centred(self) -> Centred:
@@ -151,12 +150,12 @@ def _path(query: Frames, frames: Frames, band: int) -> Ints:
         diagonal, left = table[first] if row else 0.0, np.inf
         table[first] = np.inf
         for column in range(first, min(columns, row + band + max(0, columns - rows) + 1)):
-            cost = np.float32(0)
+            cost = 0.0
             for dim in range(query.shape[1]):
                 cost += (query[row, dim] - frames[column, dim]) ** 2
             up = table[column + 1]
             moves[row, column] = 3 if diagonal <= min(up, left) else 1 if up <= left else 2
-            left = table[column + 1] = float(cost) + min(diagonal, up, left)
+            left = table[column + 1] = cost + min(diagonal, up, left)
             diagonal = up
     path = np.empty((rows + columns, 2), np.int64)
     row, column, step = rows - 1, columns - 1, len(path)

@@ -1,12 +1,14 @@
 """What the searches that rank by distance share: preparing the reranker, and reporting its hits."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
 from seqindex.base.types import Ints
 from seqindex.base.validation import check_k
-from seqindex.reader import FrameSpan, IndexReader
+from seqindex.reader import IndexReader
+from seqindex.reports import Source
 from seqindex.reranking.contract import Context, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
@@ -49,30 +51,30 @@ def matches_of(
 ) -> Iterator[Match]:
     """Yield a match for each hit, whose `candidates` are the ids of sources. A scorer gives alignments."""
     query_frames, cells = len(query.frames(reranker.reads)), 0
-    read = frame_reader(reader, reranker.reads)
+    read, source_of = frame_reader(reader, reranker.reads), cache(reader.source)
     for id, start, end, distance in zip(*(column.tolist() for column in hits), strict=True):
         cells += query_frames * (end - start)
         path = None
         if scorer and cells <= _PATH_CELLS and type(scorer).path is not Scorer.path:
             path = scorer.path(read(id, start, end))
-        yield match_of(reader, (id, start, end), distance, query_frames, query.rate, path)
+        yield match_of(reader, source_of(id), start, end, distance, query_frames, query.rate, path)
 
 
 def match_of(
     reader: IndexReader,
-    span: FrameSpan,
+    source: Source,
+    start: int,
+    end: int,
     distance: float,
     query_frames: int,
     query_rate: float | None,
     path: Ints | None = None,
 ) -> Match:
-    id, start, end = span
-    source = reader.source(id)
     rate = source.rate or 1
     query_rate = (query_rate or rate) if source.rate else 1
     alignment = None if path is None else (path + np.array([0, start])) / (query_rate, rate)
     begins, ends, time = start / rate, min(end / rate, source.duration), None
-    if row_times := reader.row_times(id):
+    if row_times := reader.row_times(source.id):
         times = row_times.times[start:end]
         begins, ends = float(times[0]), float(times[-1]) + row_times.step
         time = row_times.date(begins)

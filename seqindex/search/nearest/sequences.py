@@ -1,7 +1,7 @@
 """`similar` on arrays: the nearest whole sequences."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from seqindex.search.nearest.held import HELD_VALUES
 from seqindex.search.nearest.matches import match_of, matches_of, own_reranker, prepared, proxy_of, wanted
 from seqindex.search.nearest.shape_candidates import similar_sources
 from seqindex.search.nearest.shortlist import MIN_WITNESSES, Attempt, is_long_enough, widen
-from seqindex.search.query import Query
+from seqindex.search.query import LoadedQuery
 
 _MIN_SHORTLIST = 512
 _MAX_SHORTLIST = 4096
@@ -25,7 +25,7 @@ _SCANNED_VALUES = 1 << 19
 
 def nearest_sequences(
     reader: IndexReader,
-    queries: Sequence[Query],
+    clips: Sequence[LoadedQuery],
     reranker: Reranker,
     *,
     k: int | None,
@@ -37,7 +37,7 @@ def nearest_sequences(
     """Return for each query the nearest sources. Ties go to the one that was added first."""
     k, count = wanted(k, max_distance), len(reader.ids)
     if not count:
-        return [Matches() for _ in queries]
+        return [Matches() for _ in clips]
     size = max(_MIN_SHORTLIST, min(count // 32, _MAX_SHORTLIST), 16 * (k or 0))
     can_shortlist = not exact and 2 * size < count
     can_shortlist = can_shortlist and proxy_of(reader, reranker, prefilter) == own_reranker(reader)
@@ -48,9 +48,9 @@ def nearest_sequences(
         )
         if held:
             limit = distance_limit(None, max_distance)
-            return _among_held(reader, queries, reranker, held, values, k, limit, alignments=alignments)
+            return _among_held(reader, clips, reranker, held, values, k, limit, alignments=alignments)
     answers = []
-    for query in queries:
+    for query in (clip.against(reader) for clip in clips):
         scorer = prepared(reader, query, reranker)
         search = partial(
             _among_shortlist, reader, query.frames("alignment"), reranker, scorer, k, max_distance
@@ -71,7 +71,7 @@ def _hold(reader: IndexReader, reranker: Reranker) -> CandidateSet | None:
 
 def _among_held(
     reader: IndexReader,
-    queries: Sequence[Query],
+    clips: Sequence[LoadedQuery],
     reranker: Reranker,
     held: CandidateSet,
     values: int,
@@ -80,17 +80,23 @@ def _among_held(
     *,
     alignments: bool,
 ) -> list[Matches]:
-    arrays, ids, answers = [query.frames(reranker.reads) for query in queries], reader.ids.tolist(), []
+    arrays, ids, answers = [clip.array(reader) for clip in clips], reader.ids.tolist(), []
+    source_at = cache(lambda position: reader.source(ids[position]))
     rankings = nearest_of_many(held, arrays, len(ids), values, k, limit)
-    for query, frames, (ranking, effort) in zip(queries, arrays, rankings, strict=True):
+    for clip, query, (ranking, effort) in zip(clips, arrays, rankings, strict=True):
         if alignments and ranking:
             positions, distances = map(np.array, zip(*ranking, strict=True))
             hits = Hits(reader.ids[positions], 0 * positions, reader.lengths[positions], distances)
-            matches = list(matches_of(reader, query, reranker, prepared(reader, query, reranker), hits))
+            aligned = clip.against(reader)
+            matches = Matches(
+                matches_of(reader, aligned, reranker, prepared(reader, aligned, reranker), hits), effort
+            )
         else:
-            spans = [((ids[at], 0, reader.length(ids[at])), distance) for at, distance in ranking]
-            matches = [match_of(reader, span, distance, len(frames), query.rate) for span, distance in spans]
-        answers.append(Matches(matches, effort))
+            matches = Matches((), effort)
+            for position, distance in ranking:
+                source = source_at(position)
+                matches.append(match_of(reader, source, 0, source.frames, distance, len(query), clip.rate))
+        answers.append(matches)
     return answers
 
 
