@@ -204,6 +204,13 @@ def test_wide_stereo_and_a_moment_out_of_phase_stay_the_mean():
     np.testing.assert_array_equal(audio.resample([left, right], RATE), (left + right) / 2)
 
 
+def test_a_rare_format_is_read_from_a_path_only(tmp_path):
+    (path := tmp_path / "a.adx").write_bytes(encoded(2, "adx", "adpcm_adx"))
+    assert_heard(audio.load(path), 1)
+    with pytest.raises(InputError, match="known format"):
+        audio.load(io.BytesIO(path.read_bytes()))
+
+
 def test_other_sound_tracks_are_mentioned_and_can_be_chosen(tmp_path, caplog):
     (path := tmp_path / "a.mkv").write_bytes(with_tracks(warble(12), warble(12, start=20)))
     assert_heard(audio.load(path, track=2), 21, at=1)

@@ -13,6 +13,12 @@ from seqindex.errors import InputError
 
 # FFmpeg gets its bytes from Python and may use no protocol, so a playlist cannot open other files or hosts.
 _NO_PROTOCOLS = {"protocol_whitelist": "none"}
+# Damage can crash FFmpeg in its rarely used formats, so those are only for files that the user names.
+_COMMON_FORMATS = {
+    "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,eac3,flac,flv,g722,gsm,iff,ircam,loas,"
+    "matroska,mlp,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nut,ogg,oma,rm,shn,sox,spdif,tak,truehd,tta,"
+    "voc,w64,wav,wtv,wv"
+}
 _PROMPT = {"analyzeduration": "500000", "max_probe_packets": "1"}
 _FEED_OPTIONS = {
     "aac": {"fflags": "+noparse"},  # The parser hides the bytes that were skipped as damage.
@@ -21,9 +27,10 @@ _FEED_OPTIONS = {
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
-def open_file(file: BinaryIO, *, ignore_length: bool = False) -> InputContainer:
+def open_file(file: BinaryIO, *, any_format: bool = False, ignore_length: bool = False) -> InputContainer:
     """Open a file that can seek. `ignore_length` reads a WAV file to its end, whatever its header says."""
-    return _open(file, None, _FEED_OPTIONS["wav"] if ignore_length else {})
+    options = _FEED_OPTIONS["wav"] if ignore_length else {}
+    return _open(file, None, options if any_format else options | _COMMON_FORMATS)
 
 
 class Feed:
@@ -31,7 +38,7 @@ class Feed:
 
     def __init__(self, chunks: Iterator[bytes], *, is_live: bool) -> None:
         self._chunks = chunks
-        self._options = _PROMPT if is_live else {}
+        self._options = _COMMON_FORMATS | (_PROMPT if is_live else {})
         self._interruption: BaseException | None = None
         self._size = 0
 

@@ -22,7 +22,7 @@ class Coverage:
         self._max_skip = _MAX_BYTES_BETWEEN_PACKETS.get(format or "", math.inf)
         self._first_byte = self._next_byte = 0
         self._since_damage = _PACKETS_AFTER_DAMAGE
-        self._is_failing = False
+        """This counts good packets, and is 0 while they fail to decode."""
         self.other_time = -math.inf
         """How far the picture and any other streams have come, by the container's clock."""
 
@@ -48,26 +48,26 @@ class Coverage:
 
     def watch(self, decoded: Iterable[Decoded]) -> Iterator[Decoded]:
         for packet, frames in decoded:
-            if packet.size:
-                self._is_failing = not frames
-                if self._is_failing:
-                    self._since_damage = 0
-                else:
-                    self._since_damage += 1
-                    self._advance(packet)
+            if frames:
+                self._since_damage += 1
+                self._advance(packet)
+            elif packet.size:
+                self._since_damage = 0
             yield packet, frames
 
     def pass_over(self, packet: Packet) -> None:
         """Account for a packet of another stream. In a broadcast, a picture without sound is a loss."""
-        if not self._is_failing and self._format != "mpegts":
+        if self._since_damage and self._format != "mpegts":
             self._advance(packet)
             if packet.pts is not None:
                 self.other_time = float(packet.pts * packet.time_base)
 
     def _advance(self, packet: Packet) -> None:
-        position = max(packet.pos or 0, self._next_byte)  # The packets of an Ogg page share its position.
-        if not self._next_byte:
-            self._first_byte = position
-        elif position - self._next_byte > self._max_skip:
-            self._since_damage = 0
-        self._next_byte = position + packet.size
+        skipped = (packet.pos or 0) - self._next_byte
+        if skipped > 0:  # The packets of an Ogg page all have its position.
+            if not self._next_byte:
+                self._first_byte = skipped
+            elif skipped > self._max_skip:
+                self._since_damage = 1
+            self._next_byte += skipped
+        self._next_byte += packet.size

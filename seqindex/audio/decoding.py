@@ -52,7 +52,7 @@ def decode(
                 if isinstance(source, str | os.PathLike)
                 else source
             )
-            yield from _Reader(file, track, tell).samples()
+            yield from _Reader(file, track, tell, any_format=file is not source).samples()
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except av.FFmpegError as error:
@@ -72,8 +72,8 @@ def check_track(track: object) -> int | None:
 
 
 class _Reader:
-    def __init__(self, file: BinaryIO, track: int | None, tell: OnNotice) -> None:
-        self._file, self._track, self._tell = file, track, tell
+    def __init__(self, file: BinaryIO, track: int | None, tell: OnNotice, *, any_format: bool) -> None:
+        self._file, self._track, self._tell, self._any_format = file, track, tell, any_format
         self._is_live = not (hasattr(file, "seekable") and file.seekable())
         self._timeline = Timeline(LIVE_BLOCK_SECONDS if self._is_live else BLOCK_SECONDS)
 
@@ -116,7 +116,7 @@ class _Reader:
         elif rewound().read(4) == b"OggS":  # Asking FFmpeg would set up the decoder twice.
             yield from self._feed_blocks("ogg", _chunks(rewound()))
         else:
-            with open_file(rewound()) as container:
+            with open_file(rewound(), any_format=self._any_format) as container:
                 if (format := container.format.name) in parts.STREAMED_FORMATS:
                     yield from self._feed_blocks(format, _chunks(rewound()))
                 else:

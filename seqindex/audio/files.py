@@ -57,7 +57,7 @@ def _clock_agrees(path: Path, duration: float, track: int | None) -> bool:
     if duration <= _WORTH_SEEKING_SECONDS:
         return False
     try:
-        with path.open("rb") as file, open_file(file) as container:
+        with path.open("rb") as file, open_file(file, any_format=True) as container:
             start, blocks = seek_blocks(container, sound_track(container, track), duration - _LEAD_SECONDS)
             end = start + sum(len(block.samples) / block.rate for block in blocks)
     except (av.FFmpegError, InputError, OSError):
@@ -66,7 +66,7 @@ def _clock_agrees(path: Path, duration: float, track: int | None) -> bool:
 
 
 def _sought(path: Path, spans: Iterable[TimeSpan], track: int | None) -> Iterator[Samples]:
-    with path.open("rb") as file, open_file(file) as container:
+    with path.open("rb") as file, open_file(file, any_format=True) as container:
         stream = sound_track(container, track)
         for start, end in spans:
             reached = math.nan

@@ -5,6 +5,7 @@ used instead. The change is found by a cumulative sum, and dated back to where t
 held back only while the sum is above zero, which in ordinary stereo is seldom and brief.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -50,7 +51,8 @@ def correct_polarity(blocks: Iterable[SampleBlock]) -> Iterator[SampleBlock]:
         if not (is_inverted or held or max(levels) > _INVERT_DB):
             yield block
             continue
-        side = _side(mid, mix_down([right]))
+        side = mid - mix_down([right])
+        side[out_of_range(side)] = 0
         for start, level in zip(range(0, len(mid), step), levels, strict=True):
             window = slice(start, start + step)
             held.append((SampleBlock(mid[window], rate), SampleBlock(side[window], rate)))
@@ -63,15 +65,10 @@ def correct_polarity(blocks: Iterable[SampleBlock]) -> Iterator[SampleBlock]:
     yield from release()
 
 
-def _side(mid: Samples, right: Samples) -> Samples:
-    side: Samples = mid - right
-    side[out_of_range(side)] = 0
-    return side
-
-
 def _side_over_mid(mid: Samples, right: Samples, window: int) -> list[float]:
-    """Return the ratio of their powers in each window, in decibels."""
-    squares = np.square([_side(mid, right), mid]) + _SILENT_POWER
-    side_power, mid_power = np.add.reduceat(squares, np.arange(0, len(mid), window), axis=1)
-    levels: list[float] = np.clip(10 * np.log10(side_power / mid_power), -_MAX_DB, _MAX_DB).tolist()
-    return levels
+    """Return the ratio of their powers in each window, in decibels. A window with NaN counts as in phase."""
+    starts, floor = np.arange(0, len(mid), window), _SILENT_POWER * window
+    with np.errstate(over="ignore"):
+        sides, mids = (np.add.reduceat(np.square(each), starts).tolist() for each in (mid - right, mid))
+    levels = (10 * math.log10((side + floor) / (mid + floor)) for side, mid in zip(sides, mids, strict=True))
+    return [min(_MAX_DB, max(-_MAX_DB, level)) for level in levels]
