@@ -5,6 +5,8 @@ from .errors import InputError as InputError
 from .errors import SeqindexError as SeqindexError
 from .errors import StoreError as StoreError
 from .errors import UsageError as UsageError
+from .features.registry import extractor as extractor
+from .features.registry import feature_sets as feature_sets
 from .index.cluster.sharded_index import ShardedIndex as ShardedIndex
 from .index.opening import create as create
 from .index.opening import open as open

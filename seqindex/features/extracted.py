@@ -5,7 +5,7 @@ extractor. That is looked for only when there is sound to analyse or a reranker 
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from numbers import Integral
 from threading import Lock
 from typing import Any
@@ -16,7 +16,7 @@ from seqindex.base import limits
 from seqindex.base.plugins import option_defaults
 from seqindex.base.types import Frames, Samples
 from seqindex.errors import UsageError
-from seqindex.features.base import DEFAULT_RERANKERS, AudioFeatures, Track
+from seqindex.features.base import DEFAULT_RERANKERS, AudioFeatures, Features, Track
 from seqindex.features.extractor import Extractor
 
 _MINIMUMS = {"version": 1, "hop_samples": 1, "margin_frames": 0, "chunk_frames": 1}
@@ -40,7 +40,7 @@ class ExtractedFeatures(AudioFeatures):
     @property
     def extractor(self) -> Extractor:
         with self._lock:
-            self._found = self.supplied or self._found or self._find(self)
+            self._found = self._found or self.supplied or self._find(self)
             return self._found
 
     @property
@@ -60,6 +60,12 @@ class ExtractedFeatures(AudioFeatures):
                 f"the extractor {self.name!r} made values that are NaN, infinite or too large for {stored}"
             )
         return {self._track.name: frames}
+
+
+def supplied_extractor(features: Features) -> Extractor | None:
+    """Return a copy of the caller's instance to send to another process, without what it has cached."""
+    supplied = features.supplied if isinstance(features, ExtractedFeatures) else None
+    return supplied and replace(supplied)
 
 
 def record_of(extractor: Extractor) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, overload
 
 from seqindex.errors import UsageError
+from seqindex.features.registry import FeaturesLike
 from seqindex.index.cluster.manifest import MANIFEST, Manifest
 from seqindex.index.single import Index, PathLike
 from seqindex.index.union.union_index import UnionIndex
@@ -24,20 +25,24 @@ Cluster: TypeAlias = "Client | str"
 
 @overload
 def create(
-    path: PathLike, *, features: str | None = None, exist_ok: bool = False, cluster: None = None
+    path: PathLike, *, features: FeaturesLike | None = None, exist_ok: bool = False, cluster: None = None
 ) -> Index: ...
 @overload
 def create(
-    path: PathLike, *, features: str | None = None, exist_ok: bool = False, cluster: Cluster
+    path: PathLike, *, features: FeaturesLike | None = None, exist_ok: bool = False, cluster: Cluster
 ) -> ShardedIndex: ...
 def create(
-    path: PathLike, *, features: str | None = None, exist_ok: bool = False, cluster: Cluster | None = None
+    path: PathLike,
+    *,
+    features: FeaturesLike | None = None,
+    exist_ok: bool = False,
+    cluster: Cluster | None = None,
 ) -> Index | ShardedIndex:
     """Make an index in a new or empty folder.
 
-    `features` is "default", "tavenard" or "helen" for audio, or "raw" for arrays. With `exist_ok`, an index
-    that is already there is opened. With `cluster`, a Dask `Client` or the address of a scheduler, the
-    sources go to shards on the workers, and the folder holds their manifest.
+    `features` is an `Extractor`, or an installed set as `NAME[:KEY=VALUE,...]`, such as "speech" or, for
+    arrays, "raw". With `exist_ok`, an index that is already there is opened. With `cluster`, a Dask `Client`
+    or the address of a scheduler, the sources go to shards on the workers, and the folder holds a manifest.
     """
     if cluster is not None:
         return _sharded(cluster, lambda: Manifest.create(Path(path).absolute(), features, exist_ok=exist_ok))
@@ -45,22 +50,30 @@ def create(
 
 
 @overload
-def open(path: PathLike, *, cluster: None = None) -> Index: ...
+def open(path: PathLike, *, features: FeaturesLike | None = None, cluster: None = None) -> Index: ...
 @overload
-def open(path: PathLike, *, cluster: Cluster) -> ShardedIndex: ...
+def open(path: PathLike, *, features: FeaturesLike | None = None, cluster: Cluster) -> ShardedIndex: ...
 @overload
-def open(path: list[str] | list[Path] | tuple[PathLike, ...]) -> UnionIndex: ...
 def open(
-    path: PathLike | Iterable[PathLike], *, cluster: Cluster | None = None
+    path: list[str] | list[Path] | tuple[PathLike, ...], *, features: FeaturesLike | None = None
+) -> UnionIndex: ...
+def open(
+    path: PathLike | Iterable[PathLike],
+    *,
+    features: FeaturesLike | None = None,
+    cluster: Cluster | None = None,
 ) -> Index | ShardedIndex | UnionIndex:
-    """Open an index that exists, or a list of them to search as one. A sharded one needs its `cluster`."""
+    """Open an index that exists, or a list of them to search as one. A sharded one needs its `cluster`.
+
+    `features` is needed only for an index whose extractor is an instance that has no entry point.
+    """
     if not isinstance(path, str | os.PathLike):
         if cluster is not None:
             raise UsageError("several indexes can be searched as one only on this machine, not on a cluster")
-        return UnionIndex(map(_unsharded, path))
+        return UnionIndex(map(_unsharded, path), features)
     if cluster is not None:
-        return _sharded(cluster, lambda: Manifest(Path(path).absolute()))
-    return Index(Store.open(_unsharded(path)))
+        return _sharded(cluster, lambda: Manifest(Path(path).absolute(), features))
+    return Index(Store.open(_unsharded(path), features))
 
 
 def _sharded(cluster: Cluster, manifest: Callable[[], Manifest]) -> ShardedIndex:

@@ -62,6 +62,11 @@ class Searchable(ABC):
     def features(self) -> str:
         return self._features.name
 
+    @property
+    def is_audio(self) -> bool:
+        """Whether the sources are sound, and not arrays."""
+        return self._features.is_audio
+
     def find(
         self,
         query: QueryLike,
@@ -150,7 +155,7 @@ class Searchable(ABC):
         This gives the `k` nearest spans (10 by default), or with `max_distance` all within it.
         On an index of arrays it gives the nearest whole sequences.
         """
-        if self.features == "raw":
+        if not self.is_audio:
             if per_source or labels or track:
                 raise UsageError("per_source, labels and track are for audio, not an index of arrays")
             return self.similar_many(
@@ -199,7 +204,7 @@ class Searchable(ABC):
 
         This is `similar` without its cost for each call. Matches have their alignment only with `alignments`.
         """
-        if self.features != "raw":
+        if self.is_audio:
             raise UsageError("similar_many is for an index of arrays: for audio, call similar for each clip")
         if isinstance(queries, str | os.PathLike):
             raise UsageError("similar_many takes a list of queries: for one, use similar")

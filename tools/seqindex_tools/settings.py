@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import seqindex
 from seqindex import UsageError
 
-if TYPE_CHECKING:
-    from seqindex.plugin import Reranker
-
 
 def library_options(**options: Any) -> dict[str, Any]:
     """Return the keyword arguments of a search. Options that need no reading pass through as they are."""
-    readers: dict[str, Any] = {"where": read_where, "reranker": read_reranker, "max_distance": _read_distance}
+    readers: dict[str, Any] = {
+        "where": read_where,
+        "reranker": seqindex.reranker,
+        "max_distance": _read_distance,
+    }
     return {
         name: readers[name](value) if name in readers else value for name, value in given(**options).items()
     }
@@ -47,13 +47,6 @@ def value_by_key(option: str, typed: list[str] | None) -> dict[str, str]:
 
 def read_where(typed: list[str] | None) -> dict[str, list[str]] | None:
     return values_by_key("--where", typed) or None
-
-
-def read_reranker(typed: str) -> Reranker:
-    """Read NAME[:KEY=VALUE,...]. Only a comma before another `KEY=` ends a value."""
-    name, _, options = typed.partition(":")
-    pairs = re.split(r",\s*(?=\w+=)", options) if options else []
-    return seqindex.reranker(name, **value_by_key(f"an option of {name}", pairs))
 
 
 def given(**options: Any) -> dict[str, Any]:

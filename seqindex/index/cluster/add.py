@@ -39,7 +39,7 @@ class Build:
         self._manifest.claim((file.name, Claim(owners[file.name], file.trace)) for file in files)
         waiting = iter(files)
         # The first array settles the dimensions for all shards, so it goes in alone.
-        while self._manifest.template.features.name == "raw" and not (self._dims or self._errors):
+        while not self._manifest.template.features.is_audio and not (self._dims or self._errors):
             if (first := next(waiting, None)) is None:
                 break
             self._work({owners[first.name]: iter([[first.name]])})

@@ -12,6 +12,7 @@ from typing import Any
 
 from seqindex.base.extras import import_extra
 from seqindex.errors import SeqindexError, StoreError, UsageError
+from seqindex.features.extracted import supplied_extractor
 from seqindex.index.cluster import worker
 from seqindex.index.cluster.manifest import Manifest
 from seqindex.index.union.base import StoreTask
@@ -88,7 +89,8 @@ class Shards:
 
     def run(self, jobs: Mapping[str, StoreTask[Answer]], *, waits: bool = False) -> dict[str, Answer]:
         """Jobs must be safe to run twice. A `waits` one waits for a worker that is being restarted."""
-        tasks = {shard: partial(worker.in_shard, shard, job) for shard, job in jobs.items()}
+        extractor = supplied_extractor(self._manifest.template.features)
+        tasks = {shard: partial(worker.in_shard, shard, job, extractor) for shard, job in jobs.items()}
         with _explained(self._client):
             started = {shard: self._submit(shard, task, waits) for shard, task in tasks.items()}
             return {shard: self._finish(shard, task, waits, started[shard]) for shard, task in tasks.items()}

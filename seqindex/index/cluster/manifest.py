@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seqindex.errors import StoreError, UsageError
+from seqindex.features.registry import FeaturesLike
 from seqindex.store import folder
 from seqindex.store.store import Store
 
@@ -35,7 +36,7 @@ class Claim(NamedTuple):
 
 
 class Manifest:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, features: FeaturesLike | None = None) -> None:
         self.path = path
         if not (path / MANIFEST).exists():
             _refuse_ordinary(path)
@@ -46,11 +47,11 @@ class Manifest:
             raise StoreError(
                 f"{path} has format {format}, and this release reads up to {_FORMAT}: upgrade it"
             )
-        self.template = Store.open(path / _TEMPLATE)
+        self.template = Store.open(path / _TEMPLATE, features)
         """An empty index, with the features and weights that every shard is made with."""
 
     @classmethod
-    def create(cls, path: Path, features: str | None, *, exist_ok: bool) -> "Manifest":
+    def create(cls, path: Path, features: FeaturesLike | None, *, exist_ok: bool) -> "Manifest":
         _refuse_ordinary(path)
         with folder.explained("create", path):
             names = {child.name for child in path.iterdir()} if path.exists() else set()
@@ -62,7 +63,7 @@ class Manifest:
         with _connected(path) as database:
             if not database.execute("PRAGMA user_version").fetchone()[0]:
                 database.executescript(_SCHEMA)
-        return cls(path)
+        return cls(path, features)
 
     def writing(self) -> AbstractContextManager[None]:
         """Wait for the other writers."""

@@ -63,8 +63,8 @@ class ShardedIndex(PartitionedIndex):
         options = {"metadata": metadata, "replace": replace, "rate": rate, "tables": tables}
         check_metadata(metadata)
         named = list(map(source_name, several(paths)))
-        files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=self.features == "raw"))
-        question_nothing(files, named, arrays=self.features == "raw")
+        files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=not self.is_audio))
+        question_nothing(files, named, arrays=not self.is_audio)
         return self._build(files, lambda names: partial(worker.add_named, options, names), progress)
 
     def add_array(self, name: str | int, data: Any, **options: Any) -> AddReport:

@@ -12,6 +12,8 @@ from seqindex.base.discovery import discover
 from seqindex.base.extras import import_extra
 from seqindex.base.text import printable
 from seqindex.errors import SeqindexError, StoreError
+from seqindex.features.extractor import Extractor
+from seqindex.features.registry import require_features
 from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest.add import add_files
 from seqindex.reports import AddError, AddReport
@@ -46,9 +48,13 @@ def attempt(task: Callable[[], Answer]) -> Outcome[Answer]:
         return Outcome(error)
 
 
-def in_shard(shard: str, job: Callable[[Store], Answer]) -> Answer:
+def in_shard(shard: str, job: Callable[[Store], Answer], extractor: Extractor | None) -> Answer:
+    """`extractor` is the instance that the client was given, if any, which need not be installed here."""
     try:
-        return job(_opened(shard))
+        store = _opened(shard)
+        if extractor:
+            require_features(store.features, extractor, shard)
+        return job(store)
     except StoreError as error:
         raise type(error)(f"{shard}: {error}") from error
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from seqindex.base.lru import LruCache
 from seqindex.errors import UsageError
+from seqindex.features.registry import FeaturesLike
 from seqindex.index.union.base import PartitionedIndex, StoreTask
 from seqindex.index.union.duplicates import Duplicates, find_duplicates
 from seqindex.index.union.global_reader import GlobalReader, Member
@@ -21,9 +22,9 @@ from seqindex.store.store import Store
 class UnionIndex(PartitionedIndex):
     """Several indexes that answer as if they had been merged. It writes nothing. Get it from `open`."""
 
-    def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+    def __init__(self, paths: Iterable[str | os.PathLike[str]], features: FeaturesLike | None = None) -> None:
         with ExitStack() as stack:
-            stores = [stack.enter_context(closing(Store.open(path))) for path in paths]
+            stores = [stack.enter_context(closing(Store.open(path, features))) for path in paths]
             if not stores:
                 raise UsageError("the list of indexes is empty; expected at least one folder")
             for store in stores:

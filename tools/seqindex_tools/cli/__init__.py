@@ -29,6 +29,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "forget": indexing.forget,
     "evaluate": evaluating.evaluate,
     "rerankers": listing.rerankers,
+    "features": listing.features,
 }
 
 

@@ -52,7 +52,7 @@ def evaluate(
     if truth and (features or recording):
         raise UsageError("--features and --recording are for a folder of classes; leave them out with TRUTH")
     default = "dtw" if truth else "dtw-whole" if features == "raw" else "texture"
-    rerankers = {typed: options.read_reranker(typed) for typed in reranker or [default]}
+    rerankers = {typed: seqindex.reranker(typed) for typed in reranker or [default]}
     curves = Curves(plot) if plot else None
     with explain_compiling():
         if truth:

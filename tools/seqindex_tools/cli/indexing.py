@@ -28,7 +28,7 @@ def add(
     meta: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Metadata for these files.")] = None,
     features: Annotated[
         str | None,
-        Option(metavar="NAME", help="Of a new index: default, tavenard, helen, or raw for .npy files."),
+        Option(metavar=options.RERANKER, help="Of a new index, such as speech: see `seqindex features`."),
     ] = None,
     replace: Replace = False,
     rate: options.Rate = None,
@@ -56,7 +56,8 @@ def merge(
 ) -> None:
     """Copy other indexes into this one, without decoding again."""
     with seqindex.open(others) as union:  # A mistyped one should not leave an empty index behind.
-        features = union.features
+        name, chosen = union.features, union.info().settings.get("options")
+    features = seqindex.extractor(name, **chosen) if chosen else name
     with seqindex.create(path, features=features, exist_ok=True) as index:
         _run_adding(lambda draw: index.merge(others, replace=replace, progress=draw))
 
@@ -105,7 +106,7 @@ def fit(
     reranker: Annotated[str, Argument(metavar="RERANKER", help="Such as svr, or svr:kernel=linear.")],
 ) -> None:
     """Store a reranker's models, to speed up its searches."""
-    chosen = options.read_reranker(reranker)
+    chosen = seqindex.reranker(reranker)
     with seqindex.open(path) as index, explain_compiling(), progress_bar() as draw:
         fitted = index.fit(chosen, progress=draw)
     say(f"Stored {counted(fitted, 'new model')}.")

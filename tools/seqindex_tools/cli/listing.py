@@ -18,7 +18,7 @@ def list_sources(
 ) -> None:
     """List the sources in an index."""
     with options.open_index(path, also, cluster) as index:
-        sources, time = index.sources(where=options.read_where(where)), time_format(index.features)
+        sources, time = index.sources(where=options.read_where(where)), time_format(index.is_audio)
     if json:
         print_lines([json_line(source.to_dict()) for source in sources])
     else:
@@ -55,9 +55,19 @@ def info(
 
 def rerankers(json: options.Json = False) -> None:
     """List the installed rerankers and their options."""
-    for each in seqindex.rerankers():
+    _print_plugins(seqindex.rerankers(), json)
+
+
+def features(json: options.Json = False) -> None:
+    """List the installed feature sets and their options."""
+    _print_plugins(seqindex.feature_sets(), json)
+
+
+def _print_plugins(plugins: "list[seqindex.RerankerInfo]", json: bool) -> None:
+    for each in plugins:
         if json:
-            print_lines([json_line(dataclasses.asdict(each))])
+            known = {name: None if value is ... else value for name, value in each.options.items()}
+            print_lines([json_line(dataclasses.asdict(each) | {"options": known})])
             continue
         print_lines([printable(f"{each.name:13} {each.error or each.summary}")])
         defaults = [

@@ -43,7 +43,7 @@ class Outputs:
     def expand(self, index: "Searchable", paths: Sequence[str]) -> list[str]:
         """Return the inputs of the search: files as they were typed, and the files in each folder."""
         for path in paths:
-            found = list(discover([path], arrays=index.features == "raw")) if Path(path).is_dir() else [path]
+            found = list(discover([path], arrays=not index.is_audio)) if Path(path).is_dir() else [path]
             if not found:
                 self.fail(path, InputError(f"{path}: this folder holds no file that can be searched"))
             self.search.inputs += map(str, found)
@@ -53,7 +53,7 @@ class Outputs:
         """Refuse now, rather than after a long search, what could not be written."""
         if self.json and self.csv:
             raise UsageError("--json and --csv both print the results; choose one")
-        if self.extract and index.features == "raw":
+        if self.extract and not index.is_audio:
             raise UsageError("--extract saves audio, but this index holds arrays")
         if self.report:
             from seqindex_tools.report.offline import REPORT

@@ -131,7 +131,7 @@ def similar(
         queries = outputs.expand(index, clips)
         if not together:
             answers = _one_by_one(partial(index.similar, **settings), queries, outputs)
-        elif index.features == "raw":
+        elif not index.is_audio:
             raise UsageError("--together is for audio, but this index holds arrays")
         else:
             answers = _one_by_one(
@@ -175,7 +175,7 @@ def _deliver(
     index: Searchable, answers: Iterator[tuple[str, Matches]], outputs: Outputs, effort: bool
 ) -> None:
     outputs.start(index, MATCH_FIELDS)
-    time = time_format(index.features)
+    time = time_format(index.is_audio)
     for query, matches in answers:
         outputs.send(
             [match_finding(query, match) for match in matches], partial(_table, query, matches, time)

@@ -100,7 +100,7 @@ def try_similar(
     Some queries also time an ordinary search for the `k` best, without the decoding.
     """
     queries = queries or clips
-    judge, is_audio = Judge(clips), index.features != "raw"
+    judge, is_audio = Judge(clips), index.is_audio
     everything: dict[str, Any] = {"exact": True, "per_source": 1 if is_audio else None}
     seconds: list[float] = []
     ranked, accepted, has_threshold = [], [], True

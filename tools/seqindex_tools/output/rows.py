@@ -18,9 +18,9 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
 
 
-def time_format(features: str) -> Callable[[float], str]:
+def time_format(is_audio: bool) -> Callable[[float], str]:
     """The times of arrays may be frames, so they stay plain numbers."""
-    return "{:.10g}".format if features == "raw" else clock
+    return clock if is_audio else "{:.10g}".format
 
 
 def short_name(name: str) -> str:

@@ -32,7 +32,7 @@ def write_report(path: Path, index: Searchable, search: Search) -> list[str]:
 
 class _Report:
     def __init__(self, index: Searchable, search: Search) -> None:
-        self._index, self._search, self._is_audio = index, search, index.features != "raw"
+        self._index, self._search, self._is_audio = index, search, index.is_audio
         self._sources = {source.name: source for source in index.sources(where=search.settings.get("where"))}
         self._rows = _without_the_queries(search) if search.command == "similar" else search.rows
         self._inputs = _searched_inputs(search)

@@ -59,7 +59,7 @@ def _json(value: object) -> bytes:
 def warm_up(index: Searchable) -> None:
     """Load what a search needs, so that the first request does not wait for it."""
     index.info()
-    if index.features == "default":
+    if index.is_audio:
         index.find(np.random.default_rng(0).normal(size=SAMPLE_RATE), rate=SAMPLE_RATE)
 
 
@@ -74,7 +74,7 @@ def similar(index: Searchable, upload: Upload, *, alignment: bool, together: boo
     files, settings = upload.files(), library_options(**options)
     if not together:
         return _matches([(file.name, index.similar(file, **settings)) for file in files], alignment)
-    if index.features == "raw":
+    if not index.is_audio:
         raise UsageError("together is for audio, but this index holds arrays")
     return _matches([(files[0].name, index.similar(cast(Any, files), **settings))], alignment)
 
@@ -154,7 +154,7 @@ def add(index: Searchable, upload: Upload, *, meta: list[str], replace: bool, ra
     [file, *others] = upload.files()
     if others:
         raise UsageError(f"the form holds {1 + len(others)} files; expected one for each source")
-    if index.features == "raw":
+    if not index.is_audio:
         data: Any = load_array(file)
     elif rate is None:
         data, rate = audio.decode(file), SAMPLE_RATE
