@@ -248,3 +248,13 @@ def test_workers_that_share_a_disk_fill_a_shard_each():
 def test_files_are_shared_out_by_size():
     files = [File(str(size), size) for size in (1, 2, 3, 6)]
     assert placement.share_out(files, ["a", "b"]) == {"6": "a", "3": "b", "2": "b", "1": "b"}
+
+
+def test_a_shard_vouches_for_the_sound_of_a_file(fresh, tmp_path):
+    audio.save(name := str(tmp_path / "today.wav"), music(1, 6))
+    fresh.add(name)
+    audio.save(name, join(music(1, 6), JINGLE))
+    assert len(next(fresh.load_spans(name, [(2, 3)]))) == 16_000
+    audio.save(name, music(2, 6))
+    with pytest.raises(seqindex.InputError, match="has changed"):
+        fresh.check_spans(name, [(2, 3)])

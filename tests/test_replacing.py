@@ -127,6 +127,15 @@ def test_a_search_that_failed_keeps_the_last_report_or_else_names_the_failure(ru
         assert "gone.wav: No such file" in Path(line.split()[-1]).read_text()
 
 
+def test_a_part_of_an_input_that_could_not_be_read_is_named_on_the_page(run):
+    audio.save("stream.mp3", music(1, 20))
+    data = Path("stream.mp3").read_bytes()
+    Path("stream.mp3").write_bytes(data[:30_000] + bytes(6000) + data[36_000:])
+    status, errors = run("monitor a.idx stream.mp3 --report r.html")
+    assert status == 1
+    assert errors.splitlines()[-1].removeprefix("error: ") in Path("r.html").read_text()
+
+
 def test_a_file_that_has_changed_gives_no_sound(run):
     audio.save("today.wav", music(2, 30))
     status, errors = run("find a.idx clip.wav --extract out --report r.html")

@@ -60,7 +60,7 @@ def _run(arguments: Sequence[str]) -> int:
         app.command(name)(command)
     try:
         with show_library_log() as log:
-            return app(arguments, prog_name="seqindex", standalone_mode=False) or int(log.has_complained)
+            return app(arguments, prog_name="seqindex", standalone_mode=False) or int(bool(log.errors))
     except typer.TyperException as error:
         complain(" ".join(error.format_message().split()))
         return error.exit_code

@@ -12,7 +12,7 @@ import typer
 
 from seqindex import Failure, InputError, UsageError
 from seqindex.base.discovery import discover
-from seqindex_tools.cli.terminal import complain, print_lines, say
+from seqindex_tools.cli.terminal import complain, logged_errors, print_lines, say
 from seqindex_tools.output.files import Folders
 from seqindex_tools.output.findings import ResultRow, Search
 from seqindex_tools.output.replacing import Inputs
@@ -130,6 +130,7 @@ class Outputs:
         if not has_answer and path.exists() and path.stat().st_size:
             say(f"Nothing could be searched, so {path} is left as it was.")
             return
+        search.failures += [Failure("", message) for message in dict.fromkeys(logged_errors())]
         for problem in write_report(path, index, search):
             say(f"The report has no sound from {problem}")
 

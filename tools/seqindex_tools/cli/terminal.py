@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -14,6 +15,8 @@ from seqindex_tools.output.rows import short_name
 
 if TYPE_CHECKING:
     from seqindex import Progress
+
+_KEPT_ERRORS = 1000
 
 
 def print_lines(lines: Sequence[str]) -> None:
@@ -30,13 +33,15 @@ def complain(message: object) -> None:
 
 
 class _Sayer(logging.Handler):
-    has_complained = False
+    def __init__(self) -> None:
+        super().__init__()
+        self.errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno < logging.ERROR:
             say(record.getMessage())
         else:
-            self.has_complained = True
+            self.errors.append(record.getMessage())
             complain(record.getMessage())
 
 
@@ -49,6 +54,12 @@ def show_library_log() -> Iterator[_Sayer]:
         yield handler
     finally:
         logger.removeHandler(handler)
+
+
+def logged_errors() -> list[str]:
+    """Return the last errors that `show_library_log` has shown during this command."""
+    handlers = logging.getLogger("seqindex").handlers
+    return [error for handler in handlers if isinstance(handler, _Sayer) for error in handler.errors]
 
 
 @cache

@@ -57,7 +57,7 @@ function listed(names) {
 /** Say whatever makes the answer less than whole. */
 function warnings({ failures, unfinished, files }) {
   const causes = failures.map((message) => element("li", {}, printable(message)));
-  const heading = element("strong", {}, `${counted(failures.length, "input")} could not be searched in full`);
+  const heading = element("strong", {}, "Not everything could be searched");
   const stopped = [...shortNames(unfinished).values()];
   const soundless = files.filter((file) => file.problem && file.id != null).map((file) => file.name);
   return [
