@@ -27,14 +27,17 @@ def check_reranker(reranker: str | Reranker) -> None:
         _abandons_only_past_the_limit,
         _bounds_from_below,
         _locates_its_best_span,
+        _slides_as_it_scores,
+        _scores_many_queries_as_it_scores_one,
+        _has_a_proxy_that_locates_a_planted_match,
         _copes_with_constant_and_short_input,
     ]
     for check in checks:
         try:
             check(trial)
         except Exception as error:
-            expected_dot = check.__name__.strip("_").replace("_", " ")
-            raise AssertionError(f"{trial.reranker!r} fails '{expected_dot}': {error}") from error
+            promise = check.__name__.strip("_").replace("_", " ")
+            raise AssertionError(f"{trial.reranker!r} fails '{promise}': {error}") from error
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,29 @@ def _locates_its_best_span(trial: _Trial) -> None:
     np.minimum.at(best, hits.candidates, hits.distances)
     distances = _distances(scorer, trial.candidates)
     _require((best == distances).all(), f"the best spans have {best}, but score gave {distances}")
+
+
+def _slides_as_it_scores(trial: _Trial) -> None:
+    scorer, length = trial.scorer(), len(trial.query)
+    if type(scorer).slide is Scorer.slide:
+        return
+    longest = max(trial.candidates, key=lambda candidate: len(candidate.frames))
+    own, expected = scorer.slide(longest, length, np.inf), Scorer.slide(scorer, longest, length, np.inf)
+    _require(np.allclose(own, expected, 1e-5, 1e-6), f"slide gave {own}, but the windows score {expected}")
+
+
+def _scores_many_queries_as_it_scores_one(trial: _Trial) -> None:
+    if prepared := trial.reranker.prepare_candidates([candidate.frames for candidate in trial.candidates]):
+        together = prepared.score([trial.query] * 2, len(trial.candidates), np.inf)[0]
+        alone = _distances(trial.scorer(), trial.candidates)
+        _require(np.allclose(together, alone, 1e-5, 1e-6), f"the set gave {together}, but score gave {alone}")
+
+
+def _has_a_proxy_that_locates_a_planted_match(trial: _Trial) -> None:
+    if proxy := trial.reranker.proxy:
+        scorer = proxy.prepare(trial.query, Context())
+        _require(isinstance(scorer, Locator), f"{proxy!r} does not locate spans")
+        _require(_distances(scorer, trial.candidates[:-1]).argmin() == _PLANTED, f"{proxy!r} prefers another")
 
 
 def _copes_with_constant_and_short_input(trial: _Trial) -> None:

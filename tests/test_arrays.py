@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 import naive_dtw
 import seqindex
 from seqindex.errors import InputError, UsageError
-from seqindex.reranking.contract import Candidate, Context
+from seqindex.plugin import Candidate, Context, Reranker, Scorer
 
 seeded = settings(max_examples=12, derandomize=True, deadline=None, database=None)
 
@@ -17,8 +19,7 @@ def walk(seed, *shape):
 
 def raw_index(folder, arrays):
     index = seqindex.create(folder / "raw.idx", features="raw")
-    for number, frames in enumerate(arrays):
-        index.add_array(str(number), frames, metadata={"odd": number % 2})
+    index.add_arrays(dict(enumerate(arrays)), metadata=lambda number: {"odd": number % 2})
     return index
 
 
@@ -36,6 +37,13 @@ def tied(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    arrays = list(walk(0, 3000, 100, 2))
+    with raw_index(tmp_path_factory.mktemp("many"), arrays) as index:
+        yield index, arrays
+
+
+@pytest.fixture(scope="module")
 def long(tmp_path_factory):
     arrays = list(walk(0, 2, 50_000, 3))
     with raw_index(tmp_path_factory.mktemp("long"), arrays) as index:
@@ -43,20 +51,110 @@ def long(tmp_path_factory):
 
 
 @seeded
-@given(seed=st.integers(0, 999), k=st.none() | st.integers(1, 30), rank=st.integers(0, 40))
-def test_exact_find_is_a_full_scan_whatever_the_tiles(tied, seed, k, rank):
+@given(
+    seed=st.integers(0, 999),
+    k=st.none() | st.integers(1, 30),
+    rank=st.integers(0, 40),
+    overlap=st.sampled_from([0, 0.5]),
+)
+def test_exact_find_is_a_full_scan_whatever_the_tiles(tied, seed, k, rank, overlap):
     index, arrays = tied
     query = np.random.default_rng(seed).integers(0, 4, (2 + seed % 9, 1)) + seed % 5.0
     hits = seqindex.reranker("dtw").prepare(query, Context()).locate(list(map(Candidate, arrays)), np.inf)
-    best = np.flatnonzero(hits.distances <= np.quantile(hits.distances, 0.04))
-    expected = naive_dtw.non_max_suppression(
-        zip(*(column[best].tolist() for column in (hits[3], *hits[:3])), strict=True)
-    )
+    best = hits.within(np.quantile(hits.distances, 0.04))
+    expected = naive_dtw.non_max_suppression(zip(*map(list, (best[3], *best[:3])), strict=True), overlap)
     limit = None if k and rank % 2 else expected[rank][0]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("seqindex.search.nearest.scan._TILE_VALUES", 1)
-        found = index.find(query, k=k, max_distance=limit, exact=True)
+        found = index.find(query, k=k, max_distance=limit, overlap=overlap, exact=True)
     assert places(found) == [hit for hit in expected if limit is None or hit[0] <= limit][:k]
+
+
+@pytest.mark.parametrize("name", ["dtw", "dtw-whole"])
+def test_normalised_distances_do_not_depend_on_the_tiles(tmp_path, monkeypatch, name):
+    query, series = np.split(walk(0, 1012, 2), [12])
+    settings = {"reranker": seqindex.reranker(name, normalize=True), "k": 200, "overlap": 0.9, "exact": True}
+    with raw_index(tmp_path, [series]) as index:
+        expected = places(index.find(query, **settings))
+        monkeypatch.setattr("seqindex.search.nearest.scan._TILE_VALUES", 1)
+        np.testing.assert_allclose(places(index.find(query, **settings)), expected, rtol=1e-5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mirrored(Reranker):
+    """A plugin that finds the query upside down, which is the last thing that a prefilter would propose."""
+
+    def prepare(self, query, context):
+        return MirroredScorer(query)
+
+
+@dataclass
+class MirroredScorer(Scorer):
+    query: np.ndarray
+
+    def score(self, candidates, limit):
+        sums = (each.frames.sum() + self.query.sum() for each in candidates)
+        return np.abs(np.fromiter(sums, float))
+
+
+@pytest.mark.parametrize(
+    "reranker",
+    [Mirrored(), seqindex.reranker("dtw-whole", band=2), seqindex.reranker("dtw-whole", normalize=True)],
+)
+def test_exact_find_scores_every_window_and_each_short_source(tmp_path, reranker):
+    query, arrays = walk(0, 10, 2), [walk(1, 150, 2), walk(2, 7, 2), walk(3, 10, 2)]
+    spans = [
+        (at, start, min(start + 10, len(each)))
+        for at, each in enumerate(arrays)
+        for start in range(max(len(each) - 9, 1))
+    ]
+    scored = seqindex.rerank(
+        query, {span: arrays[span[0]][span[1] : span[2]] for span in spans}, reranker=reranker
+    )
+    expected = naive_dtw.non_max_suppression((match.distance, *match.source) for match in scored)
+    with raw_index(tmp_path, arrays) as index:
+        np.testing.assert_allclose(
+            places(index.find(query, reranker=reranker, k=99, exact=True)), expected, rtol=1e-5
+        )
+
+
+def test_an_exact_find_is_never_worse_than_the_default_or_than_a_window(tmp_path):
+    series, queries = walk(0, 400, 2), walk(1, 8, 20, 2)
+    with raw_index(tmp_path, [series]) as index:
+        for query in queries:
+            windows = (series[start : start + 20] for start in range(381))
+            [window] = seqindex.rerank(query, windows, reranker="dtw-relaxed", k=1)
+            default, exact = (
+                index.find(query, reranker="dtw-relaxed", exact=each)[0] for each in (False, True)
+            )
+            assert exact.distance <= min(window.distance, default.distance)
+
+
+def test_a_plugin_is_given_no_prefilter_that_it_did_not_ask_for(long, many):
+    index, arrays = long
+    [best] = index.find(-arrays[0][7000:7020], reranker=Mirrored(), k=1, where={"odd": 0})
+    assert (best.start, best.distance) == (7000, 0)
+    index, arrays = many
+    assert places(index.similar(-arrays[7], reranker=Mirrored(), k=1)) == [(0, 7, 0, 100)]
+
+
+@pytest.mark.parametrize("name", ["dtw", "dtw-whole"])
+def test_the_prefilter_keeps_a_copy_at_another_gain_and_offset(long, name):
+    index, arrays = long
+    query, reranker = arrays[1][3001:3061] * [40, 0.01, 3] - 1000, seqindex.reranker(name, normalize=True)
+    found, exact = (index.find(query, reranker=reranker, exact=each) for each in (False, True))
+    assert places(found)[0] == (pytest.approx(0, abs=1e-5), 1, 3001, 3061)
+    assert len({each[1:] for each in places(found)} & {each[1:] for each in places(exact)}) >= 9
+
+
+@pytest.mark.parametrize("held_values", [0, 1e9])
+def test_similar_finds_a_copy_at_another_gain_and_offset(many, monkeypatch, held_values):
+    monkeypatch.setattr("seqindex.search.nearest.sequences.HELD_VALUES", held_values)
+    index, arrays = many
+    [best] = index.similar(
+        arrays[9] * 50 + 1000, reranker=seqindex.reranker("dtw-whole", normalize=True), k=1
+    )
+    assert (best.source, best.distance) == ("9", pytest.approx(0, abs=1e-5))
 
 
 @seeded
@@ -70,21 +168,29 @@ def test_exact_similar_is_a_full_scan(tied, seed, k, band):
     assert places(found) == [hit for hit in scan if k or hit[0] <= limit][:k]
 
 
-@pytest.mark.parametrize("is_outlined", [True, False])
-@pytest.mark.parametrize("length", [5, 16, 41, 300])
-def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length, is_outlined, monkeypatch):
+@pytest.mark.parametrize("fits_memory", [True, False])
+@pytest.mark.parametrize("length", [5, 20, 41, 90])
+def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length, fits_memory, monkeypatch):
     index, arrays = long
-    monkeypatch.setattr("seqindex.search.nearest.subsequences._MIN_OFFSETS", 16)
-    if not is_outlined:
+    if not fits_memory:
         monkeypatch.setattr("seqindex.search.nearest.subsequences.MAX_VALUES", 0)
     query = arrays[1][1020 : 1020 + length] + walk(1, length, 3) / 20
     found, exact = index.find(query), index.find(query, exact=True)
     assert (found[0].source, found[0].start) == ("1", pytest.approx(1020, abs=2))
     assert len(set(places(found)) & set(places(exact))) >= 9
-    assert (found.effort.fetched < exact.effort.fetched) == (length >= 16)
 
 
-def test_the_shortlist_grows_when_outlines_say_little(tmp_path):
+def test_the_prefilter_spares_most_of_a_long_series(long, monkeypatch):
+    index, arrays = long
+    read = []
+    monkeypatch.setattr(
+        "seqindex.search.nearest.scan.Candidate", lambda frames: read.append(len(frames)) or Candidate(frames)
+    )
+    index.find(arrays[1][1020:1060])
+    assert 0 < sum(read) < sum(map(len, arrays)) / 2
+
+
+def test_the_shortlist_grows_when_coarse_frames_say_little(tmp_path):
     query, *arrays = np.split(np.random.default_rng(0).normal(size=(60_020, 3)), [20, 30_000])
     with raw_index(tmp_path, arrays) as index:
         assert len(set(index.find(query)) & set(index.find(query, exact=True))) >= 9
@@ -117,15 +223,20 @@ def test_a_threshold_widens_the_prefilter_until_it_has_every_occurrence(tmp_path
         ]
 
 
-def test_similar_scores_a_shortlist_and_keeps_the_exact_best(tmp_path):
-    queries, arrays = np.split(walk(0, 3005, 100, 2), [5])
-    for number, frames in enumerate(arrays):
-        np.save(tmp_path / f"{number}.npy", frames)
-    with seqindex.create(tmp_path / "raw.idx", features="raw") as index:
-        index.add(tmp_path.glob("*.npy"))
-        found = [index.similar(query) for query in queries]
-        assert found == [index.similar(query, exact=True) for query in queries]
-        assert np.median([matches.effort.fetched for matches in found]) < len(arrays) / 2
+def test_similar_scores_a_shortlist_and_keeps_the_exact_best(many, monkeypatch):
+    monkeypatch.setattr("seqindex.search.nearest.sequences.HELD_VALUES", 0)
+    (index, arrays), queries = many, walk(1, 5, 100, 2)
+    found = index.similar_many(queries)
+    assert found == [index.similar(query, exact=True) for query in queries]
+    assert np.median([matches.effort.fetched for matches in found]) < len(arrays) / 2
+
+
+def test_similar_many_gives_what_similar_gives_under_each_filter(tied):
+    index, arrays = tied
+    for odd in 0, 1:
+        found = index.similar_many(arrays[:6], k=3, where={"odd": odd})
+        assert found == [index.similar(query, k=3, where={"odd": odd}) for query in arrays[:6]]
+        assert {match.metadata["odd"] for matches in found for match in matches} == {odd}
 
 
 def test_a_filter_applies_inside_the_search(long):
@@ -149,7 +260,7 @@ def test_stored_models_give_the_answer_of_those_fitted_for_the_query(tmp_path, m
     series = walk(0, 900, 2)
     with raw_index(tmp_path, [series]) as index:
         unstored = index.find(series[400:480], reranker="svr")
-        assert index.fit("svr") == 4 + 1  # The chunks, and the scaling.
+        assert unstored and index.fit("svr") > 0 == index.fit("svr")
     monkeypatch.delattr("seqindex_plugins.svr.regression.fit")
     with seqindex.open(tmp_path / "raw.idx") as index:
         assert index.find(series[400:480], reranker="svr") == unstored
@@ -163,3 +274,28 @@ def test_a_bad_query_or_prefilter_is_named(long):
         index.similar(np.array([[0, 0, np.nan]]))
     with pytest.raises(UsageError, match="only 'embeddings'"):
         index.find(np.zeros((20, 3)), prefilter="histograms")
+    with pytest.raises(UsageError, match="overlap is 1;"):
+        index.find(np.zeros((20, 3)), overlap=1)
+
+
+def test_float32_takes_half_the_room_and_float64_after_it_loses_nothing(tmp_path):
+    narrow, sizes = walk(0, 20_000, 8).astype(np.float32), []
+    for frames in narrow + np.float64(1e-9), narrow:
+        with raw_index(tmp_path / str(frames.dtype), [frames]) as index:
+            sizes.append((index.path / "data.mdb").stat().st_size)
+    assert sizes[1] < 0.7 * sizes[0]
+    grown = np.concatenate([narrow, 1e9 + walk(1, 100, 8) / 1000])
+    with seqindex.open(index.path) as index:
+        assert index.add_array(0, grown).extended == index.add_array(0, grown).unchanged == ("0",)
+        for start in 100, 20_010:
+            assert places(index.find(grown[start : start + 30], k=1)) == [(0, 0, start, start + 30)]
+
+
+def test_an_add_names_what_failed_what_looks_transposed_and_that_there_was_nothing(tmp_path, caplog):
+    with seqindex.create(tmp_path / "raw.idx", features="raw") as index:
+        assert index.add(index.path) == index.add_arrays({}) == seqindex.AddReport()
+        assert caplog.text.count("nothing was added") == 2
+        with pytest.raises(seqindex.AddError, match=r"other has shape \(3, 90\)") as caught:
+            index.add_arrays({"wide": walk(0, 3, 100), "other": walk(0, 3, 90), 5: walk(0, 9, 100)})
+        assert caught.value.report.added == ("wide", "5")
+        assert caplog.text.count("transpose") == 1 and "wide has shape (3, 100)" in caplog.text

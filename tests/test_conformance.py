@@ -37,6 +37,15 @@ def test_other_options_conform(name, options):
 class Faulty(Reranker):
     fault: str
 
+    @property
+    def proxy(self):
+        return reranker("dtw-whole") if self.fault == "has a proxy that only scores" else None
+
+    def prepare_candidates(self, candidates):
+        return (
+            reranker("dtw-whole").prepare_candidates(candidates) if self.fault == "has another set" else None
+        )
+
     def prepare(self, query, context):
         return FaultyScorer(query, self.fault)
 
@@ -62,6 +71,9 @@ class FaultyScorer(Scorer):
                 return distances + 0 * self.query[2, 0]
         return distances
 
+    def slide(self, candidate, length, limit):
+        return super().slide(candidate, length, limit) + (self.fault == "slides further")
+
     def bound(self, candidates):
         return np.full(len(candidates), 0.5 if self.fault == "bounds too high" else -np.inf)
 
@@ -75,6 +87,9 @@ class FaultyScorer(Scorer):
         ("abandons ties", "only past the limit"),
         ("writes", "read-only"),
         ("bounds too high", "bounds from below"),
+        ("slides further", "slides as it scores"),
+        ("has another set", "many queries"),
+        ("has a proxy that only scores", "does not locate"),
         ("needs three frames", "short input"),
     ],
 )

@@ -48,6 +48,7 @@ def index(tmp_path):
         CLEAN.replace(",", ";").replace(".", ","),
         "Boiler report,,\n,,\n" + CLEAN + ",,\n\n",
         "Boiler report\n\n" + CLEAN,
+        "# Exported: 2024-04-01\n# By: boiler\n" + CLEAN,
         CLEAN.replace("flow\n", "flow\n,C,l/s\n"),
         "".join(
             f"{at - 1 if at else ''},{row},{'ok' if at else 'note'}\n"
@@ -85,6 +86,8 @@ def test_columns_need_no_names(tmp_path, text):
         (CLEAN.replace("2024-03-12 06:00:00", ""), "no time in row 2"),
         ("heat,flow\n1,2\n3,\n5,6\n", "no value in row 2 of the column 'flow'"),
         ("day,heat\n01/02/2024,1\n02/02/2024,2\n", "the day or the month may come first"),
+        ("a,b\n1,2\n3,4\n6,7,1\n8,9,1\n8,9,2\n", "different numbers of cells"),
+        ("a,b\n1,2\n3,4\n5", "different numbers of cells"),
         ("a,A\n1,2\n", "two columns of one name"),
         ("time,heat\n", "no column of numbers"),
         ("", "no column of numbers"),
@@ -93,6 +96,10 @@ def test_columns_need_no_names(tmp_path, text):
 def test_a_table_that_cannot_be_trusted_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_one_column_with_decimal_commas_stays_one(tmp_path):
+    assert read(tmp_path, "heat\n1,5\n3,25\n").frames.tolist() == [[1.5], [3.25]]
 
 
 def test_options_settle_the_dates_and_choose_the_columns(tmp_path):

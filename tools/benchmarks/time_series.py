@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from dtaidistance import dtw_cc
-from scipy.signal import butter, find_peaks, sosfiltfilt
 from threadpoolctl import threadpool_limits
 
 import seqindex
@@ -33,6 +32,8 @@ AEON_SETS = (
 )
 POINTS = 1_000_000
 ECG_RATE = 360
+BEAT_SYMBOLS = "NLRBAaJSVrFejnE/fQ?"
+BEAT_TOLERANCE = 0.15 * ECG_RATE
 STUMPY_OVERLAP = 0.75
 EUCLIDEAN = seqindex.reranker("dtw-whole", band=0, normalize=True)
 
@@ -161,42 +162,41 @@ def synthetic_ecg(random: np.random.Generator) -> tuple[Floats, Ints]:
     return series, peaks
 
 
-def detected_beats(series: Floats) -> Ints:
-    """Return the peaks of the energy of the QRS band, as the record ships without its annotations."""
-    energy = sosfiltfilt(butter(2, [5, 20], "bandpass", fs=ECG_RATE, output="sos"), series) ** 2
-    smooth = np.sqrt(np.convolve(energy, np.hanning(ECG_RATE // 8), "same"))
-    peaks: Ints = find_peaks(smooth, height=np.quantile(smooth, 0.97) / 4, distance=ECG_RATE // 4)[0]
-    return peaks[(peaks > ECG_RATE) & (peaks < len(series) - ECG_RATE)]
+def annotated_ecg(record: Path) -> tuple[Floats, Ints]:
+    """Return the first lead of a record of the MIT-BIH Arrhythmia Database, and its cardiologists' beats."""
+    import wfdb
+
+    series, notes = (
+        wfdb.read_record(str(record)).p_signal[:, 0].copy(),
+        wfdb.read_annotations(str(record), "atr"),
+    )
+    peaks = notes.sample[np.isin(notes.symbol, list(BEAT_SYMBOLS))]
+    return series, peaks[(peaks > ECG_RATE) & (peaks < len(series) - ECG_RATE)]
 
 
-def heartbeats(random: np.random.Generator) -> Rows:
+def heartbeats(random: np.random.Generator, records: Sequence[Path]) -> Rows:
     """Count the beats among as many matches as there are beats, while the gain and the offset drift."""
-    real = ecg()
-    records = {"Synthetic": (*synthetic_ecg(random), 110, 180), "Real": (real, detected_beats(real), 70, 130)}
-    for name, (clean, peaks, before, after) in records.items():
-        query, time = clean[peaks[5] - before : peaks[5] + after], np.arange(len(clean)) / ECG_RATE
+    rerankers = {
+        "`band=0`": EUCLIDEAN,
+        "`band=10`": seqindex.reranker("dtw-whole", band=10, normalize=True),
+        "`dtw`": seqindex.reranker("dtw", normalize=True),
+        "`dtw`, not normalised": seqindex.reranker("dtw"),
+    }
+    ecgs = {"Synthetic": synthetic_ecg(random)} | {
+        f"Record {path.name}": annotated_ecg(path) for path in records
+    }
+    before, after = 110, 180
+    for name, (clean, peaks) in ecgs.items():
+        query, time = clean[peaks[3] - before : peaks[3] + after], np.arange(len(clean)) / ECG_RATE
         series = clean * 2 ** np.sin(time / 9) + 3 * clean.std() * np.sin(time / 2) + time / 10
         found = {"STUMPY": stumpy_search(series, len(query))(query, len(peaks))}
-        rerankers = {
-            "`band=0`": EUCLIDEAN,
-            "`band=10`": seqindex.reranker("dtw-whole", band=10, normalize=True),
-        }
-        rerankers |= {
-            "`dtw`": seqindex.reranker("dtw", normalize=True),
-            "Not normalised": seqindex.reranker("dtw"),
-        }
         with raw_index([series]) as index:
             for label, reranker in rerankers.items():
                 matches = index.find(query, reranker=reranker, overlap=0.5, k=len(peaks))
-                found[label] = np.array(
-                    [
-                        each.alignment[each.alignment[:, 0] == before][0, 1] - before
-                        for each in matches
-                        if each.alignment is not None
-                    ]
-                )
+                # A span may be longer or shorter than the query, so it is placed by its middle.
+                found[label] = np.array([each.start + each.end - len(query) for each in matches]) // 2
         errors = {label: np.abs(peaks[:, None] - before - each).min(axis=1) for label, each in found.items()}
-        shares = {label: f"{np.mean(each <= 0.1 * ECG_RATE):.1%}" for label, each in errors.items()}
+        shares = {label: f"{np.mean(each <= BEAT_TOLERANCE):.1%}" for label, each in errors.items()}
         yield f"{name}, {len(peaks):,} beats", shares
 
 
@@ -207,6 +207,7 @@ def main() -> None:
     parser.add_argument(
         "--query-frames", type=int, default=25_000, help="thin the queries to this many frames"
     )
+    parser.add_argument("--records", nargs="+", type=Path, default=(), help="of MIT-BIH, with no suffix")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     os.environ["NUMBA_NUM_THREADS"] = "1"
@@ -214,7 +215,7 @@ def main() -> None:
     parts = {
         "neighbours": partial(nearest_neighbours, arguments.sets, arguments.query_frames),
         "million": partial(million_points, random),
-        "heartbeats": partial(heartbeats, random),
+        "heartbeats": partial(heartbeats, random, arguments.records),
     }
     with threadpool_limits(1):
         print_table("", dict(parts[arguments.part]()))

@@ -56,7 +56,7 @@ def file_columns(path: Path, reading: Reading, *, is_parquet: bool) -> list[Colu
             rows = database.read_parquet(pattern, hive_partitioning=False)
             names = rows.columns
         else:
-            names, rows = _below_header(database, pattern)
+            names, rows = _below_header(database, pattern, reading.label)
         cells = (rows.select(f"#{number} AS cell") for number in range(1, len(names) + 1))
         return [column for each in zip(names, cells, strict=True) if (column := _column(*each, reading))]
 
@@ -96,23 +96,29 @@ def _database(label: str) -> Iterator[Any]:
             raise InputError(f"{label} cannot be read as a table: {cause:.300}") from None
 
 
-def _below_header(database: Any, pattern: str) -> tuple[list[str], Any]:
+def _below_header(database: Any, pattern: str, label: str, **skip: int) -> tuple[list[str], Any]:
     """Return a CSV file's names and its rows, as text. A title may come above the names, and units below."""
     rows = database.read_csv(
         pattern,
         header=False,
         all_varchar=True,
         na_values=_MISSING,
-        strict_mode=False,
+        comment="",
         hive_partitioning=False,
-    )
-    rows = rows.select("nullif(trim(COLUMNS(*)), '')")
+        **skip,
+    ).select("nullif(trim(COLUMNS(*)), '')")
     top = rows.limit(_TOP_ROWS).fetchall()
     numbers = [sum(bool(cell and _STARTS_LIKE_A_VALUE.match(cell)) for cell in row) for row in top]
     if top and [cell for cell in top[0] if cell] == list(map(str, range(numbers[0]))) and numbers[0] > 1:
         numbers[0] = 0  # pandas writes the positions of columns that have no names.
     first = next((at for at, count in enumerate(numbers) if 2 * count > max(numbers)), 0)
+    if not (first or skip):  # What DuckDB skipped as a title may have been the names, and rows after them.
+        return _below_header(database, pattern, label, skiprows=0)
     header = max(top[:first], key=lambda row: sum(map(bool, row)), default=[None] * len(rows.columns))
+    if len(header) == 1 and any(
+        mark in (header[0] or "") and mark in (top[first][0] or "") for mark in ",;\t"
+    ):
+        raise InputError(f"{label} has rows with different numbers of cells; expected one for each column")
     database.execute(f"CREATE TABLE cells AS {rows.sql_query()} OFFSET {first}")
     return [name or "" for name in header], database.table("cells")
 

@@ -1,11 +1,12 @@
 """`similar` on arrays: the nearest whole sequences."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 import numpy as np
 
-from seqindex.base.types import Frames
+from seqindex.base.types import Frames, Ints
 from seqindex.reader import IndexReader
 from seqindex.reranking.contract import CandidateSet, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest, nearest_of_many
@@ -19,8 +20,6 @@ from seqindex.search.query import LoadedQuery
 _MIN_SHORTLIST = 512
 _MAX_SHORTLIST = 4096
 """This limits the first shortlist, which grows while good matches come from beyond its first quarter."""
-_SCANNED_VALUES = 1 << 19
-"""Scoring this many values in memory is quicker than a prefilter."""
 
 
 def nearest_sequences(
@@ -38,27 +37,21 @@ def nearest_sequences(
     k, count = wanted(k, max_distance), len(reader.ids)
     if not count:
         return [Matches() for _ in clips]
-    size = max(_MIN_SHORTLIST, min(count // 32, _MAX_SHORTLIST), 16 * (k or 0))
-    can_shortlist = not exact and 2 * size < count
-    can_shortlist = can_shortlist and proxy_of(reader, reranker, prefilter) == own_reranker(reader)
     values = int(reader.lengths.sum()) * (reader.dims("alignment") or 1)
-    if values <= (_SCANNED_VALUES if can_shortlist else HELD_VALUES) and max_distance != "auto":
-        held = reader.cached(
-            (repr(reranker), type(reranker), reader.ids.tobytes()), partial(_hold, reader, reranker)
-        )
-        if held:
+    if values <= HELD_VALUES and max_distance != "auto":  # Scoring all in memory is quicker than a prefilter.
+        key = "candidate set", type(reranker), repr(reranker), reader.ids.tobytes()
+        if held := reader.cached(key, partial(_hold, reader, reranker)):
             limit = distance_limit(None, max_distance)
             return _among_held(reader, clips, reranker, held, values, k, limit, alignments=alignments)
+    size = max(_MIN_SHORTLIST, min(count // 32, _MAX_SHORTLIST), 16 * (k or 0))
+    can_shortlist = not exact and proxy_of(reader, reranker, prefilter) == own_reranker(reader)
     answers = []
     for query in (clip.against(reader) for clip in clips):
         scorer = prepared(reader, query, reranker)
-        search = partial(
-            _among_shortlist, reader, query.frames("alignment"), reranker, scorer, k, max_distance
-        )
-        hits, effort, _ = widen(search, size, count / 2 if can_shortlist else 0)
-        answers.append(
-            Matches(matches_of(reader, query, reranker, scorer if alignments else None, hits), effort)
-        )
+        search = _Shortlists(reader, query.frames("alignment"), reranker, scorer, k, max_distance)
+        hits, effort, _ = widen(search.attempt, size, count / 2 if can_shortlist else 0, growth=2)
+        matches = matches_of(reader, query, reranker, scorer if alignments else None, hits)
+        answers.append(Matches(matches, effort))
     return answers
 
 
@@ -100,20 +93,32 @@ def _among_held(
     return answers
 
 
-def _among_shortlist(
-    reader: IndexReader,
-    query: Frames,
-    reranker: Reranker,
-    scorer: Scorer,
-    k: int | None,
-    max_distance: MaxDistance,
-    size: int | None,
-) -> Attempt:
-    shortlist = reader.ids if size is None else similar_sources(reader, query, size)
-    ids, witnesses = np.sort(shortlist), k and size and max(k, MIN_WITNESSES)
-    candidates = (reader.candidate(reranker, id, 0, reader.length(id)) for id in ids.tolist())
-    ranking = nearest(scorer, candidates, k=witnesses or k, max_distance=max_distance)
-    hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
-    ranks = np.flatnonzero(np.isin(shortlist, hits.candidates))
-    is_full = max_distance is not None or len(ranks) == witnesses
-    return Attempt(hits.taken(slice(k)), ranking.effort, is_full and is_long_enough(ranks, len(ids) // 4))
+@dataclass
+class _Shortlists:
+    """One query's shortlists. Each is longer than the last, and only its new sources are scored."""
+
+    reader: IndexReader
+    query: Frames
+    reranker: Reranker
+    scorer: Scorer
+    k: int | None
+    max_distance: MaxDistance
+    best: Hits = field(default_factory=Hits.joined)
+    seen: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def attempt(self, size: int | None) -> Attempt:
+        reader, k = self.reader, self.k and (max(self.k, MIN_WITNESSES) if size else self.k)
+        shortlist = reader.ids if size is None else similar_sources(reader, self.query, size)
+        ids, self.seen = np.setdiff1d(shortlist, self.seen), np.union1d(shortlist, self.seen)
+        candidates = (reader.candidate(self.reranker, id, 0, reader.length(id)) for id in ids.tolist())
+        limit = (
+            float(self.best.distances[k - 1]) if k and k <= len(self.best.distances) else self.max_distance
+        )
+        ranking = nearest(self.scorer, candidates, k=k, max_distance=limit)
+        hits = Hits(ids[ranking.positions], ranking.spans[:, 0], ranking.spans[:, 1], ranking.distances)
+        self.best = Hits.joined([self.best, hits]).ranked(k)
+        ranks = np.flatnonzero(np.isin(shortlist, self.best.candidates))
+        is_enough = (self.max_distance is not None or len(ranks) == k) and is_long_enough(
+            ranks, len(shortlist) // 4
+        )
+        return Attempt(self.best.taken(slice(self.k)), ranking.effort, is_enough)

@@ -12,8 +12,6 @@ from seqindex.results import Effort
 MIN_WITNESSES = 10
 """A shortlist is judged by where at least this many of the best matches ranked, however few are wanted."""
 
-_GROWTH = 4
-
 
 class Attempt(NamedTuple):
     hits: Hits
@@ -21,7 +19,7 @@ class Attempt(NamedTuple):
     is_enough: bool = True
 
 
-def widen(search: Callable[[int | None], Attempt], size: int, max_size: float) -> Attempt:
+def widen(search: Callable[[int | None], Attempt], size: int, max_size: float, *, growth: int = 4) -> Attempt:
     """Search shortlists that grow from `size`. Past `max_size`, search everything, as a size of None."""
     effort = Effort()
     while True:
@@ -29,7 +27,7 @@ def widen(search: Callable[[int | None], Attempt], size: int, max_size: float) -
         effort += spent
         if is_enough or size >= max_size:
             return Attempt(hits, effort)
-        size *= _GROWTH
+        size *= growth
 
 
 def is_long_enough(ranks: Ints, head: int) -> bool:
