@@ -1,5 +1,6 @@
 """The public names. `__init__.py` reads this file, and imports each name when it is first used."""
 
+from .broadcast.watch import Watch as Watch
 from .errors import DamagedIndexError as DamagedIndexError
 from .errors import InputError as InputError
 from .errors import SeqindexError as SeqindexError
@@ -28,9 +29,11 @@ from .reranking.registry import RerankerInfo as RerankerInfo
 from .reranking.registry import reranker as reranker
 from .reranking.registry import rerankers as rerankers
 from .results import Airing as Airing
+from .results import ClipSummary as ClipSummary
 from .results import Effort as Effort
 from .results import Match as Match
 from .results import Matches as Matches
 from .results import Occurrence as Occurrence
 from .results import Repeat as Repeat
+from .results import StreamEvent as StreamEvent
 from .search.nearest.export import Vectors as Vectors

@@ -12,6 +12,7 @@ from seqindex.base.types import Samples
 from seqindex.errors import InputError
 
 Decode: TypeAlias = Callable[[str | BinaryIO], Iterator[Samples]]
+DecodeChunks: TypeAlias = Callable[[Iterable[bytes]], Iterator[Samples]]
 
 CHUNK_BYTES = 1 << 16
 _POLL_MILLISECONDS = 200
@@ -44,17 +45,17 @@ class Blocks(Source):
 class Pipe(Source):
     """A path or an unbuffered file. It is polled, so that a stop need not wait for the writer."""
 
-    def __init__(self, pipe: str | io.FileIO, decode: Decode, stopped: Event, *, reopen: bool) -> None:
+    def __init__(self, pipe: str | io.FileIO, decode: DecodeChunks, stopped: Event, *, reopen: bool) -> None:
         self._pipe, self._decode, self._stopped = pipe, decode, stopped
         self.reconnects = reopen and isinstance(pipe, str)
 
     def connect(self) -> Iterator[Samples]:
         if not isinstance(self._pipe, str):
-            yield from decode_chunks(self._decode, self._chunks(self._pipe.fileno()))
+            yield from self._decode(self._chunks(self._pipe.fileno()))
             return
         descriptor = os.open(self._pipe, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            yield from decode_chunks(self._decode, self._chunks(descriptor))
+            yield from self._decode(self._chunks(descriptor))
         finally:
             os.close(descriptor)
 
@@ -71,21 +72,20 @@ class Pipe(Source):
                     return
 
 
-def decode_chunks(decode: Decode, chunks: Iterable[bytes]) -> Iterator[Samples]:
+def decode_chunks(decode: Decode, name: str, chunks: Iterable[bytes]) -> Iterator[Samples]:
     """Decode bytes as they come. If fetching them fails, the error follows the last of their sound."""
-    stream = _ChunkStream(iter(chunks))
+    stream = _ChunkStream(name, iter(chunks))
     try:
         yield from decode(cast(BinaryIO, io.BufferedReader(stream, CHUNK_BYTES)))
     except InputError as error:
-        raise stream.error or InputError(str(error).removeprefix(f"{stream.name}: ")) from None
+        raise stream.error or InputError(str(error).removeprefix(f"{name}: ")) from None
     if stream.error:
         raise stream.error
 
 
 class _ChunkStream(io.RawIOBase):
-    name = "the stream"
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
+    def __init__(self, name: str, chunks: Iterator[bytes]) -> None:
+        self.name = name
         self._chunks, self._unread = filter(None, chunks), memoryview(b"")
         self.error: Exception | None = None
 

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any, TypeAlias, TypeGuard
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqindex import audio
+from seqindex.audio.decoding import check_track
 from seqindex.base.discovery import discover, is_feed, is_url
 from seqindex.base.text import without_password
 from seqindex.base.times import check_timezone
@@ -21,7 +23,7 @@ from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.broadcast.clock import Clock
 from seqindex.broadcast.recordings import Recording, Timeline, in_order
 from seqindex.broadcast.session import Detect, Position, Session, airings
-from seqindex.broadcast.sources import Blocks, Decode, Pipe, Source
+from seqindex.broadcast.sources import Blocks, Decode, Pipe, Source, decode_chunks
 from seqindex.broadcast.wall_clock import WallClock
 from seqindex.broadcast.web import WebSource
 from seqindex.errors import InputError, UsageError
@@ -41,9 +43,12 @@ class StreamReader:
     zone: ZoneInfo | None
 
     @classmethod
-    def of(cls, *, rate: float | None, clock: str | None, timezone: str | None) -> "StreamReader":
+    def of(
+        cls, *, rate: float | None, track: int | None, clock: str | None, timezone: str | None
+    ) -> "StreamReader":
         reading = None if clock is None else Clock(clock, timezone)
-        return cls(decode=audio.decode, rate=rate, clock=reading, zone=check_timezone(timezone))
+        decode = partial(audio.decode, track=check_track(track))
+        return cls(decode=decode, rate=rate, clock=reading, zone=check_timezone(timezone))
 
     def recordings(
         self, paths: Mapping[str, PathLike]
@@ -60,14 +65,15 @@ class StreamReader:
         stations, misfits = in_order(files, self.clock)
         return stations, errors | misfits
 
-    def source(self, stream: Any, stopped: Event, *, reopen: bool) -> Source:
+    def source(self, name: str, stream: Any, stopped: Event, *, reopen: bool) -> Source:
         """Return the source of a feed that is to be read on a thread of its own."""
+        decode = partial(decode_chunks, self.decode, name)
         if is_url(stream):
-            return WebSource(stream, self.decode, stopped, reopen=reopen)
+            return WebSource(stream, decode, stopped, reopen=reopen)
         if isinstance(stream, str | os.PathLike):
-            return Pipe(os.fspath(stream), self.decode, stopped, reopen=reopen)
+            return Pipe(os.fspath(stream), decode, stopped, reopen=reopen)
         if isinstance(stream, io.FileIO) and not stream.seekable():
-            return Pipe(stream, self.decode, stopped, reopen=False)
+            return Pipe(stream, decode, stopped, reopen=False)
         return self.blocks(stream)
 
     def blocks(self, stream: Any) -> Blocks:

@@ -52,7 +52,7 @@ class Watch(Iterator[Airing | StreamEvent]):
             error=UsageError,
         )
         jobs = [
-            partial(self._follow_feed, name, reader.source(stream, self._stopped, reopen=reopen))
+            partial(self._follow_feed, name, reader.source(name, stream, self._stopped, reopen=reopen))
             for name, stream in streams.items()
             if name not in paths
         ]

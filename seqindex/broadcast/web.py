@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 from seqindex.base.text import without_password
 from seqindex.base.types import Samples
 from seqindex.broadcast import hls
-from seqindex.broadcast.sources import CHUNK_BYTES, Decode, Source, decode_chunks
+from seqindex.broadcast.sources import CHUNK_BYTES, DecodeChunks, Source
 from seqindex.errors import InputError
 
 TIMEOUT_SECONDS = 8
@@ -32,7 +32,7 @@ _ENDLESS_BYTES = 1 << 30
 class WebSource(Source):
     reconnects = True
 
-    def __init__(self, url: str, decode: Decode, stopped: Event, *, reopen: bool) -> None:
+    def __init__(self, url: str, decode: DecodeChunks, stopped: Event, *, reopen: bool) -> None:
         self._url, self._decode, self._stopped, self._reopen = url, decode, stopped, reopen
         self._next_number: int | None = None
 
@@ -66,7 +66,7 @@ class WebSource(Source):
             if self.is_live:
                 raise ConnectionError("the server closed the connection")
 
-        return decode_chunks(self._decode, until_closed())
+        return self._decode(until_closed())
 
     def _segmented(self, playlist: hls.Playlist, url: str) -> Iterator[Samples]:
         """A new decoder starts wherever the encoding may change."""
@@ -82,7 +82,7 @@ class WebSource(Source):
 
         for (_, header), segments in groupby(self._segments(playlist, url), encoding):
             resources = chain([header] if header else [], (segment.resource for segment in segments))
-            yield from decode_chunks(self._decode, chain.from_iterable(map(self._fetch, resources)))
+            yield from self._decode(chain.from_iterable(map(self._fetch, resources)))
 
     def _segments(self, playlist: hls.Playlist, url: str) -> Iterator[hls.Segment]:
         """Yield each segment once. After an outage, this goes on with those that are still listed."""

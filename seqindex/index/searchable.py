@@ -7,14 +7,18 @@ from contextlib import AbstractContextManager
 from functools import partial
 from io import IOBase
 from itertools import chain
+from threading import BoundedSemaphore
 from typing import Any, Self, cast
 
-from numpy.typing import ArrayLike
-
-from seqindex import audio
-from seqindex.base.threads import check_workers, ordered_map, shared_out
+from seqindex.base.threads import check_workers, cores, ordered_map, shared_out
+from seqindex.base.times import DateLike, Period
 from seqindex.base.types import Samples
 from seqindex.base.validation import check_confidence
+from seqindex.broadcast import streams
+from seqindex.broadcast.session import Detect
+from seqindex.broadcast.streams import Stream, StreamReader
+from seqindex.broadcast.summary import summarise
+from seqindex.broadcast.watch import Watch
 from seqindex.errors import UsageError
 from seqindex.features.base import Features
 from seqindex.features.default import DefaultFeatures
@@ -24,15 +28,16 @@ from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
-from seqindex.results import Airing, Matches, Repeat
+from seqindex.results import Airing, ClipSummary, Matches, Repeat, StreamEvent
 from seqindex.search.detection.monitor import monitor
 from seqindex.search.detection.repeats import repeats
 from seqindex.search.fanout import Answer, ReaderTask
-from seqindex.search.find import FindOptions, find
+from seqindex.search.find import FindOptions
 from seqindex.search.nearest.sequences import nearest_sequences
-from seqindex.search.query import LoadedQuery, QueryLike, load_batches, load_query, read_stream
+from seqindex.search.query import LoadedQuery, QueryLike, load_batches, load_query
 from seqindex.search.similarity.similar import similar
-from seqindex.store.metadata import Metadata
+from seqindex.search.timelines import across_files, dated, during, find_in_part
+from seqindex.store.metadata import Metadata, near_period
 
 _SHARE_QUERIES = 32
 
@@ -75,6 +80,8 @@ class Searchable(ABC):
         track: int | None = None,
         k: int | None = None,
         where: Metadata | None = None,
+        since: DateLike | None = None,
+        until: DateLike | None = None,
         reranker: str | Reranker | None = None,
         min_confidence: float | None = None,
         max_distance: MaxDistance = None,
@@ -86,8 +93,9 @@ class Searchable(ABC):
 
         By default this gives every occurrence with a confidence of at least 0.5, and `k` only caps them.
         Other features and other rerankers have no confidence, and give the `k` best spans, of which two
-        may share up to `overlap`.
+        may share up to `overlap`. `since` and `until` keep the matches that began in a range of dates.
         """
+        period = Period.parse(since, until)
         options = FindOptions(
             reranker=self._find_reranker(reranker),
             k=k,
@@ -97,7 +105,7 @@ class Searchable(ABC):
             exact=exact,
             prefilter=prefilter,
         )
-        return self._find([load_query(self._features, query, rate, track)], options, where)[0]
+        return self._find([load_query(self._features, query, rate, track)], options, where, period)[0]
 
     def find_many(
         self,
@@ -107,6 +115,8 @@ class Searchable(ABC):
         track: int | None = None,
         k: int | None = None,
         where: Metadata | None = None,
+        since: DateLike | None = None,
+        until: DateLike | None = None,
         reranker: str | Reranker | None = None,
         min_confidence: float | None = None,
         max_distance: MaxDistance = None,
@@ -118,6 +128,7 @@ class Searchable(ABC):
         """Run `find` for each query, in batches on `workers` threads: by default one for each core."""
         if isinstance(queries, str | os.PathLike | bytes | bytearray | IOBase):
             raise UsageError("find_many takes a list of queries: for one, use find")
+        period = Period.parse(since, until)
         options = FindOptions(
             reranker=self._find_reranker(reranker),
             k=k,
@@ -130,7 +141,7 @@ class Searchable(ABC):
 
         def answer(share: list[QueryLike]) -> list[Matches]:
             batches = load_batches(self._features, share, rate, track)
-            return [matches for clips in batches for matches in self._find(clips, options, where)]
+            return [matches for clips in batches for matches in self._find(clips, options, where, period)]
 
         shares, workers = shared_out(queries, _SHARE_QUERIES, check_workers(workers))
         return list(chain.from_iterable(ordered_map(answer, shares, workers=workers)))
@@ -172,7 +183,7 @@ class Searchable(ABC):
         clips = [load_query(self._features, example, rate, track) for example in _examples(query)]
         chosen = resolve(reranker or self._features.default_rerankers["similar"])
 
-        def search(_: str, reader: IndexReader) -> Matches:
+        def search(reader: IndexReader) -> Matches:
             return similar(
                 reader,
                 [clip.against(reader) for clip in clips],
@@ -185,7 +196,8 @@ class Searchable(ABC):
                 labels=labels,
             )
 
-        return self._merged(list(self._ask(search, where, chosen, labels).values()), k, max_distance)
+        answers = self._ask(lambda _, reader: dated(reader, search(reader)), where, chosen, labels)
+        return self._merged(list(answers.values()), k, max_distance)
 
     def similar_many(
         self,
@@ -232,19 +244,50 @@ class Searchable(ABC):
 
     def monitor(
         self,
-        stream: audio.AudioSource | Iterable[ArrayLike],
+        stream: Stream | Sequence[str | os.PathLike[str]],
         *,
         rate: float | None = None,
+        track: int | None = None,
         where: Metadata | None = None,
         min_confidence: float | None = None,
+        clock: str | None = None,
+        timezone: str | None = None,
     ) -> Iterator[Airing]:
-        """Each airing of the indexed clips in a stream, in time order.
+        """Yield each airing of the indexed clips in a stream.
 
-        `stream` is a path, a binary stream, samples, or an iterable of blocks of samples at `rate`.
+        `stream` is a path, a list of paths, bytes, a binary stream, samples, or an iterable of blocks of
+        samples at `rate`. `clock` reads each file's start from its name, as in `add`, and files that follow
+        one another are then heard as one.
         """
-        features, threshold = self._default_features("monitor"), check_confidence(min_confidence)
-        blocks, live = read_stream(stream, rate)
-        return monitor(features, partial(self._ask, where=where), blocks, live=live, min_confidence=threshold)
+        reader = StreamReader.of(rate=rate, track=track, clock=clock, timezone=timezone)
+        return streams.monitor(self._detector(where, min_confidence), stream, reader)
+
+    def follow(
+        self,
+        feeds: Mapping[str, Stream],
+        *,
+        rate: float | None = None,
+        track: int | None = None,
+        where: Metadata | None = None,
+        min_confidence: float | None = None,
+        clock: str | None = None,
+        timezone: str | None = None,
+        dead_air: float | None = None,
+        reopen: bool = False,
+    ) -> Watch:
+        """Monitor several streams at once, by name. A stream may also be the address of Icecast or HLS.
+
+        The `Watch` yields each `Airing` and each `StreamEvent`. Silence is dead air after `dead_air` seconds.
+        With `reopen`, a named pipe or a live playlist that ends is waited for.
+        """
+        reader = StreamReader.of(rate=rate, track=track, clock=clock, timezone=timezone)
+        return Watch(self._detector(where, min_confidence), feeds, reader, dead_air=dead_air, reopen=reopen)
+
+    def summary(
+        self, airings: Iterable[Airing | StreamEvent], *, where: Metadata | None = None
+    ) -> list[ClipSummary]:
+        """Group what `monitor` or `follow` yields by clip. The clips that never aired are listed too."""
+        return summarise(airings, self.sources(where=where))
 
     def repeats(
         self, *, min_seconds: float | None = None, whole: bool = False, where: Metadata | None = None
@@ -282,9 +325,30 @@ class Searchable(ABC):
     ) -> Mapping[str, Answer]:
         """Run a task in every part. All score with one model of `reranker`, learnt with `labels`."""
 
-    def _find(self, clips: list[LoadedQuery], options: FindOptions, where: Metadata | None) -> list[Matches]:
-        by_part = self._ask(lambda _, reader: find(clips, options, reader), where, options.reranker).values()
-        return [self._merged(parts, options.k, options.max_distance) for parts in zip(*by_part, strict=True)]
+    def _find(
+        self, clips: list[LoadedQuery], options: FindOptions, where: Metadata | None, period: Period | None
+    ) -> list[Matches]:
+        answers = self._ask(
+            lambda _, reader: find_in_part(clips, options, period, reader),
+            near_period(where, period),
+            options.reranker,
+        ).values()
+        extents = {name: extent for _, own in answers for name, extent in own.items()}
+        by_clip = zip(*(found for found, _ in answers), strict=True)
+        cap = options.k if options.reranker else None
+        joined = (across_files(self._merged(parts, cap, options.max_distance), extents) for parts in by_clip)
+        return [Matches(during(matches, period)[: options.k], matches.effort) for matches in joined]
+
+    def _detector(self, where: Metadata | None, min_confidence: float | None) -> Detect:
+        """Return the matcher for streams. However many threads run it, only a few search at a time."""
+        features, threshold = self._default_features("monitor"), check_confidence(min_confidence)
+        turns = BoundedSemaphore(cores())
+
+        def ask(task: ReaderTask[Answer], /) -> Mapping[str, Answer]:
+            with turns:
+                return self._ask(task, where)
+
+        return partial(monitor, features, ask, min_confidence=threshold)
 
     def _find_reranker(self, choice: str | Reranker | None) -> Reranker | None:
         """Return None for the calibrated search, which stands in for the features' own reranker."""

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeAlias, cast
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -131,21 +131,6 @@ def load_batches(
 
 def read_query(reader: IndexReader, query: QueryLike, rate: float | None = None) -> Query:
     return load_query(reader.features, query, rate).against(reader)
-
-
-def read_stream(
-    stream: audio.AudioSource | bytes | Iterable[ArrayLike], rate: float | None
-) -> tuple[Iterator[Samples], bool]:
-    """Return the blocks of a stream, and whether it may be live, as all but a file or one array may."""
-    if isinstance(stream, str | os.PathLike):
-        return audio.decode(stream), not Path(stream).is_file()
-    if isinstance(stream, bytes | bytearray):
-        return audio.decode(io.BytesIO(stream)), False
-    if hasattr(stream, "read"):
-        return audio.decode(cast(BinaryIO, stream)), True
-    if isinstance(stream, np.ndarray):
-        return audio.resample_blocks([stream], _sample_rate(rate)), False
-    return audio.resample_blocks(stream, _sample_rate(rate)), True
 
 
 def _sample_rate(rate: float | None) -> float:
