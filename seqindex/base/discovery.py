@@ -8,10 +8,11 @@ from pathlib import Path
 from seqindex.errors import UsageError
 
 _SOUND = (
-    "aac ac3 adts aif aifc aiff amr ape au awb bwf caf dff dsf dts eac3 flac g722 gsm m4a m4b m4r mka mp1 "
-    "mp2 mp3 mpa mpc mpga oga ogg opus ra rf64 shn snd sph spx tak tta voc w64 wav wave weba wma wv"
+    "aa3 aac ac3 adts aif aifc aiff amr ape at3 au awb bwf caf dff dsf dss dts dtshd eac3 ec3 flac g722 g729 "
+    "gsm latm lbc loas m4a m4b m4r mka mlp mp1 mp2 mp3 mpa mpc mpga oga ogg oma opus qcp ra rf64 shn snd sox "
+    "sph spx tak thd tta voc w64 wav wave weba wma wv"
 )
-_VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv rm ts vob webm wmv"
+_VIDEO = "3g2 3gp asf avi dv f4v flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv rm rmvb ts vob webm wmv wtv"
 AUDIO_SUFFIXES = tuple(f".{name}" for name in f"{_SOUND} {_VIDEO}".split())
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 ARRAY_SUFFIXES = (".npy", *TABLE_SUFFIXES)

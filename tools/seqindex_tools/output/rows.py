@@ -7,15 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 from seqindex.base.plain import plain
+from seqindex.base.text import clock as clock
 from seqindex.base.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
-
-
-def clock(seconds: float) -> str:
-    """Such as 1:02:03.45."""
-    minutes, hundredths = divmod(round(100 * seconds), 6000)
-    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
 
 
 def time_format(is_audio: bool) -> Callable[[float], str]:
