@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import seqindex
 from seqindex import AddError, InputError
 from seqindex.base.tables import ALL_COLUMNS, TableOptions, read_table
+from seqindex_tools.cli import main
 
 CLEAN = """time,heat,flow
 2024-03-11 06:00:00,20.5,1.25
@@ -124,6 +126,20 @@ def test_a_match_has_its_own_time_and_never_crosses_a_gap(index, log, tmp_path, 
     assert best.alignment[-1].tolist() == pytest.approx([29 * 60, best.end - 60])
     across = index.find(log[285:315].to_numpy(), k=50, reranker=reranker)
     assert len(across) > 10 and max(match.end - match.start for match in across) < 3600
+
+
+def test_the_command_line_adds_and_finds_tables(log, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    log.assign(spare=1).to_csv("log.csv", date_format="%d/%m/%Y %H:%M")
+    (log[400:430] * 3 + 7).to_csv("query.csv", sep=";", decimal=",")
+    assert (
+        main(["add", "i", "log.csv", "--column=flow", "--column=heat", "--date-format=%d/%m/%Y %H:%M"]) == 0
+    )
+    search = ["find", "i", "query.csv", "-k", "2", "--overlap", "0.5", "--reranker", "dtw:normalize=true"]
+    assert main(search) == main([*search, "--json"]) == 0
+    _, _, best, _, best_json, _ = capsys.readouterr().out.splitlines()
+    assert best.split()[:2] == ["2024-01-27", "06:40:00"]
+    assert json.loads(best_json)["time"].startswith("2024-01-27T06:40:00")
 
 
 def test_weekends_are_no_gaps_and_offsets_become_utc(index):

@@ -139,7 +139,7 @@ def _reduce_min(_: Any, vector: Any) -> Any:
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return _folded(
-            builder, *values, lambda *pair: builder.select(builder.fcmp_ordered("<", *pair), *pair)
+            builder, values[0], lambda *pair: builder.select(builder.fcmp_ordered("<", *pair), *pair)
         )
 
     return types.float32(_lanes), build

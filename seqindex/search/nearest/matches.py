@@ -37,7 +37,7 @@ def proxy_of(reader: IndexReader, reranker: Reranker, prefilter: str | None) -> 
 
     A prefilter that the caller names, or that a reranker names for audio, vouches for the index's own.
     """
-    is_vouched_for = prefilter or (reader.features.name != "raw" and reranker.prefilter)
+    is_vouched_for = prefilter or (reader.features.is_audio and reranker.prefilter)
     return own_reranker(reader) if is_vouched_for else reranker.proxy
 
 

@@ -43,7 +43,7 @@ def best_spans(
 ) -> Matches:
     """Return the best spans, no two of which share more than `overlap`."""
     k = wanted(k, max_distance)
-    if reader.features.name == "raw" and prefilter not in (None, "embeddings"):
+    if not reader.features.is_audio and prefilter not in (None, "embeddings"):
         raise UsageError(f"prefilter is {prefilter!r}; an index of arrays has only 'embeddings'")
     if not len(reader.ids):
         return Matches()
@@ -85,7 +85,7 @@ class _Search:
     def _located(self, reranker: Reranker, locator: Locator, goal: Wanted) -> Attempt:
         """Scan around a shortlist of offsets, or else everything."""
         reader, length, k = self.reader, len(self._frames), goal.k
-        is_loose = reader.features.name == "raw" or not self._uses_vectors
+        is_loose = not (reader.features.is_audio and self._uses_vectors)
         witnessed = goal._replace(k=k and max(k, MIN_WITNESSES)) if is_loose else goal
         radius = 3 * length // 4
 
@@ -126,14 +126,14 @@ class _Search:
 
     def _has_silence(self, reranker: Reranker) -> bool:
         """Default alignment frames are zero in silence, which would match any pause of the query exactly."""
-        return self.reader.features.name == "default" and reranker.reads == "alignment"
+        return self.reader.features.detects_copies and reranker.reads == "alignment"
 
     def _short_sources(self, size: int | None) -> Hits:
         """Return the sources under half the query's length, or if they are many, those on a shortlist."""
         ids, lengths = self.reader.ids, self.reader.lengths
         short = 2 * lengths < len(self._frames)
         if size is not None and self._can_shortlist:
-            count = max(size, _SHORT_ARRAYS) if self.reader.features.name == "raw" else size
+            count = size if self.reader.features.is_audio else max(size, _SHORT_ARRAYS)
             if short.sum() > count:
                 short &= np.isin(ids, self._offsets(count)[0])
         return Hits(ids[short], np.zeros_like(ids[short]), lengths[short], np.zeros(short.sum()))
@@ -145,7 +145,7 @@ class _Search:
         if not self._uses_vectors:
             axes = reader.embedding_model(SEQUENCE_SHAPE.name) if self._suits_vectors else None
             return coarse_dtw_candidates(reader, self.query.frames("alignment"), self.proxy, axes, count)
-        if reader.features.name == "default" or self.prefilter == "histograms":
+        if "shapes" not in reader.features.embeddings or self.prefilter == "histograms":
             return candidate_offsets(reader, self.query, count, self.prefilter)[:2]
         sources, offsets = similar_offsets(reader, self._frames, count)
         if self.prefilter == "both":
@@ -173,7 +173,7 @@ class _Search:
 
     @property
     def _uses_vectors(self) -> bool:
-        return self._suits_vectors and not (self.reader.features.name == "raw" and self._has_paa)
+        return self._suits_vectors and (self.reader.features.is_audio or not self._has_paa)
 
 
 def _rows(spans: Hits) -> list[tuple[int, int, int]]:

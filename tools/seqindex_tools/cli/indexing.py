@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 
 import seqindex
 from seqindex import InputError, UsageError
-from seqindex.base.discovery import discover
+from seqindex.base.discovery import ARRAY_SUFFIXES, discover
 from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.terminal import complain, explain_compiling, print_lines, progress_bar, say
@@ -32,19 +32,36 @@ def add(
     ] = None,
     replace: Replace = False,
     rate: options.Rate = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Of tables: a column of values. Repeat for more. Default: all numbers."),
+    ] = None,
+    date_format: Annotated[
+        str | None, Option(metavar="PATTERN", help="Of tables: how dates are spelt, such as %d/%m/%Y.")
+    ] = None,
     cluster: options.Cluster = None,
 ) -> None:
     """Add files and folders, creating the index if need be."""
     metadata = options.value_by_key("--meta", meta) or None
-    if features is None and all(file.lower().endswith(".npy") for file in files):
+    if features is None and all(file.lower().endswith(ARRAY_SUFFIXES) for file in files):
         features = "raw"
     if cluster is None and not path.exists():
         _require_a_file(files, arrays=features == "raw")
         if rate is not None and features != "raw":
-            raise UsageError("--rate is for .npy files: an audio file states its own")
+            raise UsageError("--rate is for arrays and tables: an audio file states its own")
+        if (column or date_format) and features != "raw":
+            raise UsageError("--column and --date-format are for tables, not for audio")
     with seqindex.create(path, features=features, exist_ok=True, cluster=cluster) as index:
         _run_adding(
-            lambda draw: index.add(files, metadata=metadata, replace=replace, rate=rate, progress=draw),
+            lambda draw: index.add(
+                files,
+                metadata=metadata,
+                replace=replace,
+                rate=rate,
+                columns=column,
+                date_format=date_format,
+                progress=draw,
+            ),
             has_metadata=bool(metadata),
         )
 
@@ -118,7 +135,7 @@ def _require_a_file(paths: list[str], *, arrays: bool) -> None:
         return
     if not Path(paths[0]).is_dir():
         raise InputError(f"{paths[0]}: no such file or folder; expected a local path")
-    wanted = ".npy files" if arrays else "audio files (for .npy files, give --features raw)"
+    wanted = "arrays or tables" if arrays else "audio files (for arrays or tables, give --features raw)"
     raise InputError(f"{paths[0]}: this folder holds no {wanted}")
 
 

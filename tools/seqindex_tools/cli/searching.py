@@ -54,6 +54,9 @@ def find(
     min_confidence: options.MinConfidence = None,
     reranker: Annotated[str | None, _reranker("dtw")] = None,
     max_distance: MaxDistance = None,
+    overlap: Annotated[
+        float | None, Option(metavar="SHARE", help="How much two matches by distance may share. Default: 0.")
+    ] = None,
     exact: Exact = False,
     prefilter: Prefilter = None,
     effort: ShowEffort = False,
@@ -71,6 +74,7 @@ def find(
         k=k,
         where=where,
         min_confidence=min_confidence,
+        overlap=overlap,
         reranker=reranker,
         max_distance=max_distance,
         exact=exact,
@@ -194,5 +198,9 @@ def _table(query: str, matches: Matches, time: Callable[[float], str]) -> list[s
         (*map(time, (m.start, m.end, m.query_start, m.query_end)), f"{getattr(m, score):.3f}", m.source)
         for m in matches
     ]
-    lines = table_lines(("start", "end", "query start", "query end", score, "source"), rows)
+    header = ["start", "end", "query start", "query end", score, "source"]
+    if any(match.time for match in matches):
+        header.insert(0, "time")
+        rows = [(m.time.isoformat(" ") if m.time else "", *row) for m, row in zip(matches, rows, strict=True)]
+    lines = table_lines(header, rows)
     return [f"{printable(query)}: {counted(len(matches), 'match')}", *(f"  {line}" for line in lines)]
