@@ -12,7 +12,8 @@ from typing import Any
 from seqindex.errors import StoreError
 from seqindex.index.cluster import placement
 from seqindex.index.cluster.dask_client import Shards
-from seqindex.index.cluster.manifest import Claim, Manifest
+from seqindex.index.cluster.manifest import UNSETTLED, Claim, Manifest
+from seqindex.index.cluster.moves import AnalyseInShard, Mover
 from seqindex.index.cluster.worker import File, adding
 from seqindex.index.union.part_reader import PartStats
 from seqindex.reports import AddError, AddReport, Failure, OnProgress, Progress
@@ -23,20 +24,57 @@ Add = Callable[[Sequence[str]], Callable[[Store], AddReport]]
 
 
 class Build:
-    """One call's sources. The caller holds the manifest's lock."""
+    """Adds the sources of one call. The caller holds the manifest's lock."""
 
     def __init__(self, manifest: Manifest, shards: Shards, add: Add, progress: OnProgress | None) -> None:
         self._manifest, self._shards, self._add, self._progress = manifest, shards, add, progress
+        self._mover = Mover(manifest, shards)
+        self._mover.finish_pending()
         self._claimed = manifest.claims()
+        self._moved: set[str] = set()
         self._reports: list[AddReport] = []
         self._errors: dict[str, StoreError] = {}
         self._dims: Mapping[str, int] = {}
         self._done = self._total = 0
 
     def run(self, files: Sequence[File]) -> AddReport:
-        """A shard that fails holds up no other. Its error follows once they have finished."""
-        owners, self._total = self._place(files), len(files)
-        self._manifest.claim((file.name, Claim(owners[file.name], file.trace)) for file in files)
+        """Add sources. A shard that fails holds up no other, and its error follows at the end."""
+        self._total = len(files)
+        self._add_all(files)
+        return self._report(files)
+
+    def run_with_moves(self, files: Sequence[File], analyse: AnalyseInShard, *, replace: bool) -> AddReport:
+        """Add files in the order that one index would: those whose names hold other bytes come last."""
+        self._total, claims = len(files), self._claimed
+        changed = {
+            file.name
+            for file in files
+            if (claim := claims.get(file.name)) and claim.trace.removesuffix(UNSETTLED) != file.trace
+        }
+        traces = {claim.trace.removesuffix(UNSETTLED) for claim in claims.values()}
+        renamed = [file.name for file in files if file.name not in claims and file.trace in traces]
+        self._moved = self._mover.follow_renamed(renamed)
+        self._add_all([file for file in files if file.name not in changed])
+        claims = self._manifest.claims()
+        new = [
+            file.name
+            for file in files
+            if file.name not in changed and claims[file.name].trace.endswith(UNSETTLED)
+        ]
+        copied = self._mover.follow_copied(new if self._claimed else ())
+        self._moved |= copied | self._mover.follow_rotated(changed, analyse, replace=replace)
+        self._done -= len(copied)
+        self._add_all([file for file in files if file.name in changed or file.name in copied])
+        self._settle(files)
+        return self._report(files)
+
+    def _add_all(self, files: Sequence[File]) -> None:
+        if not files:
+            return
+        claims = self._manifest.claims()
+        owners = self._place(files, claims)
+        new = (file for file in files if file.name not in claims)
+        self._manifest.claim((file.name, Claim(owners[file.name], file.trace + UNSETTLED)) for file in new)
         waiting = iter(files)
         # The first array settles the dimensions for all shards, so it goes in alone.
         while not self._manifest.template.features.is_audio and not (self._dims or self._errors):
@@ -51,13 +89,23 @@ class Build:
         if self._errors:
             causes = "; ".join(map(str, self._errors.values()))
             raise StoreError(f"{causes}. What was added is kept: run the same add again to finish")
-        report = self._joined({file.name: place for place, file in enumerate(files)})
-        if report.failed:
-            raise AddError(report)
-        return report
 
-    def _place(self, files: Sequence[File]) -> dict[str, str]:
-        owners, survey = placement.owners_of(files, self._claimed), self._shards.wait_for_workers()
+    def _settle(self, files: Sequence[File]) -> None:
+        """Record the traces of the files that are in. New ones stay unsettled while a shard is missing."""
+        claims, failed = (
+            self._manifest.claims(),
+            {each.name for report in self._reports for each in report.failed},
+        )
+        all_asked = self._shards.survey().part_stats.keys() == self._manifest.shards().keys()
+        self._manifest.set_traces(
+            (file.name, file.trace)
+            for file in files
+            if (claim := claims[file.name]).trace != file.trace and file.name not in failed
+            if all_asked or not claim.trace.endswith(UNSETTLED)
+        )
+
+    def _place(self, files: Sequence[File], claims: Mapping[str, Claim]) -> dict[str, str]:
+        owners, survey = placement.owners_of(files, claims), self._shards.wait_for_workers()
         new = [file for file in files if file.name not in owners]
         self._dims = next((stats.dims for stats in survey.part_stats.values() if stats.dims), {})
         frames = {shard: stats.frames for shard, stats in survey.part_stats.items()}
@@ -108,19 +156,26 @@ class Build:
             seconds = sum(each.seconds for each in self._reports)
             self._progress(Progress(self._done, self._total, batch[-1], seconds))
 
-    def _joined(self, places: Mapping[str, int]) -> AddReport:
-        """In the order of the files, as one index reports them."""
+    def _report(self, files: Sequence[File]) -> AddReport:
+        """Join the reports of the batches in the order of the files, and raise if any file failed."""
+        positions = {file.name: position for position, file in enumerate(files)}
         lists: dict[str, list[Any]] = {
             field.name: list(chain.from_iterable(getattr(report, field.name) for report in self._reports))
             for field in fields(AddReport)
             if field.name != "seconds"
         }
+        for outcome in ("added", "unchanged", "too_short"):
+            lists[outcome] = [name for name in lists[outcome] if name not in self._moved]
+        lists["moved"] = list(self._moved)
         # A batch that ran again finds what its first run had stored.
         lists["added"] += [name for name in lists["unchanged"] if name not in self._claimed]
         lists["unchanged"] = [name for name in lists["unchanged"] if name in self._claimed]
 
-        def place(item: str | Failure) -> int:
-            return places[item if isinstance(item, str) else item.name]
+        def position(item: str | Failure) -> int:
+            return positions[item if isinstance(item, str) else item.name]
 
-        ordered = {outcome: tuple(sorted(items, key=place)) for outcome, items in lists.items()}
-        return AddReport(**ordered, seconds=sum(report.seconds for report in self._reports))
+        ordered = {outcome: tuple(sorted(items, key=position)) for outcome, items in lists.items()}
+        report = AddReport(**ordered, seconds=sum(report.seconds for report in self._reports))
+        if report.failed:
+            raise AddError(report)
+        return report

@@ -31,7 +31,7 @@ class ClusterState:
 
     workers: list[str] = field(default_factory=list)
     holders: dict[str, list[str]] = field(default_factory=dict)
-    """By shard. Workers that share a disk hold the same ones."""
+    """The workers that hold each shard. Those that share a disk hold the same ones."""
     part_stats: dict[str, PartStats] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
     """Why a shard, or a worker that is up, is of no use."""
@@ -66,7 +66,7 @@ class Shards:
         return survey
 
     def wait_for_workers(self) -> ClusterState:
-        """A survey with at least one worker in it."""
+        """Return a survey with at least one worker in it."""
         self.survey()
         self._holders(None, waits=True)
         return self._last
@@ -78,7 +78,7 @@ class Shards:
         return {shard: survey.part_stats[shard] for shard in known}
 
     def create(self, address: str) -> str:
-        """A new shard on that worker. The name is random, so what a kill leaves behind clashes with none."""
+        """Make a shard on a worker. Its name is random, so what a kill leaves behind clashes with none."""
         shard = f"shard-{secrets.token_hex(6)}"
         with self._manifest.template.snapshot() as snapshot:
             records = [Put(*item) for item in snapshot.transaction.scan(b"")]
@@ -88,7 +88,7 @@ class Shards:
         return shard
 
     def run(self, jobs: Mapping[str, StoreTask[Answer]], *, waits: bool = False) -> dict[str, Answer]:
-        """Jobs must be safe to run twice. A `waits` one waits for a worker that is being restarted."""
+        """Run jobs, which must be safe to run twice. With `waits`, wait for a worker that is restarting."""
         extractor = supplied_extractor(self._manifest.template.features)
         tasks = {shard: partial(worker.in_shard, shard, job, extractor) for shard, job in jobs.items()}
         with _explained(self._client):
@@ -122,7 +122,7 @@ class Shards:
         return answer
 
     def _outcome(self, future: Any, holders: list[str]) -> worker.Outcome[Any] | None:
-        """None once the holders are gone, for which Dask would wait for ever."""
+        """Wait for a result. Return None once the holders are gone, since Dask would wait for ever."""
         while True:
             try:
                 outcome: worker.Outcome[Any] = future.result(
@@ -158,7 +158,7 @@ class Shards:
 
 @contextmanager
 def connected(cluster: Any) -> Iterator[Any]:
-    """A caller's `Client` as it is, or one of our own to an address."""
+    """Yield the caller's `Client` as it is, or connect one of our own to an address."""
     dask = import_extra("distributed", extra="cluster")
     if isinstance(cluster, dask.Client):
         yield cluster
@@ -190,7 +190,7 @@ def _explained(client: Any) -> Iterator[None]:
 
 
 def _patience() -> float:
-    """As long as Dask itself waits for a connection."""
+    """Return how many seconds Dask itself waits for a connection."""
     setting = import_extra("dask.config", extra="cluster").get("distributed.comm.timeouts.connect")
     return float(import_extra("dask.utils", extra="cluster").parse_timedelta(setting))
 

@@ -5,14 +5,14 @@ killed, a source can only be in the one shard that the manifest names. What a sh
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from seqindex.errors import StoreError, UsageError
 from seqindex.features.registry import FeaturesLike
-from seqindex.store import folder
+from seqindex.store import encoding, folder
 from seqindex.store.store import Store
 
 MANIFEST = "manifest.sqlite"
@@ -32,7 +32,25 @@ COMMIT;
 class Claim(NamedTuple):
     shard: str
     trace: str = ""
-    """What a file keeps when it is renamed, so that its new name goes to the same shard."""
+    """The `trace_of` a file when it was last added, and then `UNSETTLED` while it may be a moved one."""
+
+
+UNSETTLED = " new"
+
+
+class Move(NamedTuple):
+    shard: str
+    id: int
+    """The id of the source inside its shard."""
+    old: str
+    new: str | None = None
+    """None removes a source, whose name another is taking."""
+    stamp: Sequence[Any] | None = None
+
+
+def trace_of(size: int, modified_ns: int) -> str:
+    """Return what a file keeps when it is renamed, and loses when it is written to."""
+    return f"{size} {modified_ns}"
 
 
 class Manifest:
@@ -70,7 +88,7 @@ class Manifest:
         return folder.writer_lock(self.template.path)
 
     def shards(self) -> dict[str, int]:
-        """Each with the changes that it is known to have taken. A copy with fewer is out of date."""
+        """Return how many changes each shard is known to have taken. A copy with fewer is out of date."""
         with self._transaction() as database:
             return dict(database.execute("SELECT name, changes FROM shards ORDER BY rowid"))
 
@@ -90,23 +108,57 @@ class Manifest:
             return {name.decode(errors="surrogatepass"): Claim(*claim) for name, *claim in rows}
 
     def ids(self, names: Iterable[str]) -> list[int]:
-        """0 for a name that was added to a shard's folder directly."""
+        """Return the id of each name, or 0 for one that was added to a shard's folder directly."""
         query = "SELECT coalesce(max(id), 0) FROM claims WHERE name = ?"
         with self._transaction() as database:
             return [database.execute(query, [_stored(name)]).fetchone()[0] for name in names]
 
     def claim(self, claims: Iterable[tuple[str, Claim]]) -> None:
-        """A name that has an owner keeps it, and its id."""
+        """Give new names their owners, and their ids."""
         with self._transaction() as database:
             database.executemany(
-                "INSERT INTO claims (name, shard, trace) VALUES (?, ?, ?) "
-                "ON CONFLICT (name) DO UPDATE SET trace = excluded.trace",
+                "INSERT INTO claims (name, shard, trace) VALUES (?, ?, ?)",
                 ((_stored(name), *claim) for name, claim in claims),
             )
+
+    def set_traces(self, traces: Iterable[tuple[str, str]]) -> None:
+        with self._transaction() as database:
+            rows = ((trace, _stored(name)) for name, trace in traces)
+            database.executemany("UPDATE claims SET trace = ? WHERE name = ?", rows)
 
     def release(self, names: Iterable[str]) -> None:
         with self._transaction() as database:
             database.executemany("DELETE FROM claims WHERE name = ?", ([_stored(name)] for name in names))
+
+    def begin_moves(self, moves: Sequence[Move]) -> None:
+        with self._transaction() as database:
+            database.execute("INSERT INTO moves VALUES (?)", [encoding.encode(moves)])
+
+    def pending_moves(self) -> list[Move]:
+        with self._transaction() as database:
+            database.execute("CREATE TABLE IF NOT EXISTS moves (plan BLOB NOT NULL)")
+            plans = database.execute("SELECT plan FROM moves")
+            return [Move(*move) for (plan,) in plans for move in encoding.decode(plan)]
+
+    def finish_moves(self) -> None:
+        """Pass each claim and its id on to the new name, once the shards have made the pending moves."""
+        moves = self.pending_moves()
+        rows = [
+            (id, _stored(move.new), move.shard, trace_of(*move.stamp[:2]))
+            for move, id in zip(moves, self.ids(move.old for move in moves), strict=True)
+            if id and move.new and move.stamp
+        ]
+        with self._transaction() as database:
+            database.executemany("DELETE FROM claims WHERE name = ?", ([_stored(move.old)] for move in moves))
+            database.executemany("INSERT OR REPLACE INTO claims VALUES (?, ?, ?, ?)", rows)
+            database.execute("DELETE FROM moves")
+
+    def delete(self) -> None:
+        """Delete the files of a manifest that has no shards."""
+        self.template.close()
+        (self.path / MANIFEST).unlink()
+        folder.delete_index(self.template.path)
+        self.template.path.rmdir()
 
     def _transaction(self) -> AbstractContextManager[sqlite3.Connection]:
         self.template.require_open()

@@ -13,7 +13,7 @@ _BATCH_FILES = 1000
 def pair_off(
     workers: Sequence[str], holders: Mapping[str, list[str]], frames: Mapping[str, int]
 ) -> dict[str, str]:
-    """The shard that each worker fills: the emptiest on its disk that no other has taken, if any."""
+    """Choose the shard that each worker fills: the emptiest on its disk that no other has taken, if any."""
     filling: dict[str, str] = {}
     for shard in sorted(holders, key=frames.__getitem__):
         if free := [each for each in workers if each in holders[shard] and each not in filling]:
@@ -22,7 +22,7 @@ def pair_off(
 
 
 def owners_of(files: Sequence[File], claims: Mapping[str, Claim]) -> dict[str, str]:
-    """The shards of the files that are known: by name, or as what seems a known file under a new name."""
+    """Return the shards of the files that are known by name, or seem to be known under another."""
     listed, absent = {file.name for file in files}, defaultdict(list)
     for name, claim in claims.items():
         if claim.trace and name not in listed:
@@ -37,7 +37,7 @@ def owners_of(files: Sequence[File], claims: Mapping[str, Claim]) -> dict[str, s
 
 
 def share_out(files: Sequence[File], shards: Sequence[str]) -> dict[str, str]:
-    """Equal bytes for each shard, the largest files first. A tie goes to the shard that comes first."""
+    """Give each shard equal bytes, the largest files first. A tie goes to the earlier shard."""
     loads, owners = Counter(dict.fromkeys(shards, 0)), {}
     for file in sorted(files, key=lambda file: -file.size):
         owners[file.name] = shard = min(loads, key=loads.__getitem__)

@@ -11,9 +11,10 @@ from seqindex.base.discovery import source_name
 from seqindex.base.tables import TableOptions
 from seqindex.errors import UsageError
 from seqindex.index.cluster import worker
-from seqindex.index.cluster.add import Add, Build
+from seqindex.index.cluster.add import Build
 from seqindex.index.cluster.dask_client import Shards
 from seqindex.index.cluster.manifest import Manifest
+from seqindex.index.cluster.moves import Mover
 from seqindex.index.single import PathLike, several
 from seqindex.index.union.base import PartitionedIndex, StoreTask
 from seqindex.index.union.global_reader import Member
@@ -65,7 +66,14 @@ class ShardedIndex(PartitionedIndex):
         named = list(map(source_name, several(paths)))
         files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=not self.is_audio))
         question_nothing(files, named, arrays=not self.is_audio)
-        return self._build(files, lambda names: partial(worker.add_named, options, names), progress)
+        with self._manifest.writing():
+            build = Build(
+                self._manifest,
+                self._shards,
+                lambda names: partial(worker.add_named, options, names),
+                progress,
+            )
+            return build.run_with_moves(files, partial(worker.analyse_named, options), replace=replace)
 
     def add_array(self, name: str | int, data: Any, **options: Any) -> AddReport:
         """As `Index.add_array`. The array is sent to a worker whole."""
@@ -93,12 +101,14 @@ class ShardedIndex(PartitionedIndex):
                 add_arrays, arrays=own, rate=rate, metadata=metadata, replace=replace, tables=tables
             )
 
-        return self._build(list(map(worker.File, keys)), add, None)
+        with self._manifest.writing():
+            return Build(self._manifest, self._shards, add, None).run(list(map(worker.File, keys)))
 
     def remove(self, names: PathLike | Iterable[PathLike]) -> list[Source]:
         """As `Index.remove`. Only the shards that own the sources are needed."""
         names = several(names)
         with self._manifest.writing():
+            Mover(self._manifest, self._shards).finish_pending()
             claims = self._manifest.claims()
             owners = {claims[each].shard for name in names for each in maintenance.named(claims, name)}
             held = self._run(dict.fromkeys(owners, _names))
@@ -124,12 +134,22 @@ class ShardedIndex(PartitionedIndex):
             self._manifest.forget(shard)
         return names
 
+    def delete_if_empty(self) -> bool:
+        """As `Index.delete_if_empty`, with the shards. It deletes nothing unless all can be reached."""
+        with self._manifest.writing():
+            shards = self._manifest.shards()
+            reached = self._shards.survey().part_stats if shards else {}
+            if reached.keys() != shards.keys() or any(stats.changes for stats in reached.values()):
+                return False
+            for shard in shards:
+                if not self._run({shard: worker.delete_empty_shard})[shard]:
+                    return False
+                self._manifest.forget(shard)
+            self._manifest.delete()
+        return True
+
     def info(self) -> Info:
         return self._summed(listing.info(self._manifest.template), str(self.path), "shards")
-
-    def _build(self, files: Sequence[worker.File], add: Add, progress: OnProgress | None) -> AddReport:
-        with self._manifest.writing():
-            return Build(self._manifest, self._shards, add, progress).run(files)
 
     def _reader(self, where: Metadata | None = None) -> NoReturn:
         raise UsageError("repeats cannot run on a cluster: open the shards' folders as a union instead")
@@ -153,6 +173,6 @@ def _names(store: Store) -> list[str]:
 
 
 def _remove(names: Sequence[str], store: Store) -> tuple[list[Source], PartStats]:
-    """Those that an earlier attempt removed are passed over."""
+    """Remove sources, passing over those that an earlier attempt removed."""
     held = set(_names(store))
     return maintenance.remove(store, [name for name in names if name in held]), PartStats.of(store)

@@ -8,14 +8,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic
 
+from seqindex.audio import decode
 from seqindex.base.discovery import discover
 from seqindex.base.extras import import_extra
 from seqindex.base.text import printable
 from seqindex.errors import SeqindexError, StoreError
+from seqindex.features.base import AudioFeatures
 from seqindex.features.extractor import Extractor
 from seqindex.features.registry import require_features
+from seqindex.index.cluster.manifest import trace_of
 from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest.add import add_files
+from seqindex.ingest.analysis import AnalysedSound, AnalysedSource
+from seqindex.ingest.arrays import AnalysedArray
+from seqindex.ingest.identity import SourceTable
+from seqindex.ingest.maintenance import delete_if_empty
 from seqindex.reports import AddError, AddReport
 from seqindex.search.fanout import Answer
 from seqindex.store import folder
@@ -60,7 +67,7 @@ def in_shard(shard: str, job: Callable[[Store], Answer], extractor: Extractor | 
 
 
 async def survey(shards: Sequence[str]) -> dict[str, PartStats | str]:
-    """The tally of each of these shards that is here, or why it cannot be read."""
+    """Return the statistics of each of these shards that is here, or why it cannot be read."""
 
     def stats(shard: str) -> PartStats | str:
         try:
@@ -83,12 +90,12 @@ async def create_shard(shard: str, records: Sequence[Put]) -> None:
 
 
 def list_files(paths: Iterable[str], *, arrays: bool) -> list[File]:
-    """One that cannot be read is listed too, for its shard to report."""
+    """List files for `add`. One that cannot be read is listed too, for its shard to report."""
     files = []
     for path in discover(paths, arrays=arrays):
         try:
             found = path.stat()
-            files.append(File(str(path), found.st_size, f"{found.st_size} {found.st_mtime_ns}"))
+            files.append(File(str(path), found.st_size, trace_of(found.st_size, found.st_mtime_ns)))
         except (OSError, ValueError):
             files.append(File(str(path)))
     return files
@@ -96,13 +103,24 @@ def list_files(paths: Iterable[str], *, arrays: bool) -> list[File]:
 
 def add_named(options: Mapping[str, Any], names: Sequence[str], store: Store) -> AddReport:
     threads = import_extra("distributed", extra="cluster").get_worker().state.nthreads
-    return add_files(store, names, **options, workers=threads)
+    return add_files(store, names, **options, workers=threads, moves=False)
+
+
+def analyse_named(
+    options: Mapping[str, Any], store: Store, sources: SourceTable, name: str
+) -> AnalysedSource:
+    """Analyse a file as `add_named` would, without storing it."""
+    if isinstance(features := store.features, AudioFeatures):
+        return AnalysedSound(name, features, decode(name), None, 1)
+    return AnalysedArray(
+        name, Path(name), None, sources, features.tracks["alignment"], None, options["tables"]
+    )
 
 
 def adding(
     add: Callable[[Store], AddReport], dims: Mapping[str, int], store: Store
 ) -> tuple[AddReport, PartStats]:
-    """`dims` are those of the other shards, which an empty one of arrays could not know."""
+    """Add a batch. `dims` are those of the other shards, which an empty one of arrays could not know."""
     if dims and not PartStats.of(store).dims:
         with writing(store) as writer:
             writer.state = writer.state._replace(dims=dims)
@@ -111,6 +129,12 @@ def adding(
     except AddError as error:
         report = error.report
     return report, PartStats.of(store)
+
+
+def delete_empty_shard(store: Store) -> bool:
+    if is_deleted := delete_if_empty(store):
+        store.path.rmdir()
+    return is_deleted
 
 
 def _folder(shard: str) -> Path:
