@@ -41,7 +41,7 @@ class Registry:
     """What errors call one of them."""
     bases: tuple[type, ...]
 
-    def load(self, name: str) -> type[Any]:
+    def load(self, name: str) -> Any:
         """Import the class that is installed under `name`."""
         known = installed(self.group)
         if name not in known:

@@ -1,6 +1,6 @@
-"""The conformance suite for rerankers. Call `check_reranker` from a test of your own."""
+"""The conformance suite for rerankers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from seqindex.base.types import Floats, Frames
 from seqindex.reranking.contract import Candidate, Context, Locator, Reranker, Scorer
 from seqindex.reranking.in_memory import candidates_of, context_of
 from seqindex.reranking.registry import resolve
+from seqindex.testing.promises import require, run_checks
 
 _DIMS = 6
 _PLANTED = 3
@@ -20,7 +21,7 @@ def check_reranker(reranker: str | Reranker) -> None:
     Every array that it is given is read-only.
     """
     trial = _Trial.of(resolve(reranker))
-    checks: list[Callable[[_Trial], None]] = [
+    checks = [
         _finds_a_planted_match,
         _is_deterministic,
         _ignores_batching,
@@ -32,12 +33,7 @@ def check_reranker(reranker: str | Reranker) -> None:
         _has_a_proxy_that_locates_a_planted_match,
         _copes_with_constant_and_short_input,
     ]
-    for check in checks:
-        try:
-            check(trial)
-        except Exception as error:
-            promise = check.__name__.strip("_").replace("_", " ")
-            raise AssertionError(f"{trial.reranker!r} fails '{promise}': {error}") from error
+    run_checks(trial.reranker, trial, checks)
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ class _Trial:
 
 
 def _sequence(random: np.random.Generator, length: int) -> Frames:
-    """Noisy waves with their own level, spread and pitch, so that any fair measure tells them apart."""
+    """Make noisy waves with their own level, spread and pitch, so that any fair measure tells them apart."""
     phases = np.cumsum(random.uniform(0.1, 1.2, _DIMS) + random.normal(0, 0.3, (length, _DIMS)), axis=0)
     waves = np.sin(phases) * random.uniform(0.5, 2, _DIMS) + random.normal(0, 0.3, (length, _DIMS))
     return _frozen(waves + random.normal(0, 1, _DIMS))
@@ -73,31 +69,26 @@ def _frozen(values: Floats, dtype: type = np.float32) -> Frames:
     return frames
 
 
-def _require(holds: bool | np.bool_, found: str) -> None:
-    if not holds:
-        raise AssertionError(found)
-
-
 def _distances(scorer: Scorer, candidates: Sequence[Candidate], limit: float = np.inf) -> Floats:
     distances = np.asarray(scorer.score(candidates, limit), np.float64)
-    _require(
+    require(
         distances.shape == (len(candidates),), f"{len(candidates)} candidates gave shape {distances.shape}"
     )
-    _require(not np.isnan(distances).any(), f"a distance is NaN: {distances}")
+    require(not np.isnan(distances).any(), f"a distance is NaN: {distances}")
     return distances
 
 
 def _finds_a_planted_match(trial: _Trial) -> None:
     distances = _distances(trial.scorer(), trial.candidates[:-1])
     first = (np.delete(distances, _PLANTED) > distances[_PLANTED]).all()
-    _require(first, f"candidate {_PLANTED} is a copy of the query, but the distances are {distances}")
+    require(first, f"candidate {_PLANTED} is a copy of the query, but the distances are {distances}")
 
 
 def _is_deterministic(trial: _Trial) -> None:
     scorer, again = trial.scorer(), _Trial.of(trial.reranker)
     first = _distances(scorer, trial.candidates)
     for second in _distances(scorer, trial.candidates), _distances(again.scorer(), again.candidates):
-        _require((first == second).all(), f"the distances were {first}, then {second}")
+        require((first == second).all(), f"the distances were {first}, then {second}")
 
 
 def _ignores_batching(trial: _Trial) -> None:
@@ -106,7 +97,7 @@ def _ignores_batching(trial: _Trial) -> None:
     alone = np.concatenate([_distances(scorer, [candidate]) for candidate in trial.candidates])
     backwards = _distances(scorer, trial.candidates[::-1])[::-1]
     for other in alone, backwards:
-        _require(np.allclose(together, other, 1e-5, 1e-6), f"one batch gave {together}, others {other}")
+        require(np.allclose(together, other, 1e-5, 1e-6), f"one batch gave {together}, others {other}")
 
 
 def _abandons_only_past_the_limit(trial: _Trial) -> None:
@@ -115,7 +106,7 @@ def _abandons_only_past_the_limit(trial: _Trial) -> None:
     for limit in np.sort(full)[[0, 1, len(full) // 2]]:
         limited = _distances(scorer, trial.candidates, float(limit))
         right = np.where(full <= limit, limited == full, limited > limit)
-        _require(right.all(), f"a limit of {limit} turned {full} into {limited}")
+        require(right.all(), f"a limit of {limit} turned {full} into {limited}")
 
 
 def _bounds_from_below(trial: _Trial) -> None:
@@ -125,7 +116,7 @@ def _bounds_from_below(trial: _Trial) -> None:
 def _check_bounds(scorer: Scorer, candidates: Sequence[Candidate]) -> None:
     bounds, distances = np.asarray(scorer.bound(candidates)), _distances(scorer, candidates)
     holds = bounds.shape == distances.shape and (bounds <= distances).all()
-    _require(holds, f"the bounds are {bounds}, for distances of {distances}")
+    require(holds, f"the bounds are {bounds}, for distances of {distances}")
 
 
 def _locates_its_best_span(trial: _Trial) -> None:
@@ -135,16 +126,16 @@ def _locates_its_best_span(trial: _Trial) -> None:
     hits = scorer.locate(trial.candidates, np.inf)
     lengths = np.array([len(candidate.frames) for candidate in trial.candidates])
     spans = hits.end_frames - hits.start_frames
-    _require(
+    require(
         ((hits.start_frames >= 0) & (hits.end_frames <= lengths[hits.candidates])).all(), "a span is outside"
     )
-    _require(
+    require(
         ((spans > 0) & (spans <= scorer.reach_frames)).all(), "a span is empty or longer than reach_frames"
     )
     best = np.full(len(lengths), np.inf)
     np.minimum.at(best, hits.candidates, hits.distances)
     distances = _distances(scorer, trial.candidates)
-    _require((best == distances).all(), f"the best spans have {best}, but score gave {distances}")
+    require((best == distances).all(), f"the best spans have {best}, but score gave {distances}")
 
 
 def _slides_as_it_scores(trial: _Trial) -> None:
@@ -153,21 +144,21 @@ def _slides_as_it_scores(trial: _Trial) -> None:
         return
     longest = max(trial.candidates, key=lambda candidate: len(candidate.frames))
     own, expected = scorer.slide(longest, length, np.inf), Scorer.slide(scorer, longest, length, np.inf)
-    _require(np.allclose(own, expected, 1e-5, 1e-6), f"slide gave {own}, but the windows score {expected}")
+    require(np.allclose(own, expected, 1e-5, 1e-6), f"slide gave {own}, but the windows score {expected}")
 
 
 def _scores_many_queries_as_it_scores_one(trial: _Trial) -> None:
     if prepared := trial.reranker.prepare_candidates([candidate.frames for candidate in trial.candidates]):
         together = prepared.score([trial.query] * 2, len(trial.candidates), np.inf)[0]
         alone = _distances(trial.scorer(), trial.candidates)
-        _require(np.allclose(together, alone, 1e-5, 1e-6), f"the set gave {together}, but score gave {alone}")
+        require(np.allclose(together, alone, 1e-5, 1e-6), f"the set gave {together}, but score gave {alone}")
 
 
 def _has_a_proxy_that_locates_a_planted_match(trial: _Trial) -> None:
     if proxy := trial.reranker.proxy:
         scorer = proxy.prepare(trial.query, Context())
-        _require(isinstance(scorer, Locator), f"{proxy!r} does not locate spans")
-        _require(_distances(scorer, trial.candidates[:-1]).argmin() == _PLANTED, f"{proxy!r} prefers another")
+        require(isinstance(scorer, Locator), f"{proxy!r} does not locate spans")
+        require(_distances(scorer, trial.candidates[:-1]).argmin() == _PLANTED, f"{proxy!r} prefers another")
 
 
 def _copes_with_constant_and_short_input(trial: _Trial) -> None:
