@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -19,7 +18,6 @@ from seqindex import Index, Matches
 from seqindex.base.types import Frames
 from seqindex.features.tavenard import TavenardFeatures
 
-AEON_SETS = ("BasicMotions", "JapaneseVowels", "OSULeaf", "ItalyPowerDemand")
 QUERIES = 10
 SERIES_FRAMES = 1_000_000
 
@@ -32,31 +30,23 @@ def raw_index(arrays: Sequence[Frames]) -> Iterator[Index]:
 
 
 def compare(search: Callable[..., Matches], queries: Sequence[Frames]) -> dict[str, str]:
-    """A match is kept if the prefiltered search has one that is as near at the same place."""
+    """A match is kept if the prefiltered search has one with the same span."""
     search(queries[0])
-    kept, seconds, fetched = [], np.zeros(2), np.zeros(2)
+    kept, seconds = [], np.zeros(2)
     for query in queries:
         answers = []
         for exact in False, True:
             started = time.process_time()
             answers.append(search(query, k=10, exact=exact))
             seconds[int(exact)] += time.process_time() - started
-            fetched[int(exact)] += answers[-1].effort.fetched
-        kept += [match in answers[0] for match in answers[1]]
+        found, best = ([(each.source, each.start, each.end) for each in answer] for answer in answers)
+        kept += [span in found for span in best]
     times = seconds / len(queries) * 1000
     return {
         "Kept": f"{np.mean(kept):.1%}",
-        "Candidates": f"{fetched[0] / len(queries):,.0f}",
         "ms": f"{times[0]:.0f}",
         "Exact, ms": f"{times[1]:.0f}",
     }
-
-
-def read_aeon(folder: Path, *parts: str) -> list[Frames]:
-    """Return the cases in these parts of a data set in aeon's `.ts` format."""
-    files = [folder / f"{folder.name}_{part}.ts" for part in parts]
-    cases = [line for file in files for line in file.read_text().partition("@data")[2].split()]
-    return [np.array([dim.split(",") for dim in case.split(":")[:-1]], float).T.copy() for case in cases]
 
 
 def music_mfcc() -> Frames:
@@ -67,14 +57,11 @@ def music_mfcc() -> Frames:
     return standardised
 
 
-def collections(
-    random: np.random.Generator, aeon: Path | None, mfcc: Frames
-) -> Iterator[tuple[str, list[Frames]]]:
-    for name in AEON_SETS if aeon else ():
-        yield name, read_aeon(Path(aeon or "", name), "TRAIN", "TEST")
+def collections(random: np.random.Generator, mfcc: Frames) -> Iterator[tuple[str, list[Frames]]]:
+    """Each is too large to be held in memory, where `similar` would score everything."""
     yield "MFCC of music and speech", list(mfcc.reshape(-1, 100, 12))
     yield "Random walks", list(random.normal(size=(5_010, 200, 6)).cumsum(axis=1))
-    yield "Smoothed noise", list(gaussian_filter1d(random.normal(size=(5_010, 120, 3)), 6, axis=1))
+    yield "Smoothed noise", list(gaussian_filter1d(random.normal(size=(12_010, 120, 3)), 6, axis=1))
 
 
 def series(random: np.random.Generator, mfcc: Frames) -> Iterator[tuple[str, Frames]]:
@@ -91,13 +78,12 @@ def series(random: np.random.Generator, mfcc: Frames) -> Iterator[tuple[str, Fra
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--aeon", type=Path, help="the folder aeon/datasets/data of the package aeon")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     random, mfcc = np.random.default_rng(arguments.seed), music_mfcc()
 
     rows = {}
-    for name, arrays in collections(random, arguments.aeon, mfcc):
+    for name, arrays in collections(random, mfcc):
         shuffled = [arrays[at] for at in random.permutation(len(arrays))]
         with raw_index(shuffled[QUERIES:]) as index:
             for band in None, len(arrays[0]) // 10:
@@ -111,9 +97,13 @@ def main() -> None:
         # Each query is cut out of the series, so that the index holds no copy of it.
         parts = np.array_split(frames, QUERIES)
         with raw_index([part[400:] for part in parts]) as index:
-            for length in 40, 150, 400:
-                label = f"{name}, {frames.shape[1]}-D, query of {length}"
-                rows[label] = compare(index.find, [part[:length] for part in parts])
+            for reranker in "dtw", "dtw:normalize=true":
+                search = partial(index.find, reranker=reranker)
+                cells = {n: compare(search, [part[:n] for part in parts]) for n in (40, 150, 400)}
+                rows[f"{name}, {frames.shape[1]}-D, `{reranker}`"] = {
+                    f"{n} frames": f"{each['Kept']} in {each['ms']} ms, of {each['Exact, ms']}"
+                    for n, each in cells.items()
+                }
     print_table("`find`", rows)
 
 

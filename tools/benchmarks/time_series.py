@@ -13,7 +13,7 @@ from dtaidistance import dtw_cc
 from threadpoolctl import threadpool_limits
 
 import seqindex
-from benchmarks.arrays import raw_index, read_aeon
+from benchmarks.arrays import raw_index
 from benchmarks.tables import print_table
 from benchmarks.timing import least_seconds
 from seqindex import Index, Matches
@@ -46,6 +46,13 @@ def package_folder(name: str) -> Path:
     if not (spec and spec.origin):
         raise SystemExit(f"this needs the data in {name}: pip install --no-deps {name}")
     return Path(spec.origin).parent
+
+
+def read_aeon(folder: Path, *parts: str) -> list[Frames]:
+    """Return the cases in these parts of a data set in aeon's `.ts` format."""
+    files = [folder / f"{folder.name}_{part}.ts" for part in parts]
+    cases = [line for file in files for line in file.read_text().partition("@data")[2].split()]
+    return [np.array([dim.split(",") for dim in case.split(":")[:-1]], float).T.copy() for case in cases]
 
 
 def abandoning(
