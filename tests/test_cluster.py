@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -16,6 +17,7 @@ import seqindex
 from clusters import Machines, assert_same, wait_until
 from seqindex import audio
 from seqindex.index.cluster import placement
+from seqindex.index.cluster.manifest import Manifest
 from seqindex.index.cluster.worker import File
 from seqindex_tools.cli import main
 from serving import serving
@@ -120,6 +122,54 @@ def test_adding_twice_and_renaming_double_nothing(fresh, tmp_path):
     assert names(fresh) == [path.replace("/in/", "/out/") for path in paths]
 
 
+def rename_folder(folder):
+    return folder.rename(folder.with_name("out"))
+
+
+def copy_and_delete(folder):
+    shutil.copytree(folder, out := folder.with_name("out"), copy_function=shutil.copy)
+    shutil.rmtree(folder)
+    return out
+
+
+def rotate(folder, move=os.rename, count=3):
+    for number in reversed(range(count)):
+        move(folder / f"{number}.wav", folder / f"{number + 1}.wav")
+    audio.save(folder / "0.wav", music(99, 4))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "change", [rename_folder, copy_and_delete, rotate, lambda folder: rotate(folder, shutil.copy, 2)]
+)
+def test_moved_sources_keep_their_ids_and_metadata_as_in_one_index(fresh, tmp_path, change):
+    paths, one = record(tmp_path / "in", 3), seqindex.create(tmp_path / "one")
+    for index in (fresh, one):
+        for number, path in enumerate(paths):
+            index.add(path, metadata={"number": number})
+    folder = change(tmp_path / "in")
+    reports = [index.add(folder, metadata={"seen": True}, replace=True) for index in (fresh, one)]
+    assert [(set(each.moved), each.added, each.replaced) for each in reports[1:]] == [
+        (set(reports[0].moved), reports[0].added, ())
+    ]
+    assert fresh.sources() == one.sources()
+    assert [source.id for source in fresh.sources()[:2]] == [1, 2]
+    assert len(fresh.add(folder).unchanged) == len(fresh._manifest.claims())
+
+
+def test_the_next_writer_finishes_the_moves_of_a_killed_client(fresh, tmp_path, monkeypatch):
+    fresh.add(record(tmp_path / "in", 3))
+    folder = rotate(tmp_path / "in")
+    finish_moves, calls = Manifest.finish_moves, iter([False, True])
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(
+            Manifest, "finish_moves", lambda self: sys.exit() if next(calls) else finish_moves(self)
+        )
+        fresh.add(folder)
+    fresh.add(folder)
+    assert [(each.id, each.name[-5]) for each in fresh.sources()] == [(1, "1"), (2, "2"), (3, "3"), (4, "0")]
+
+
 def test_remove_takes_all_or_nothing(fresh, tmp_path):
     paths = record(tmp_path / "in", 3)
     fresh.add(paths)
@@ -148,7 +198,7 @@ def test_all_shards_of_arrays_have_the_same_dimensions(machines, tmp_path):
     for name, dims in {"a": 3, "b": 4}.items():
         np.save(tmp_path / f"{name}.npy", np.ones((20, dims)))
     with seqindex.create(tmp_path / "sharded", features="raw", cluster=machines.client) as index:
-        with pytest.raises(seqindex.AddError, match=r"b\.npy has 4 dimensions"):
+        with pytest.raises(seqindex.AddError, match=r"b\.npy has shape \(20, 4\)"):
             index.add([tmp_path / "a.npy", tmp_path / "b.npy"])
         index.add_array("c", np.zeros((20, 3)))
         assert [match.source for match in index.similar(np.zeros((20, 3)))] == ["c", str(tmp_path / "a.npy")]
@@ -161,6 +211,9 @@ def test_the_command_line(machines, built, tmp_path, capsys, monkeypatch):
 
     paths, index = record(tmp_path / "in", 2), tmp_path / "index"
     monkeypatch.chdir(tmp_path)
+    shards = set(machines.folder.glob("*/shard-*"))
+    assert main(["add", str(index), "absent.wav", "--cluster", machines.address]) == 1
+    assert not index.exists() and set(machines.folder.glob("*/shard-*")) == shards
     run("add", index, "in")
     for command in ("find", "similar"):
         assert {row["source"] for row in run(command, index, built.jingle, "--json")} == set(paths)
