@@ -1,43 +1,65 @@
-"""`seqindex monitor` and `seqindex repeats`."""
+"""`seqindex monitor`."""
 
 from __future__ import annotations
 
+import os
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-import seqindex
-from seqindex import InputError, UsageError
-from seqindex.base.text import printable
+from seqindex import Airing, InputError, StreamEvent, UsageError
+from seqindex.base.discovery import is_feed
+from seqindex.base.text import without_password
 from seqindex_tools.cli import options
 from seqindex_tools.cli.outputs import Outputs
+from seqindex_tools.cli.repeats import repeats as repeats
+from seqindex_tools.cli.stopping import stopping_on_signals
 from seqindex_tools.cli.terminal import explain_compiling, say
-from seqindex_tools.output.findings import (
-    AIRING_FIELDS,
-    REPEAT_FIELDS,
-    Search,
-    airing_finding,
-    repeat_findings,
-)
-from seqindex_tools.output.rows import clock, counted, table_line, table_lines
+from seqindex_tools.output import airings
+from seqindex_tools.output.findings import AIRING_FIELDS, Search, airing_finding
+from seqindex_tools.output.replacing import Inputs
+from seqindex_tools.output.rows import json_line
 
 if TYPE_CHECKING:
-    from seqindex import Airing, Repeat, Searchable
+    from seqindex import ClipSummary, Searchable
 
-STANDARD_INPUT = "-"
-
-_AIRING_HEADER = ("start", "end", "played", "confidence", "clip")
-_AIRING_WIDTHS = (11, 11, 6, 10, 0)
+_PRINTED = Path("-")
 
 
 def monitor(
     path: options.IndexPath,
     streams: Annotated[
-        list[str], Argument(metavar="STREAM", help="Files, folders, or - for standard input.")
+        list[str],
+        Argument(
+            metavar="STREAM",
+            help="Files, folders, pipes, Icecast or HLS addresses, or - for standard input. "
+            "NAME=STREAM names a feed.",
+        ),
     ],
+    clock: options.Clock = None,
+    timezone: options.Timezone = None,
+    track: options.Track = None,
+    dead_air: Annotated[
+        float | None, Option(metavar="SECONDS", help="The shortest silence to report. Default: 5.")
+    ] = None,
+    reopen: Annotated[
+        bool, Option("--reopen", help="When a named pipe or a live playlist ends, wait for it to return.")
+    ] = False,
+    events: Annotated[
+        bool, Option("--events", help="With --json, print outages and dead air among the rows.")
+    ] = False,
+    summary: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write each clip's airings as CSV. - prints them at the end."),
+    ] = None,
     where: options.Where = None,
     min_confidence: options.MinConfidence = None,
     also: options.Also = None,
@@ -48,79 +70,133 @@ def monitor(
     audacity: options.Audacity = None,
     extract: options.Extract = None,
 ) -> None:
-    """Report each airing of the indexed clips in a stream."""
-    if extract and STANDARD_INPUT in streams:
-        raise UsageError("--extract reads the stream again, so it needs a file rather than standard input")
-    settings = options.given(where=options.read_where(where), min_confidence=min_confidence)
+    """Report each airing of the indexed clips in recordings and live feeds."""
+    feeds, paths = _read_streams(streams)
+    if extract and feeds:
+        raise UsageError(
+            "--extract reads the stream again, so it needs a file, with no NAME=, and not a feed"
+        )
+    if events and not json:
+        raise UsageError("--events adds rows to --json; without it, events go to standard error")
+    settings = options.given(
+        where=options.read_where(where),
+        min_confidence=min_confidence,
+        track=track,
+        clock=clock,
+        timezone=timezone,
+        dead_air=dead_air,
+        reopen=reopen or None,
+    )
     search = Search("monitor", settings)
     outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
+    outputs.has_other_files = summary not in (None, _PRINTED)
     with options.open_index(path, also, cluster) as index, explain_compiling():
-        streams = outputs.expand(index, streams)
-        outputs.start(index, AIRING_FIELDS)
-        try:
-            for stream in streams:
-                _follow(index, stream, settings, outputs)
-        except KeyboardInterrupt:  # This is how a live feed ends.
-            outputs.write_files(index)
-            raise
-        outputs.finish(index)
+        files = {name: name for name in outputs.expand(index, paths)}
+        search.inputs += feeds
+        inputs = Inputs([*files, *(each for each in feeds.values() if isinstance(each, str))])
+        if summary and summary != _PRINTED:
+            airings.SUMMARY.check(summary, inputs)
+        with index.follow(files | feeds, **settings) as watch, stopping_on_signals(watch.stop) as signals:
+            outputs.start(index, AIRING_FIELDS)
+            table = airings.LogTable(search.inputs) if feeds or clock else airings.FileTables()
+            log = _Log(outputs, table, feeds, signals, prints_events=events)
+            heard = []
+            try:
+                for result in watch:
+                    log.show(result)
+                    if summary and isinstance(result, Airing):
+                        heard.append(replace(result, alignment=None))
+            except Exception:  # A week's report should outlast a fault in its last minute.
+                with suppress(Exception):
+                    _write_summary(index, heard, summary, inputs, outputs)
+                    outputs.write_files(index)
+                raise
+            _write_summary(index, heard, summary, inputs, outputs)
+            if signals:
+                outputs.write_files(index)
+                raise Exit(128 + signals[0])
+            outputs.finish(index)
 
 
-def repeats(
-    path: options.IndexPath,
-    min_seconds: Annotated[
-        float | None,
-        Option(min=0, metavar="NUMBER", help="The shortest repeat: 3 by default, and never under 0.8."),
-    ] = None,
-    whole: Annotated[
-        bool, Option("--whole", help="Only whole files that are duplicates of each other.")
-    ] = False,
-    where: options.Where = None,
-    also: options.Also = None,
-    json: options.Json = False,
-    csv: options.Csv = False,
-    report: options.Report = None,
-    audacity: options.Audacity = None,
-    extract: options.Extract = None,
+def _read_streams(typed: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+    """Return the feeds by name, and the paths of recordings. A file's own name may hold an equals sign."""
+    feeds: dict[str, Any] = {}
+    paths = []
+    for text in typed:
+        named = None if os.path.lexists(text) else re.fullmatch(r"([^=/]+)=(.+)", text)
+        name, stream = named.groups() if named else (without_password(text), text)
+        if not (named or is_feed(stream) or stream == options.STANDARD_INPUT):
+            paths.append(stream)
+        elif name in feeds:
+            raise UsageError(f"two feeds are called {name!r}; expected a different NAME= for each")
+        elif stream in feeds.values() and "://" not in stream:
+            raise UsageError(f"{stream} is given twice, but it can only be read once")
+        elif Path(stream).is_dir():
+            raise UsageError(f"{stream} is a folder, whose files go by their own names: leave out {name}=")
+        else:
+            feeds[name] = stream
+    return {name: _opened(stream) for name, stream in feeds.items()}, paths
+
+
+def _opened(stream: str) -> Any:
+    """Standard input is taken without its buffer, so that it can be polled and a stop need not wait."""
+    return getattr(sys.stdin.buffer, "raw", sys.stdin.buffer) if stream == options.STANDARD_INPUT else stream
+
+
+class _Log:
+    """Hands each result of a watch to the outputs."""
+
+    def __init__(
+        self,
+        outputs: Outputs,
+        table: airings.LogTable | airings.FileTables,
+        feeds: Mapping[str, object],
+        signals: Sequence[int],
+        *,
+        prints_events: bool,
+    ) -> None:
+        self._outputs, self._table, self._feeds = outputs, table, feeds
+        self._signals, self._prints_events = signals, prints_events
+
+    def show(self, result: Airing | StreamEvent) -> None:
+        name = str(result.stream)
+        if isinstance(result, Airing):
+            self._outputs.send([airing_finding(name, result)], partial(self._table.airing, result))
+            return
+        if self._prints_events:
+            self._outputs.print([json_line(airings.event_fields(result))])
+        if result.kind == "failed":
+            self._outputs.fail(name, InputError(f"{name}: {result.cause}"))
+        elif result.kind == "ended":
+            self._end(name, result)
+        elif not self._prints_events:
+            say(airings.event_line(result))
+
+    def _end(self, name: str, end: StreamEvent) -> None:
+        began = end.time - timedelta(seconds=end.position) if end.time and name not in self._feeds else None
+        self._outputs.searched(name, duration=end.position, time=began, to_the_end=not self._signals)
+        self._outputs.send([], partial(self._table.ended, name))
+        if name in self._feeds and len(self._feeds) > 1 and not (self._signals or self._prints_events):
+            say(airings.event_line(end))
+
+
+def _write_summary(
+    index: Searchable, heard: Sequence[Airing], path: Path | None, inputs: Inputs, outputs: Outputs
 ) -> None:
-    """Group what occurs more than once, the most aired first."""
-    settings = options.given(min_seconds=min_seconds, whole=whole, where=options.read_where(where))
-    search = Search("repeats", settings)
-    outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
-    opened = seqindex.open([path, *also]) if also else seqindex.open(path)
-    with opened as index, explain_compiling():
-        outputs.start(index, REPEAT_FIELDS)
-        groups = index.repeats(**settings)
-        for number, group in enumerate(groups, 1):
-            outputs.send(repeat_findings(number, group), partial(_group_table, number, group))
-        if not groups:
-            say("No duplicates." if whole else "No repeats.")
-        outputs.finish(index)
-
-
-def _follow(index: Searchable, stream: str, settings: Mapping[str, Any], outputs: Outputs) -> None:
-    heading = [f"{printable(stream)}:", f"  {table_line(_AIRING_HEADER, _AIRING_WIDTHS)}"]
-    try:
-        for airing in index.monitor(sys.stdin.buffer if stream == STANDARD_INPUT else stream, **settings):
-            outputs.send([airing_finding(stream, airing)], partial(_airing_table, heading, airing))
-            heading = []
-    except InputError as error:
-        outputs.fail(stream, error)
+    if path is None:
+        return
+    clips = index.summary(heard, where=outputs.search.settings.get("where"))
+    if path == _PRINTED:
+        outputs.print(_printed_summary(clips, outputs))
+    elif heard or outputs.search.durations:
+        airings.SUMMARY.write(
+            path, "".join(f"{line}\n" for line in airings.summary_csv(clips)).encode(), inputs
+        )
     else:
-        outputs.searched(stream)
-        if heading:
-            outputs.send([], lambda: [f"{printable(stream)}: no airing"])
+        say(f"Nothing could be monitored, so {path} is not written.")
 
 
-def _airing_table(heading: list[str], airing: Airing) -> list[str]:
-    times = clock(airing.query_start), clock(airing.query_end)
-    cells = (*times, f"{airing.share:.0%}", f"{airing.confidence:.3f}", printable(airing.source))
-    return [*heading, f"  {table_line(cells, _AIRING_WIDTHS)}"]
-
-
-def _group_table(number: int, group: Repeat) -> list[str]:
-    lines = table_lines(
-        ("start", "end", "source"), [(clock(o.start), clock(o.end), o.source) for o in group.occurrences]
-    )
-    heading = f"group {number}: {group.length:.1f} s, {counted(len(group.occurrences), 'time')}"
-    return [heading, *(f"  {line}" for line in lines)]
+def _printed_summary(clips: Sequence[ClipSummary], outputs: Outputs) -> list[str]:
+    if outputs.json:
+        return [json_line(airings.summary_fields(clip)) for clip in clips]
+    return ["", *(airings.summary_csv(clips) if outputs.csv else airings.summary_table(clips))]

@@ -40,6 +40,14 @@ Rate = Annotated[float | None, Option(metavar="NUMBER", help="Frames a second of
 Track = Annotated[
     int | None, Option(min=1, metavar="N", help="Which sound track of each file to read, counted from 1.")
 ]
+Clock = Annotated[
+    str | None,
+    Option(metavar="PATTERN", help="Read each file's start time from its name, as in fip_%Y-%m-%d_%H%M."),
+]
+Timezone = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="The zone of the times, such as Europe/Paris. Default: this machine's."),
+]
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]

@@ -33,6 +33,8 @@ class Outputs:
     report: Path | None
     audacity: Path | None
     extract: Path | None
+    has_other_files: bool = False
+    """Whether the command itself writes a file at the end."""
     _has_failed: bool = False
     _has_found: bool = False
 
@@ -79,7 +81,7 @@ class Outputs:
         try:
             print_lines(lines)
         except BrokenPipeError:
-            if not self._writes_files:
+            if not (self._writes_files or self.has_other_files):
                 raise
             # `head` has seen enough, but the files are still wanted.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -119,6 +121,9 @@ class Outputs:
         where = self.search.settings.get("where")
         if where and not self._has_found and not index.sources(where=where):
             say("No source has the metadata that --where asks for: `seqindex list` shows what they have.")
+        is_dated = self.search.settings.keys() & {"since", "until"}
+        if is_dated and not self._has_found and not any(each.time for each in index.sources(where=where)):
+            say("No source has a time of day: add the files again with --clock.")
         if self._has_failed:
             raise typer.Exit(1)
 

@@ -15,7 +15,7 @@ from seqindex_tools.cli import options
 from seqindex_tools.cli.outputs import Outputs
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output.findings import MATCH_FIELDS, Search, match_finding
-from seqindex_tools.output.rows import counted, table_lines, time_format
+from seqindex_tools.output.rows import counted, table_lines, time_format, time_of_day
 from seqindex_tools.settings import library_options
 
 if TYPE_CHECKING:
@@ -51,6 +51,12 @@ def find(
     clips: Clips,
     k: Annotated[int | None, _most("all, or 10 where there is no confidence")] = None,
     where: options.Where = None,
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="Only from this date or time on, as in 2026-03-29T18:00.")
+    ] = None,
+    until: Annotated[
+        str | None, Option(metavar="DATE", help="Only up to the end of this date, or before this time.")
+    ] = None,
     min_confidence: options.MinConfidence = None,
     reranker: Annotated[str | None, _reranker("dtw")] = None,
     max_distance: MaxDistance = None,
@@ -73,6 +79,8 @@ def find(
     settings = library_options(
         k=k,
         where=where,
+        since=since,
+        until=until,
         min_confidence=min_confidence,
         overlap=overlap,
         reranker=reranker,
@@ -201,6 +209,6 @@ def _table(query: str, matches: Matches, time: Callable[[float], str]) -> list[s
     header = ["start", "end", "query start", "query end", score, "source"]
     if any(match.time for match in matches):
         header.insert(0, "time")
-        rows = [(m.time.isoformat(" ") if m.time else "", *row) for m, row in zip(matches, rows, strict=True)]
+        rows = [(time_of_day(m.time) if m.time else "", *row) for m, row in zip(matches, rows, strict=True)]
     lines = table_lines(header, rows)
     return [f"{printable(query)}: {counted(len(matches), 'match')}", *(f"  {line}" for line in lines)]

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from pathlib import PurePath
 
 from seqindex.base.plain import plain
@@ -11,6 +12,12 @@ from seqindex.base.text import clock as clock
 from seqindex.base.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+
+def time_of_day(time: datetime) -> str:
+    """Format a time to a tenth of a second, such as 2026-03-29 03:00:15.2+02:00."""
+    text = time.isoformat(" ", "milliseconds")
+    return text[:21] + text[23:]
 
 
 def time_format(is_audio: bool) -> Callable[[float], str]:
