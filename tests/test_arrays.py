@@ -27,6 +27,11 @@ def places(matches):
     return [(match.distance, int(match.source), match.start, match.end) for match in matches]
 
 
+@pytest.fixture(autouse=True)
+def prefilter_however_small(monkeypatch):
+    monkeypatch.setattr("seqindex.search.nearest.subsequences._SCANNED_CELLS", 0)
+
+
 @pytest.fixture(scope="module")
 def tied(tmp_path_factory):
     """Small whole numbers on drifting levels: many distances tie, and many tiles can be pruned."""

@@ -22,7 +22,7 @@ class Centred:
         # A power of two rounds nothing, and keeps the squares of tiny values from underflowing.
         self.scale = 2.0 ** -int(np.clip(np.frexp(np.abs(self.original).max())[1], -1000, 0))
         self.frames = self.like(self.original)
-        self._rounding = float(
+        self.rounding = float(
             2 * _EPSILON * np.linalg.norm(self.frames.astype(np.float64), axis=1).max() / self.scale
         )
 
@@ -34,11 +34,11 @@ class Centred:
 
         That is a share for each of the `terms` summed, and the rounding of the values in `cells` costs.
         """
-        return np.asarray(bounds * (1 - self._share(terms)) - self._rounding * cells**0.5)
+        return np.asarray(bounds * (1 - self._share(terms)) - self.rounding * cells**0.5)
 
     def above_rounding(self, limit: float, terms: int, cells: int) -> float:
         """Raise a limit by as much, so that exact bounds can be compared with it."""
-        return float((limit + self._rounding * cells**0.5) / (1 - self._share(terms)))
+        return float((limit + self.rounding * cells**0.5) / (1 - self._share(terms)))
 
     def _share(self, terms: int) -> float:
         return _EPSILON * (terms + int(self.frames.shape[1]) + 4)

@@ -49,10 +49,10 @@ def nearest(
     centres, gains = np.empty((dims, LANES)), np.empty((dims, LANES))
     for number in range(len(distances)):
         query = queries[query_offsets[number] : query_offsets[number + 1]]
-        centred, centre, scale, _ = _centred(query)
+        centred, centre, scale, rounding = _centred(query)
         for dim in range(dims):
             centres[dim], gains[dim] = centre[dim], scale
-        lower, upper = bounds(query, frames, offsets, settings)
+        lower, upper = bounds(query, frames, offsets, settings, rounding)
         order = np.argsort(upper)
         best = np.full(k if k <= _MAX_TRACKED else 1, limit if k > count else min(limit, upper[order[k - 1]]))
         waiting = 0
@@ -88,13 +88,15 @@ def _insert(best: Floats, value: float) -> None:
 
 
 @kernel
-def bounds(query: Frames, frames: Frames, offsets: Ints, settings: Settings) -> tuple[Floats, Floats]:
+def bounds(
+    query: Frames, frames: Frames, offsets: Ints, settings: Settings, rounding: float
+) -> tuple[Floats, Floats]:
     """Return a lower and an upper bound on the distance of each candidate, with room for float32's rounding.
 
     The lower is Keogh's (Yi's, without a band), with Kim's at the two ends. The upper is the cost of the
-    diagonal path.
+    diagonal path. `rounding` is the most that a frame of the query loses as float32.
     """
-    (rows, dims), ours, theirs, rounding = query.shape, query.ravel(), frames.ravel(), _centred(query)[3]
+    (rows, dims), ours, theirs = query.shape, query.ravel(), frames.ravel()
     lower, upper = np.empty(len(offsets) - 1), np.empty(len(offsets) - 1)
     shortest = longest = rows
     for candidate in range(len(lower)):
@@ -239,12 +241,13 @@ def _align(
     never, ceilings = splat(np.inf), splat(ceiling)
     for row in range(rows):
         store(table, row * LANES, never)
-    top = bottom = 0
+    top, bottom, positions = 0, 0, np.empty(LANES, np.uint64)
     for column in range(longest):
         for lane in range(LANES):
-            at = np.uint64((starts[lane] + min(column, lengths[lane] - 1)) * dims)
-            for dim in range(dims):
-                frame[dim, lane] = (values[at + np.uint64(dim)] - centres[dim, lane]) * gains[dim, lane]
+            positions[lane] = (starts[lane] + min(column, lengths[lane] - 1)) * dims
+        for dim in range(np.uint64(dims)):
+            for lane in range(LANES):
+                frame[dim, lane] = (values[positions[lane] + dim] - centres[dim, lane]) * gains[dim, lane]
         up, diagonal, leading = never, never if column else splat(0), load(frame, 0)
         if top < column - ahead:
             diagonal, top = load(table, top * LANES), top + 1

@@ -85,7 +85,10 @@ class _Scorer(Scorer):
     def bound(self, candidates: Sequence[Candidate]) -> Floats:
         arrays, step = [each.frames for each in candidates], max(16, _CACHED_VALUES // self.query.size)
         groups = (self.measure.packed(arrays[first : first + step]) for first in range(0, len(arrays), step))
-        lower = [lanes.bounds(self.query, *group, self.measure.settings)[0] for group in groups]
+        settings, rounding = self.measure.settings, self._centred.rounding
+        lower = [
+            lanes.bounds(self.query, frames, offsets, settings, rounding)[0] for frames, offsets in groups
+        ]
         return self.measure.distances(np.concatenate(lower))
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:

@@ -26,6 +26,7 @@ from seqindex.search.query import Query
 _MIN_SPANS = 24
 _MIN_OFFSETS = 64
 _SHORT_ARRAYS = 2048  # The PAA says little about an array that is a small part of the query.
+_SCANNED_CELLS = 1 << 25  # Below this many frames times values of the query, a scan is the quicker.
 _LOOSER = 4
 """How many more offsets it takes when they come from histograms, or when matches need not be copies."""
 
@@ -160,7 +161,11 @@ class _Search:
     @property
     def _can_shortlist(self) -> bool:
         has_prefilter = self.proxy is not None and (self._suits_vectors or self._has_paa)
-        return has_prefilter and not self.exact and len(self._frames) >= SHORTEST_QUERY_FRAMES
+        is_small = (
+            not self.reader.features.is_audio
+            and self.reader.total_frames * self._frames.size < _SCANNED_CELLS
+        )
+        return has_prefilter and not (self.exact or is_small) and len(self._frames) >= SHORTEST_QUERY_FRAMES
 
     @property
     def _has_paa(self) -> bool:
