@@ -47,7 +47,7 @@ def distortions(talk: Samples) -> list[Distortion]:
 
 
 def mix(samples: Samples, other: Floats, decibels_down: float) -> Samples:
-    gain = samples.std() / other.std() * 10 ** (-decibels_down / 20)
+    gain = samples.std() / (other.std() + 1e-9) * 10 ** (-decibels_down / 20)
     return np.asarray((samples + gain * other).astype(np.float32))
 
 

@@ -59,7 +59,7 @@ def _rows(talk: Samples, noises: Sequence[Samples]) -> list[Row]:
         if random.random() < 0.5:
             noise = damage.voices(talk, 6, len(music), random)
         else:
-            noise = np.resize(noises[random.integers(len(noises))], len(music))
+            noise = np.resize(noises[int(random.integers(len(noises)))], len(music))
         heard = mix(_echoing(music, random), noise, random.uniform(0, 10))
         return damage.band_pass(heard, random.uniform(100, 400), random.uniform(3500, 7000))
 
