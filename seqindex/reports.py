@@ -62,8 +62,12 @@ class AddReport:
     replaced: tuple[str, ...] = ()
     moved: tuple[str, ...] = ()
     """Under their new names."""
+    upgraded: tuple[str, ...] = ()
+    """Those to which `upgrade` gave their spectral peaks."""
     too_short: tuple[str, ...] = ()
     """Those of the above that `similar` can return but `find` cannot."""
+    too_steady: tuple[str, ...] = ()
+    """Those that are only silence or a steady hum, which `find` cannot return either."""
     failed: tuple[Failure, ...] = ()
     seconds: float = 0.0
     """How much audio was analysed."""

@@ -4,7 +4,6 @@ from pytest import approx
 from scipy import signal
 
 import seqindex
-from seqindex.reader import StoreReader
 from sounds import RATE, cut, in_a_room, join, music, noisy, on_the_telephone, resampled, silence
 
 JINGLE = music(1, 5)
@@ -229,7 +228,7 @@ def test_the_better_copy_comes_first(index_of, seed):
 
 
 def test_min_confidence_moves_the_threshold(index_of):
-    index = index_of(clean=JINGLE, faint=noisy(JINGLE, -8))
+    index = index_of(clean=JINGLE, faint=noisy(JINGLE, -12))
     clean, faint = index.find(JINGLE, rate=RATE, min_confidence=0)[:2]
     assert (clean.source, faint.source) == ("clean", "faint")
     between = (clean.confidence + faint.confidence) / 2
@@ -241,7 +240,7 @@ def test_min_confidence_moves_the_threshold(index_of):
     [
         (silence(5), {}, seqindex.InputError, "is silent"),
         (silence(5) + 0.25, {}, seqindex.InputError, "is silent"),
-        (cut(JINGLE, 0, 0.5), {}, seqindex.InputError, "at least 0.8 s"),
+        (cut(JINGLE, 0, 0.25), {}, seqindex.InputError, "at least 0.3 s"),
         (silence(0), {}, seqindex.InputError, "no samples"),
         ("missing.wav", {}, seqindex.InputError, "missing.wav"),
         (JINGLE, {"rate": None}, seqindex.UsageError, "rate="),
@@ -257,16 +256,9 @@ def test_a_bad_query_says_what_is_wrong(radio, query, options, error, message):
         radio.find(query, **{"rate": RATE} | options)
 
 
-def test_a_search_looks_again_only_when_nothing_was_found(radio, monkeypatch):
-    efforts, neighbours = [], StoreReader.neighbours
-
-    def noted(*arguments, nprobe_scale):
-        efforts.append(nprobe_scale)
-        return neighbours(*arguments, nprobe_scale=nprobe_scale)
-
-    monkeypatch.setattr(StoreReader, "neighbours", noted)
-    assert radio.find(JINGLE, rate=RATE) and efforts == [1]
-    assert not radio.find(music(100, 5), rate=RATE) and efforts == [1, 1, 3]
+def test_a_clear_match_ends_the_search_early(radio):
+    present, absent = (radio.find(query, rate=RATE) for query in (JINGLE, music(100, 5)))
+    assert present and not absent and present.effort.fetched < absent.effort.fetched
 
 
 def test_an_empty_index_has_no_matches(index_of):

@@ -84,9 +84,9 @@ def test_where_chooses_the_clips(heard):
 
 
 @pytest.mark.parametrize("lead", [3, 3.5, 4, 4.5])
-@pytest.mark.parametrize("aired", [JINGLE, cut(SONG, 0, 9)], ids=["whole", "cut"])
-def test_a_live_airing_is_reported_within_five_seconds(clips, lead, aired):
-    stream, fed = join(music(10, lead), aired, music(11, 20)), []
+@pytest.mark.parametrize("played", [5, 3], ids=["whole", "cut"])
+def test_a_live_airing_is_reported_within_five_seconds_of_its_time_being_up(clips, lead, played):
+    stream, fed = join(music(10, lead), cut(JINGLE, 0, played), music(11, 20)), []
 
     def feed():
         for start in range(0, len(stream), 1600):
@@ -94,7 +94,7 @@ def test_a_live_airing_is_reported_within_five_seconds(clips, lead, aired):
             yield stream[start : start + 1600]
 
     airing = next(clips.monitor(feed(), rate=RATE))
-    assert airing.query_end < fed[-1] < lead + len(aired) / RATE + 5
+    assert airing.query_end < fed[-1] < lead + 5 + 5
 
 
 def test_clips_may_come_and_go_during_a_feed(index_of):

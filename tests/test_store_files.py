@@ -81,13 +81,13 @@ def test_a_decoder_that_dies_or_is_left_costs_only_its_file(tmp_path, started):
 
 def test_threads_change_neither_ids_nor_frames(store, audio, tmp_path, monkeypatch):
     monkeypatch.setattr(add, "_AHEAD_BYTES", 1)
-    files = [record(audio / f"{seed}.wav", seed, seconds) for seed, seconds in enumerate([95, 0.5, 7, 2.01])]
+    files = [record(audio / f"{seed}.wav", seed, seconds) for seed, seconds in enumerate([95, 0.2, 7, 2.01])]
     seen = []
     report = add_files(store, [audio], workers=3, progress=seen.append)
-    assert report == AddReport(added=tuple(files), too_short=(files[1],), seconds=pytest.approx(104.51))
+    assert report == AddReport(added=tuple(files), too_short=(files[1],), seconds=pytest.approx(104.21))
     assert [(source.id, source.duration) for source in sources(store)] == [
         (1, 95),
-        (2, 0.5),
+        (2, 0.2),
         (3, 7),
         (4, 2.01),
     ]

@@ -1,6 +1,6 @@
-"""An index that this format's first release wrote must keep working.
+"""An index of each format that was ever released must keep working.
 
-`python tests/test_store_format.py` writes the stored one. After a release, that is only for a new format.
+`python tests/test_store_format.py` writes one in the newest format. Never replace one that was released.
 """
 
 import shutil
@@ -11,14 +11,16 @@ import pytest
 
 import seqindex
 from seqindex.features.default import DefaultFeatures
+from seqindex.store.encoding import FORMAT
 from stores import RATE, tune
 
-STORED = Path(__file__).parent / "data" / "format-1.zip"
+DATA = Path(__file__).parent / "data"
 
 
-def test_a_stored_index_works_with_its_own_weights(tmp_path, monkeypatch):
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_stored_index_works_with_its_own_weights(tmp_path, monkeypatch, number):
     monkeypatch.delattr(DefaultFeatures, "shipped_weights")
-    shutil.unpack_archive(STORED, tmp_path)
+    shutil.unpack_archive(DATA / f"format-{number}.zip", tmp_path)
     assert seqindex.check(tmp_path) == seqindex.CheckReport(sources=2)
     with seqindex.open(tmp_path) as index:
         assert [(source.id, source.name, source.duration) for source in index.sources()] == [
@@ -28,9 +30,12 @@ def test_a_stored_index_works_with_its_own_weights(tmp_path, monkeypatch):
         [match] = index.find(tune(3, 9)[4 * RATE :], rate=RATE, where={"seed": 3})
         assert (match.source, match.start - match.query_start) == ("tune 3", pytest.approx(4, abs=0.1))
         assert index.similar(tune(1, 5), rate=RATE)[0].source == "tune 1"
+        assert index.info().format == number
         assert index.add_array("tune 1", tune(1, 20), rate=RATE).extended == ("tune 1",)
         index.add_array("tune 4", tune(4, 5), rate=RATE)
         assert index.sources()[-1].id == 4
+        assert index.info().format == FORMAT
+    assert seqindex.check(tmp_path) == seqindex.CheckReport(sources=3)
 
 
 if __name__ == "__main__":
@@ -41,4 +46,4 @@ if __name__ == "__main__":
             index.remove("tune 2")
             index.compact()
         (Path(folder) / "lock.mdb").unlink(missing_ok=True)
-        shutil.make_archive(STORED.with_suffix(""), "zip", folder)
+        shutil.make_archive(DATA / f"format-{FORMAT}", "zip", folder)

@@ -2,7 +2,7 @@
 
 from seqindex.errors import InputError, SeqindexError
 
-SHORTEST_SECONDS = 0.8
+SHORTEST_SECONDS = 0.3
 """Of a query to `find`, and of a recording that it can match."""
 QUERY_SECONDS = 3600
 """Longer sound is a stream, for `monitor`."""

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from seqindex.base.types import SAMPLE_RATE, Frames, Model, Samples
 
-Role: TypeAlias = Literal["alignment", "timbre"]
-"""What frames are for: telling when something happens, or telling what it sounds like."""
+Role: TypeAlias = Literal["alignment", "timbre", "peaks"]
+"""What frames are for: telling when something happens, what it sounds like, or which partials it has.
+
+Every feature set has the first two. Only the default one has peaks, which are not for rerankers.
+"""
 
 DEFAULT_RERANKERS: Mapping[str, str] = MappingProxyType({"find": "dtw", "similar": "texture"})
 
@@ -23,18 +26,20 @@ class Track:
     name: str
     dtype: str
     step: float = 1.0
-    """The value of one unit, for an integer `dtype`."""
+    """The value of one unit, for a signed integer `dtype`."""
     standardised: bool = False
     """Whether searches see each dimension scaled to mean 0 and variance 1 over the corpus."""
+    optional_dims: int = 0
+    """The width of a track that sources from format 1 lack. It has no part in telling what a source is."""
 
     def encode(self, frames: Frames) -> NDArray[Any]:
-        if np.dtype(self.dtype).kind == "f":
+        if np.dtype(self.dtype).kind != "i":
             return np.ascontiguousarray(frames, self.dtype)
         limit = np.iinfo(self.dtype).max
         return np.ascontiguousarray(np.rint(frames * (1 / self.step)).clip(-limit, limit), self.dtype)
 
     def decode(self, stored: NDArray[Any]) -> Frames:
-        return stored if stored.dtype.kind == "f" else np.multiply(stored, self.step, dtype=np.float32)
+        return stored if stored.dtype.kind != "i" else np.multiply(stored, self.step, dtype=np.float32)
 
 
 class Features:

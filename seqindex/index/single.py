@@ -15,7 +15,8 @@ from seqindex.ingest.add import add_array, add_arrays, add_files
 from seqindex.ingest.backup import back_up
 from seqindex.ingest.fit import fit_reranker
 from seqindex.ingest.merge import merge
-from seqindex.reader import IndexReader, listing, open_reader
+from seqindex.ingest.upgrade import upgrade
+from seqindex.reader import StoreReader, listing, open_reader
 from seqindex.reports import AddReport, Info, OnProgress, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
@@ -151,6 +152,10 @@ class Index(Searchable):
         """Remove sources by name, path or folder: all of them, or none if one is not in the index."""
         return maintenance.remove(self._store, several(names))
 
+    def upgrade(self, *, progress: OnProgress | None = None) -> AddReport:
+        """Give spectral peaks to the sources of format 1. `AddError` names those that it could not do."""
+        return upgrade(self._store, progress=progress)
+
     def compact(self) -> int:
         """Give back the space of what was removed. Returns the bytes saved."""
         return maintenance.compact(self._store)
@@ -188,7 +193,7 @@ class Index(Searchable):
             return {"": task("", reader)}
 
     @contextmanager
-    def _reader(self, where: Metadata | None = None) -> Iterator[IndexReader]:
+    def _reader(self, where: Metadata | None = None) -> Iterator[StoreReader]:
         with open_reader(self._store, where) as reader, serial_blas():
             yield reader
 

@@ -45,6 +45,7 @@ def add_files(
     progress: OnProgress | None = None,
     workers: int | None = None,
     moves: bool = True,
+    upgrade: bool = False,
 ) -> AddReport:
     """Add files, and those under folders. If any fails the rest are added, and then `AddError` is raised."""
     features, sound = store.features, isinstance(store.features, AudioFeatures)
@@ -89,7 +90,7 @@ def add_files(
                 tell(done + 1, incoming.name)
 
     with writing(store) as writer, serial_blas(), closing(decoders):
-        upserter = Upserter(writer, replace=replace, workers=threads, moves=moves)
+        upserter = Upserter(writer, replace=replace, workers=threads, moves=moves, upgrade=upgrade)
         # A name that holds other bytes comes last, since what it held may turn up under another name.
         changed = changed_files(upserter.sources, files)
         take((name for name in files if name not in changed), 0)

@@ -15,6 +15,8 @@ from seqindex.base.times import Start
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.errors import InputError
 from seqindex.features.base import AudioFeatures
+from seqindex.features.default import ALIGNMENT, PEAKS
+from seqindex.features.default.evidence import is_steady
 from seqindex.features.stream import analyse_stream
 from seqindex.store.schema import Entry, FileSignature
 from seqindex.store.snapshot import tracks_of
@@ -42,6 +44,9 @@ class AnalysedSource:
         self.frames = 0
         """The number of frames made so far."""
         self.dims: dict[str, int] = {}
+        self.has_peaks = False
+        self.is_steady = False
+        """Whether it has been read, and is only silence or hum."""
         self._blocks = iter(blocks)
         self._held: deque[FrameBlock] = deque()
         self._error: InputError | None = None
@@ -58,7 +63,7 @@ class AnalysedSource:
             blocks.append(block)
             frames -= block_frames(block)
         if len(blocks) > 1:
-            return {track: np.concatenate([block[track] for block in blocks]) for track in self.dims}
+            return {track: np.concatenate([block[track] for block in blocks]) for track in blocks[0]}
         return blocks[0] if blocks else {}
 
     def unread(self, block: FrameBlock) -> None:
@@ -109,8 +114,12 @@ class AnalysedSource:
         if (block := next(self._blocks, None)) is None:
             return False
         for track, values in block.items():
-            self.dims[track] = values.shape[1]
-            self._digests.setdefault(track, hashlib.sha256()).update(values)
+            if track != PEAKS.name:  # A source is the same one with or without them.
+                self.dims[track] = values.shape[1]
+                self._digests.setdefault(track, hashlib.sha256()).update(values)
+        self.has_peaks = PEAKS.name in block
+        if self.has_peaks and (self.is_steady or not self.frames):
+            self.is_steady = is_steady(ALIGNMENT.decode(block[ALIGNMENT.name]))
         self.frames += block_frames(block)
         self._held.append(block)
         return True

@@ -17,6 +17,7 @@ from seqindex.reader.segments import (
     Segment,
     build_segment,
     count_rows,
+    embeddable,
     grouped,
     stored_row_map,
     stored_segment,
@@ -102,7 +103,7 @@ def _update_once(writer: Writer, snapshot: Snapshot, workers: int, thorough: boo
         for ids, absorbed in _to_build(writer, snapshot, embedding, thorough):
             segment = build_segment(corpus, embedding, ids, absorbed, workers=workers)
             writer.add_segment(
-                embedding.name, segment.row_map.ids, segment.row_map.lengths, segment.faiss_index.save
+                embedding.name, segment.row_map.ids, segment.row_map.lengths, segment.index.save
             )
 
 
@@ -131,7 +132,7 @@ def _to_build(
                 row_maps.append(row_map)
             else:
                 writer.drop_segment(mapped.file)
-    rest = uncovered(lengths, row_maps)
+    rest = embeddable(snapshot, embedding, uncovered(lengths, row_maps))
     ids: Ints = np.flatnonzero(rest)
     if (
         flushed

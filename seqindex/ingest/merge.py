@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from operator import attrgetter
 from typing import Any
 
 from seqindex.base.threads import cores
@@ -11,8 +12,7 @@ from seqindex.ingest.analysis import AnalysedSource, FrameBlock
 from seqindex.ingest.upsert import Upserter
 from seqindex.reports import AddReport, OnProgress, Progress
 from seqindex.store.schema import Entry
-from seqindex.store.snapshot import tracks_of
-from seqindex.store.store import Store
+from seqindex.store.store import Store, weights_digest
 from seqindex.store.writer import writing
 
 _STEP_CHUNKS = 64
@@ -37,11 +37,12 @@ class _Copy(AnalysedSource):
 
 def _blocks(other: Store, entry: Entry) -> Iterator[FrameBlock]:
     """Read a source in a snapshot of its own, because a damaged page spoils the whole transaction."""
-    step, tracks = _STEP_CHUNKS * other.features.chunk_frames, tracks_of(other.features)
+    step = _STEP_CHUNKS * other.features.chunk_frames
     try:
         with other.snapshot() as snapshot:
             if snapshot.commit.catalogue.lengths[entry.id] != entry.frames:
                 raise InputError(f"{entry.name}: it changed during the merge; merge again")
+            tracks = snapshot.tracks(entry.id)
             for start in range(0, entry.frames, step):
                 end = min(start + step, entry.frames)
                 yield {track.name: snapshot.stored(track, [(entry.id, start, end)]) for track in tracks}
@@ -80,9 +81,9 @@ def merge(
 
 
 def require_alike(store: Store, other: Store) -> None:
-    for part in ("features", "weights"):
-        if other.header[part] != store.header[part]:
+    for part, describe in (("features", attrgetter("label")), ("weights", weights_digest)):
+        ours, theirs = describe(store.features), describe(other.features)
+        if ours != theirs:
             raise UsageError(
-                f"{other.path} has the {part} {other.header[part]!r} and {store.path} has "
-                f"{store.header[part]!r}: add its files instead"
+                f"{other.path} has the {part} {theirs} and {store.path} has {ours}: add its files instead"
             )

@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from seqindex.base import limits
 from seqindex.errors import DamagedIndexError, InputError
-from seqindex.features.base import AudioFeatures
+from seqindex.features.base import AudioFeatures, Track
+from seqindex.features.default import PEAKS
 from seqindex.ingest.analysis import UNSETTLED_SECONDS, AnalysedSource, FrameBlock, block_frames
 from seqindex.ingest.identity import SourceTable, signature
 from seqindex.ingest.indexing import FLUSH_CHUNKS, update_segments
@@ -20,7 +21,7 @@ from seqindex.store.schema import Entry, FileSignature
 from seqindex.store.snapshot import tracks_of
 from seqindex.store.writer import Writer
 
-Outcome: TypeAlias = Literal["added", "unchanged", "extended", "replaced", "moved"]
+Outcome: TypeAlias = Literal["added", "unchanged", "extended", "replaced", "moved", "upgraded"]
 
 _STEP_CHUNKS = 64
 
@@ -28,7 +29,11 @@ _STEP_CHUNKS = 64
 class Upserter:
     """Stores the sources of one call in order, and reports what became of each."""
 
-    def __init__(self, writer: Writer, *, replace: bool, workers: int, moves: bool = True) -> None:
+    def __init__(
+        self, writer: Writer, *, replace: bool, workers: int, moves: bool = True, upgrade: bool = False
+    ) -> None:
+        """With `upgrade`, a file is decoded even if it is untouched, for a track that its source lacks."""
+        self._upgrade = upgrade
         self.sources = SourceTable(writer)
         self.seconds = 0.0
         self.failures: dict[str, str] = {}
@@ -45,7 +50,7 @@ class Upserter:
 
     def may_know(self, name: str, stamp: FileSignature | None) -> bool:
         """Tell whether a file will probably be recognised without being decoded. Any thread may ask."""
-        if not stamp:
+        if not stamp or self._upgrade:
             return False
         old = self.sources.named(name)
         return _same_file(old, stamp) if old else self.sources.knows(signature(stamp))
@@ -61,11 +66,14 @@ class Upserter:
             self._writer.discard_pending()
             self.failures[incoming.name] = str(error)
             return
+        outcome = "upgraded" if self._upgrade else outcome
         self._names[outcome].append(incoming.name)
         if self._margin:
             self.seconds += incoming.duration
             if outcome not in ("unchanged", "moved") and incoming.duration < limits.SHORTEST_SECONDS:
                 self._names["too_short"].append(incoming.name)
+            elif outcome not in ("unchanged", "moved") and incoming.is_steady:
+                self._names["too_steady"].append(incoming.name)
         self._writer.commit_if_due()
         if self._unflushed_chunks >= FLUSH_CHUNKS:
             self._update_segments()
@@ -98,7 +106,8 @@ class Upserter:
             if self.sources.has_changed(name):  # Its frames must be committed before they can be compared.
                 self._writer.commit()
             merged, incoming.start = updated(old.metadata, metadata), incoming.start or old.start
-            if stamp and _same_file(old, stamp) and not (self._replace and self._damaged(old)):
+            untouched = stamp and _same_file(old, stamp) and not self._upgrade
+            if untouched and not (self._replace and self._damaged(old)):
                 return self._keep(old, incoming, merged)
             return self._take_again(old, incoming, merged)
         if self._moves and stamp and (old := self.sources.moved_from(signature(stamp))):
@@ -130,25 +139,38 @@ class Upserter:
         """Compare with the stored frames. Those near the old end change when more sound follows them."""
         size, sure = self._size, max(0, old.frames - self._margin)
         tail_start, tail_end = sure // size * size, -(-old.frames // size) * size
+        lacks_peaks = PEAKS not in self._tracks(old)
+
+        def fill_in(start: int, block: FrameBlock) -> None:
+            if lacks_peaks and incoming.has_peaks and block:
+                self._writer.put_tracks(old.id, start // size, {PEAKS.name: block[PEAKS.name]})
+                self._unflushed_chunks += block_frames(block) // size
+                self._writer.commit_if_due()
+
         for start in range(0, tail_start, _STEP_CHUNKS * size):
             block = incoming.read((end := min(tail_start, start + _STEP_CHUNKS * size)) - start)
             if not self._agrees(block, old, start, end):
                 return self._take_other(old, incoming, metadata, start, block)
+            fill_in(start, block)
             self._on_step()
         tail = incoming.read(tail_end - tail_start)
         incoming.unread(more := incoming.read(1))
         grown = bool(more) or tail_start + block_frames(tail) > old.frames
         if not grown and self._agrees(tail, old, tail_start, old.frames):
+            fill_in(tail_start, tail)
             return self._keep(old, incoming, metadata)
         continues = self._agrees(tail, old, tail_start, sure) and (sure >= size or incoming.starts_like(old))
         if not continues or not (grown or (self._margin and incoming.duration > old.duration)):
             return self._take_other(old, incoming, metadata, tail_start, tail)
         if not grown:  # It has gained less than a frame.
+            fill_in(tail_start, tail)
             return self._keep(old, incoming, metadata)
         incoming.rate = incoming.rate or old.rate
         self._store_rest(incoming, old.id, tail_end)
         self._writer.retire_chunks(old.id, tail_start // size, old.frames)
         self._writer.put_chunks(old.id, tail_start // size, tail)  # In the same commit as the entry.
+        if not (lacks_peaks or incoming.has_peaks):
+            self._writer.drop_track(old.id, PEAKS.name)
         self.sources.publish(incoming.entry(old.id, metadata), old)
         self._unflushed_chunks += tail_end // size
         return "extended"
@@ -165,8 +187,10 @@ class Upserter:
                 "rename the new one to have both, or use --replace (replace=True) to overwrite"
             )
         id, step = self._writer.state.next_id, _STEP_CHUNKS * self._size
+        self._writer.commit()  # Peaks that were filled in for the agreed frames must be readable.
+        tracks = [track for track in tracks_of(self._features) if track != PEAKS or incoming.has_peaks]
         for start in range(0, agreed, step):
-            self._store(id, start, self._stored(old, start, min(agreed, start + step)))
+            self._store(id, start, self._stored(old, tracks, start, min(agreed, start + step)))
         incoming.unread(block)
         self._store_rest(incoming, id, agreed)
         self.sources.remove(old)
@@ -191,23 +215,25 @@ class Upserter:
         self._unflushed_chunks += -(-block_frames(block) // self._size)
         self._on_step()
 
-    def _stored(self, old: Entry, start: int, end: int) -> FrameBlock:
+    def _tracks(self, old: Entry) -> list[Track]:
         with self._writer.store.snapshot() as snapshot:
-            return {
-                track.name: snapshot.stored(track, [(old.id, start, end)])
-                for track in tracks_of(self._features)
-            }
+            return snapshot.tracks(old.id)
+
+    def _stored(self, old: Entry, tracks: Sequence[Track], start: int, end: int) -> FrameBlock:
+        with self._writer.store.snapshot() as snapshot:
+            return {track.name: snapshot.stored(track, [(old.id, start, end)]) for track in tracks}
 
     def _agrees(self, block: FrameBlock, old: Entry, start: int, end: int) -> bool:
         """Tell whether `block` begins with the stored frames. Those of sound may differ by rounding."""
         if start == end:
             return True
         try:
-            stored = self._stored(old, start, end)
+            stored = self._stored(old, self._tracks(old), start, end)
         except DamagedIndexError as error:
             if self._replace:
                 return False
             raise InputError(str(error)) from None
+        stored.pop(PEAKS.name, None)  # They were read to find damage. Rounding can change their order.
         for track, values in stored.items():
             if not block or (new := block[track][: end - start]).shape != values.shape:
                 return False

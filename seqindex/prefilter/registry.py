@@ -6,11 +6,13 @@ from seqindex.errors import UsageError
 from seqindex.features.base import Features
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.chunk_embeddings import Histograms, Summaries
+from seqindex.prefilter.peak_grid import PeakRows
 from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE, WINDOWS
 from seqindex.prefilter.window_embedding import Windows
 
 _KINDS: Mapping[str, Callable[[Features], Sequence[Embedding]]] = {
     "windows": lambda features: [Windows(features.weights)],
+    "peaks": lambda _: [PeakRows()],
     "whole": lambda _: [SEQUENCE_SHAPE],
     "shapes": lambda _: WINDOWS,
     "summaries": lambda features: [Summaries(features.name, features.chunk_frames, features.chunk_frames)],

@@ -45,7 +45,7 @@ class FittedFrames:
     def block_frames(self, embedding: Embedding) -> int:
         """Return how many frames to embed at once."""
         track = self.snapshot.features.tracks[embedding.reads]
-        return _BLOCK_VALUES // self.snapshot.commit.state.dims[track.name]
+        return _BLOCK_VALUES // self.snapshot.dims(track)
 
     def vectors(self, embedding: Embedding, ids: Ints) -> Iterator[Floats]:
         """Embed sources. Short ones are batched, and a long one is cut into blocks that overlap."""

@@ -1,9 +1,9 @@
 """Listing the sources of an index, and summing it up."""
 
 from seqindex.reports import Info, Source
-from seqindex.store import folder
+from seqindex.store import encoding, folder
 from seqindex.store.metadata import Metadata, parse_filter
-from seqindex.store.store import Store
+from seqindex.store.store import Store, weights_digest
 
 
 def sources(store: Store, where: Metadata | None = None) -> list[Source]:
@@ -15,7 +15,7 @@ def sources(store: Store, where: Metadata | None = None) -> list[Source]:
 def info(store: Store) -> Info:
     with store.snapshot() as snapshot:
         entries, state = snapshot.entries().values(), snapshot.commit.state
-    header = store.header
+        header = snapshot.record(encoding.HEADER)
     tracks = {
         name: {**track, "dims": state.dims.get(name)} for name, track in header["settings"]["tracks"].items()
     }
@@ -23,7 +23,7 @@ def info(store: Store) -> Info:
         path=str(store.path),
         format=header["format"],
         features=header["features"],
-        weights=header["weights"],
+        weights=weights_digest(store.features),
         sources=len(entries),
         hours=sum(entry.duration for entry in entries if entry.rate) / 3600,
         frames=sum(entry.frames for entry in entries),

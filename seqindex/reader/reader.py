@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from seqindex.base.lru import LruCache, Value
 from seqindex.base.row_times import RowTimes
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Features, Role
+from seqindex.features.default.peaks import Peaks
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.registry import embeddings_of
 from seqindex.reader.knn import Neighbours
@@ -71,6 +73,9 @@ class IndexReader(ABC):
         """Find the nearest vectors in scope. `nprobe_scale` multiplies the number of lists probed."""
 
     @abstractmethod
+    def has_peaks(self, id: int) -> bool: ...
+
+    @abstractmethod
     def sample(self, role: Role) -> list[Frames]:
         """Return the seeded sample of chunks that corpus models are fitted to."""
 
@@ -96,6 +101,10 @@ class IndexReader(ABC):
     def joined(self, role: Role, spans: Iterable[FrameSpan]) -> Frames:
         """Return the frames of several spans end to end. Each must lie inside its source."""
         return np.concatenate(self.spans(role, spans))
+
+    def peaks(self, spans: Iterable[FrameSpan]) -> Peaks:
+        """Return the spectral peaks of several spans end to end. Their sources must have them."""
+        return cast(Peaks, self.joined("peaks", spans))
 
     def scale_for_prefilter(self, role: Role, frames: Frames) -> Frames:
         """Standardise a query's frames as those behind the stored vectors were."""

@@ -12,6 +12,7 @@ from seqindex.base.threads import ordered_map
 from seqindex.base.types import Floats, Ints
 from seqindex.prefilter.base import Embedding
 from seqindex.prefilter.faiss_index import FaissIndex
+from seqindex.prefilter.peak_grid import PeakGrid, PeakRows
 from seqindex.reader.corpus_fit import FittedFrames
 from seqindex.store import encoding
 from seqindex.store.snapshot import MappedSegment, Snapshot
@@ -55,7 +56,7 @@ class RowMap:
 @dataclass(frozen=True, eq=False)
 class Segment:
     row_map: RowMap
-    faiss_index: FaissIndex
+    index: FaissIndex | PeakGrid
 
 
 def stored_row_map(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegment) -> RowMap:
@@ -68,7 +69,8 @@ def stored_segment(snapshot: Snapshot, embedding: Embedding, mapped: MappedSegme
     if (data := mapped.data) is None or not mapped.intact:
         return None
     row_map = stored_row_map(snapshot, embedding, mapped)
-    return mapped.cache.get("segment", lambda: Segment(row_map, FaissIndex.load(data)))
+    load = PeakGrid.load if isinstance(embedding, PeakRows) else FaissIndex.load
+    return mapped.cache.get("segment", lambda: Segment(row_map, load(data)))
 
 
 def uncovered(lengths: Ints, row_maps: Sequence[RowMap]) -> Ints:
@@ -77,6 +79,15 @@ def uncovered(lengths: Ints, row_maps: Sequence[RowMap]) -> Ints:
     for row_map in row_maps:
         rest[row_map.ids[row_map.current(lengths)]] = 0
     return rest
+
+
+def embeddable(snapshot: Snapshot, embedding: Embedding, lengths: Ints) -> Ints:
+    """Return `lengths` with 0 for the sources that lack the track which an embedding reads."""
+    track = snapshot.features.tracks[embedding.reads]
+    if track.optional_dims:
+        lengths = lengths.copy()
+        lengths[[id for id in np.flatnonzero(lengths).tolist() if not snapshot.has_track(id, track)]] = 0
+    return lengths
 
 
 def build_segment(
@@ -106,9 +117,11 @@ def build_segment(
 
     def blocks() -> Iterator[Floats]:
         for segment, current in kept:
-            yield from segment.faiss_index.vectors(current.repeat(segment.row_map.counts))
+            yield from segment.index.vectors(current.repeat(segment.row_map.counts))
         yield from fresh() if held is None else held
 
+    if isinstance(embedding, PeakRows):
+        return Segment(row_map, PeakGrid.build(blocks()))
     rows = int(row_map.counts.sum())
     return Segment(row_map, FaissIndex.build(blocks, rows, coarse=embedding.coarse, workers=workers))
 

@@ -12,8 +12,10 @@ from seqindex.base.lru import LruCache, Value
 from seqindex.base.row_times import RowTimes
 from seqindex.base.types import Floats, Frames, Ints, Model
 from seqindex.features.base import Role
+from seqindex.prefilter.peak_grid import Tables
 from seqindex.reader.corpus_fit import FittedFrames, fit_corpus_models, standardised
 from seqindex.reader.knn import KnnSearcher, Neighbours
+from seqindex.reader.peak_scan import PeakScanner
 from seqindex.reader.reader import IndexReader
 from seqindex.reports import Source
 from seqindex.reranking.contract import Reranker, model_identity
@@ -119,6 +121,18 @@ class StoreReader(IndexReader):
         )
         return searcher.search(vectors, k, nprobe_scale)
 
+    @property
+    def peak_frames(self) -> int:
+        """How many of the frames in scope have spectral peaks. Sources from format 1 have none."""
+        return self._peak_scanner.frames
+
+    def has_peaks(self, id: int) -> bool:
+        return self._snapshot.has_track(id, self.features.tracks["peaks"])
+
+    def scan_peaks(self, tables: Tables, min_score: float) -> Iterator[tuple[int, int]]:
+        """Yield sources in scope, each with its frame on which a query would start, the most likely first."""
+        return self._peak_scanner.scan(tables, min_score)
+
     def sample(self, role: Role) -> list[Frames]:
         return self._fit_cache.get(("sample", role), lambda: self._corpus.sample(role))
 
@@ -147,6 +161,12 @@ class StoreReader(IndexReader):
 
     def _stored_or(self, key: bytes, fit: Callable[[], Model]) -> Model:
         return self._snapshot.record(key) if self.stores(key) else fit()
+
+    @cached_property
+    def _peak_scanner(self) -> PeakScanner:
+        return self._scope.searchers.get(
+            "peaks", lambda: PeakScanner(self._corpus, self._scope.lengths_by_id)
+        )
 
     @cached_property
     def _corpus(self) -> FittedFrames:

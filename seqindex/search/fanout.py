@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol, TypeAlias, TypeVar
 
-from seqindex.reader import IndexReader
+from seqindex.reader import StoreReader
 
 Answer = TypeVar("Answer")
-ReaderTask: TypeAlias = Callable[[str, IndexReader], Answer]
+ReaderTask: TypeAlias = Callable[[str, StoreReader], Answer]
 """It is called with the name and the reader of a part. A copy of it may run on another machine."""
 
 

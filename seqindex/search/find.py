@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from seqindex.base.validation import check_confidence, check_k, check_overlap, check_prefilter
 from seqindex.errors import UsageError
-from seqindex.reader import IndexReader
+from seqindex.reader import StoreReader
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance, distance_limit
 from seqindex.results import Matches
@@ -39,7 +39,7 @@ class FindOptions:
             )
 
 
-def find(clips: Sequence[LoadedQuery], options: FindOptions, reader: IndexReader) -> list[Matches]:
+def find(clips: Sequence[LoadedQuery], options: FindOptions, reader: StoreReader) -> list[Matches]:
     """Return the matches of each clip, best first."""
     queries, prefilter = [clip.against(reader) for clip in clips], check_prefilter(options.prefilter)
     for query in queries:
@@ -61,12 +61,8 @@ def find(clips: Sequence[LoadedQuery], options: FindOptions, reader: IndexReader
     limit = distance_limit(None, options.max_distance)
     if not len(reader.ids):
         return [Matches() for _ in queries]
-    found = occurrences(
-        reader,
-        queries,
-        min_confidence=check_confidence(options.min_confidence),
-        prefilter=None if options.exact else prefilter,
-    )
+    min_confidence, chosen = check_confidence(options.min_confidence), None if options.exact else prefilter
+    found = (occurrences(reader, query, min_confidence=min_confidence, prefilter=chosen) for query in queries)
     return [
         Matches([match for match in each if match.distance <= limit][: options.k], each.effort)
         for each in found

@@ -37,13 +37,12 @@ def dated(reader: IndexReader, matches: Matches) -> Matches:
 
 
 def find_in_part(
-    clips: Sequence[LoadedQuery], options: FindOptions, period: Period | None, reader: IndexReader
+    clips: Sequence[LoadedQuery], options: FindOptions, period: Period | None, reader: StoreReader
 ) -> tuple[list[Matches], dict[str, Extent]]:
     """Return each clip's dated matches in one part, and the extents that `across_files` needs.
 
     Copies are not capped at `k` here, since the other half of one may be weak, or lie in another part.
     """
-    assert isinstance(reader, StoreReader)
     if not reader.has_times:
         return find(clips, options, reader), {}
     if options.reranker and period:
@@ -78,7 +77,7 @@ def during(matches: Matches, period: Period | None) -> Matches:
     return Matches((each for each in matches if not period or each.time in period), matches.effort)
 
 
-def _nearest_during(clip: LoadedQuery, options: FindOptions, period: Period, reader: IndexReader) -> Matches:
+def _nearest_during(clip: LoadedQuery, options: FindOptions, period: Period, reader: StoreReader) -> Matches:
     """The files at either end of the period also give spans outside it, so ask until `k` are left."""
     k = asked = wanted(options.k, options.max_distance)
     while True:

@@ -30,7 +30,7 @@ _CHECKSUM_BLOCK = 1 << 24
 
 def tracks_of(features: Features) -> list[Track]:
     """Return the distinct tracks, in the order that numbers them in keys."""
-    return sorted(set(features.tracks.values()), key=lambda track: track.name)
+    return sorted(set(features.tracks.values()), key=lambda track: (track.optional_dims > 0, track.name))
 
 
 class MappedSegment:
@@ -135,10 +135,23 @@ class Snapshot:
             return None
         return self.commit.fit_cache.get("fit", lambda: CorpusFit(*self.record(encoding.FIT)))
 
+    def dims(self, track: Track) -> int:
+        return track.optional_dims or self.commit.state.dims[track.name]
+
+    def has_track(self, id: int, track: Track) -> bool:
+        """An optional track is written in order, so a source has it once its last chunk is there."""
+        last = (self.commit.catalogue.lengths.item(id) - 1) // self.features.chunk_frames
+        key = encoding.key(encoding.CHUNK, id, self.track_numbers[track.name], max(last, 0))
+        return not track.optional_dims or self.transaction.get(key) is not None
+
+    def tracks(self, id: int) -> list[Track]:
+        """Return the tracks that a source has."""
+        return [track for track in tracks_of(self.features) if self.has_track(id, track)]
+
     def stored(self, track: Track, spans: Iterable[FrameSpan]) -> NDArray[Any]:
         """Return the encoded frames of spans, end to end and read-only. Each must lie inside its source."""
         size, number, get = self.features.chunk_frames, self.track_numbers[track.name], self.transaction.get
-        frame_bytes = self.commit.state.dims[track.name] * np.dtype(track.dtype).itemsize
+        frame_bytes = self.dims(track) * np.dtype(track.dtype).itemsize
         parts = []
         try:
             for id, start, end in spans:
@@ -165,7 +178,7 @@ class Snapshot:
 
     def is_intact(self, entry: Entry) -> bool:
         chunks = range(-(-entry.frames // self.features.chunk_frames))
-        tracks = self.track_numbers.values()
+        tracks = [self.track_numbers[track.name] for track in self.tracks(entry.id)]
         keys = (encoding.key(encoding.CHUNK, entry.id, track, chunk) for track in tracks for chunk in chunks)
         return all(encoding.intact(key, self.transaction.get(key)) for key in keys)
 
@@ -187,4 +200,4 @@ class Snapshot:
             )
 
     def _shaped(self, track: Track, values: bytes) -> NDArray[Any]:
-        return np.frombuffer(values, track.dtype).reshape(-1, self.commit.state.dims[track.name])
+        return np.frombuffer(values, track.dtype).reshape(-1, self.dims(track))

@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from seqindex.base.types import Model
 from seqindex.errors import DamagedIndexError, StoreError
 from seqindex.features.base import AudioFeatures, Features
 from seqindex.features.extracted import ExtractedFeatures
@@ -94,7 +93,8 @@ class Store:
                 return
 
     def _require_same_header(self, transaction: ReadTransaction) -> None:
-        if encoding.unpack(encoding.HEADER, transaction.get(encoding.HEADER)) != self.header:
+        header = encoding.unpack(encoding.HEADER, transaction.get(encoding.HEADER))
+        if header | {"format": self.header["format"]} != self.header:  # A write may have raised the format.
             raise StoreError(f"another index has been put in {self.path}: open it again")
 
     def _read_header(self) -> tuple[dict[str, Any], Features]:
@@ -132,17 +132,25 @@ def _existing(path: str | os.PathLike[str]) -> Path:
     return absolute
 
 
+def weights_digest(features: Features) -> str:
+    """Indexes can be merged or searched as one only if this is equal. Format 1 stored another one."""
+    return hashlib.sha256(encoding.encode(dict(sorted(features.weights.items())))).hexdigest()[:16]
+
+
 def _first_records(features: Features) -> list[Put]:
-    weights: Model = dict(sorted(features.weights.items()))
     header = {
         "format": encoding.FORMAT,
         "features": features.name,
         "settings": _settings(features),
-        "weights": hashlib.sha256(encoding.encode(weights)).hexdigest()[:16],
+        "weights": weights_digest(features),
     }
     if isinstance(features, ExtractedFeatures):
         header["extractor"] = features.record
-    values = {encoding.HEADER: header, encoding.WEIGHTS: weights, encoding.STATE: State()}
+    values = {
+        encoding.HEADER: header,
+        encoding.WEIGHTS: dict(sorted(features.weights.items())),
+        encoding.STATE: State(),
+    }
     return [Put(key, encoding.pack(key, value)) for key, value in values.items()]
 
 
@@ -150,5 +158,9 @@ def _settings(features: Features) -> dict[str, Any]:
     return {
         "frame_rate": features.rate if isinstance(features, AudioFeatures) else None,
         "chunk_frames": features.chunk_frames,
-        "tracks": {track.name: {"dtype": track.dtype, "step": track.step} for track in tracks_of(features)},
+        "tracks": {
+            track.name: {"dtype": track.dtype, "step": track.step}
+            for track in tracks_of(features)
+            if not track.optional_dims
+        },
     }

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from zlib import crc32
 
-import numpy as np
 from numpy.typing import NDArray
 
 from seqindex.base.types import Ints
@@ -57,6 +56,7 @@ class Writer:
             self.state = self._committed = snapshot.commit.state
             pending = snapshot.table.by_id.get(self.state.pending) if self.state.pending else None
             self._position = history.position(snapshot)
+            self._header = snapshot.record(encoding.HEADER)
         self._pending_from = -(-pending.frames // store.features.chunk_frames) if pending else 0
         self.frames = 0
         """The number of frames that this writer has added and removed."""
@@ -77,14 +77,21 @@ class Writer:
         """Store frames, given by track. Those past the source's end stay unseen until `publish`."""
         if self.state.pending != id:
             self.state, self._pending_from = self.state._replace(pending=id), first_chunk
+        self.put_tracks(id, first_chunk, stored)
+
+    def put_tracks(self, id: int, first_chunk: int, stored: Mapping[str, NDArray[Any]]) -> None:
+        """Store frames that need no `publish`: those of a track that a source lacks."""
         size = self.store.features.chunk_frames
-        encode = encoding.narrowed if self.store.header["format"] > 1 else np.ndarray.tobytes
         for track, frames in stored.items():
             number = self.store.track_numbers[track]
             for chunk, start in enumerate(range(0, len(frames), size), first_chunk):
                 self.put(
-                    encoding.key(encoding.CHUNK, id, number, chunk), encode(frames[start : start + size])
+                    encoding.key(encoding.CHUNK, id, number, chunk),
+                    encoding.narrowed(frames[start : start + size]),
                 )
+
+    def drop_track(self, id: int, track: str) -> None:
+        self.drop(encoding.key(encoding.CHUNK, id, self.store.track_numbers[track]))
 
     def discard_pending(self) -> None:
         """Delete the chunks of a source that will not be published."""
@@ -183,6 +190,8 @@ class Writer:
                 recent=[*self.state.recent, *self._changed_ids][-_RECENT:],
             )
             self.put(encoding.STATE, self.state)
+            if self._header["format"] < encoding.FORMAT:  # An earlier release could not read this commit.
+                self.put(encoding.HEADER, self._header | {"format": encoding.FORMAT})
             position = history.new_position(self.state.changes) if self._changed_ids else self._position
             if self._changed_ids:
                 commit = history.Commit(self._position, position, history.merged(self._history))

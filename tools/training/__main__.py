@@ -1,43 +1,56 @@
-"""Train the shipped weights from a seed: `python -m training`. It needs the extra `training`."""
+"""Train the shipped models of `find` and `monitor` from a seed. The encoder needs the extra `training`."""
 
 import argparse
-import tempfile
+from collections import defaultdict
 from importlib import resources
 from pathlib import Path
 
 import numpy as np
 
+from seqindex.base.models import shipped_model
 from seqindex.base.types import Model
-from seqindex.features.registry import shipped_weights
-from seqindex.search.detection.confidence import ConfidenceFeatures
-from training import confidence, network, pairs
+from seqindex.search import detection
+from seqindex.search.detection.confidence import MODEL_FILE as CONFIDENCE_FILE
+from seqindex.search.detection.presence import MODEL_FILE as PRESENCE_FILE
+from training import confidence, presence, trials
 
-GROUPS, STEPS, TRIALS = 7000, 5000, 8000
+GROUPS, STEPS, TRIALS, AIRINGS = 7000, 5000, 14_000, 4000
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=["encoder", "confidence", "presence"])
+    parser.add_argument("esc10", type=Path, help="a folder with a folder for each class of ESC-10")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--verdict-only", action="store_true", help="keep the shipped network")
     options = parser.parse_args()
-    if options.verdict_only:
-        weights = shipped_weights("default")
-    else:
+    if options.model == "encoder":
+        from training import network, pairs
+
         weights = network.train(pairs.build(GROUPS, options.seed), steps=STEPS, seed=options.seed)
-    _ship({**weights, "verdict": np.zeros(len(ConfidenceFeatures._fields))})
-    with tempfile.TemporaryDirectory() as folder:
-        outcomes = confidence.search(Path(folder), TRIALS, options.seed)
-    model = confidence.fit(outcomes, TRIALS)
-    _ship({**weights, "verdict": model})
-    print(
-        *(f"{name}: {weight:.2f}" for name, weight in zip(ConfidenceFeatures._fields, model, strict=True)),
-        sep="\n",
-    )
-    print(f"{(outcomes.measures[outcomes.true] @ model > 0).sum() / TRIALS:.1%} of the trials are found")
+        _ship("seqindex.features.default", "weights.npz", weights)
+    elif options.model == "confidence":
+        _train_confidence(options.esc10, options.seed)
+    else:
+        model = presence.fit(*presence.examples(options.esc10, AIRINGS, options.seed), options.seed)
+        _ship(detection.__name__, PRESENCE_FILE, model)
 
 
-def _ship(weights: Model) -> None:
-    np.savez(str(resources.files("seqindex.features.default") / "weights.npz"), allow_pickle=False, **weights)
+def _train_confidence(esc10: Path, seed: int) -> None:
+    """The model for sources without peaks is that of format 1, and is kept so that they answer as before."""
+    clean, damaged, drawn = trials.build(esc10, TRIALS, seed)
+    outcomes = confidence.search(clean, damaged, drawn)
+    model, logits = confidence.fit(outcomes, drawn, seed)
+    frames = shipped_model(detection.__name__, CONFIDENCE_FILE)["frames"]
+    _ship(detection.__name__, CONFIDENCE_FILE, {**model, "frames": frames})
+    found, by_kind = set(outcomes.trials[(logits > 0) & (outcomes.true > 0)].tolist()), defaultdict(list)
+    for number, trial in enumerate(drawn):
+        by_kind[trial.kind].append(number in found)
+    for kind, each in sorted(by_kind.items()):
+        print(f"{kind}: {np.mean(each):.1%} of {len(each)} found, by networks that had not met the recording")
+
+
+def _ship(package: str, file_name: str, model: Model) -> None:
+    np.savez(str(resources.files(package) / file_name), allow_pickle=False, **model)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """Random scenes in which a recording is played and heard again, down to 15 dB under the noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft, signal
 
-from benchmarks import distortions
+from benchmarks import corpus, distortions
 from benchmarks.distortions import Generator, mix, stretch_of
 from seqindex.base.types import SAMPLE_RATE, Floats, Samples
 from training.degrade import channel, coloured_noise, filtered, hum
@@ -18,6 +19,16 @@ class Scenes:
     talk: Samples
     music: Samples
     noises: list[Samples]
+
+    @classmethod
+    def of(cls, recordings: Sequence[corpus.Recording], noises: list[Samples]) -> "Scenes":
+        talk, music = (
+            np.concatenate(
+                [corpus.read(each.path, 0, 120) for each in recordings if each.is_speech == is_speech]
+            )
+            for is_speech in (True, False)
+        )
+        return cls(distortions.without_pauses(talk), music, noises)
 
     def heard(self, samples: Samples, decibels_over_noise: float, random: Generator) -> Samples:
         count = len(samples)

@@ -1,35 +1,35 @@
-"""The default features: alignment frames for `find` and timbre frames for `similar`, from one transform."""
+"""The default features: alignment frames and spectral peaks for `find`, and timbre frames for `similar`."""
 
 from importlib import resources
+from typing import Any
 
 import numpy as np
 
 from seqindex.base.types import SAMPLE_RATE, Frames, Model, Samples
 from seqindex.features.base import AudioFeatures, Track
-from seqindex.features.default import encoder, timbre
+from seqindex.features.default import encoder, peaks, timbre
 from seqindex.features.default.melspectrogram import HOP_SAMPLES, band_power, pitched_power
 
 FRAME_RATE = SAMPLE_RATE / (2 * HOP_SAMPLES)
 ALIGNMENT = Track(name="alignment", dtype="int8", step=1 / 160)
-PITCHES = (1.0, 1 / 1.04, 1.04)
-"""Resampling moves every frequency, so a query is tried at these pitches. Each reaches 2% either way."""
+PEAKS = Track(name="peaks", dtype="uint16", optional_dims=peaks.PEAKS_PER_FRAME)
 
 
 class DefaultFeatures(AudioFeatures):
     """Trained frames that find copies of a sound through noise, and timbre frames for `similar`."""
 
     name = "default"
-    embeddings = ("windows", "summaries", "histograms")
+    embeddings = ("windows", "peaks", "summaries", "histograms")
     has_timbre = True
     chunk_frames = 125
     detects_copies = True
     hop_samples = 2 * HOP_SAMPLES
-    margin_frames = max(encoder.MARGIN_FRAMES, timbre.MARGIN_FRAMES)
+    margin_frames = max(encoder.MARGIN_FRAMES, timbre.MARGIN_FRAMES, peaks.MARGIN_FRAMES)
 
     def __init__(self, weights: Model, /) -> None:
-        self.tracks = {"alignment": ALIGNMENT, "timbre": timbre.TIMBRE}
-        self.weights = weights
-        self.verdict = np.asarray(weights["verdict"], np.float64)
+        self.tracks = {"alignment": ALIGNMENT, "timbre": timbre.TIMBRE, "peaks": PEAKS}
+        # Format 1 kept a confidence model among the weights. It belongs to the release.
+        self.weights = {name: values for name, values in weights.items() if name != "verdict"}
         self.network = encoder.Network(weights)
 
     @classmethod
@@ -37,21 +37,19 @@ class DefaultFeatures(AudioFeatures):
         with (resources.files(__package__) / "weights.npz").open("rb") as file:
             return dict(np.load(file))
 
-    def analyse(self, samples: Samples) -> dict[str, Frames]:
+    def analyse(self, samples: Samples) -> dict[str, Any]:
         power = band_power(samples)
-        return {ALIGNMENT.name: self.network(power), timbre.TIMBRE.name: timbre.timbre_frames(power)}
+        return {
+            ALIGNMENT.name: self.network(power),
+            timbre.TIMBRE.name: timbre.timbre_frames(power),
+            PEAKS.name: peaks.stored_peaks(samples),
+        }
 
+    def alignment_frames(self, samples: Samples, pitches: tuple[float, ...], tempo: float = 1) -> Frames:
+        """Return `(pitches, frames, dims)`: the original's frames, had it been played at each pitch."""
+        powers = pitched_power(samples, tuple(1 / pitch for pitch in pitches), HOP_SAMPLES / tempo)
+        return np.array([self.network(power) for power in powers])
 
-class PitchShiftedFeatures(AudioFeatures):
-    """The alignment frames of a query alone, as `(frames, pitches, dims)`."""
-
-    hop_samples = DefaultFeatures.hop_samples
-    chunk_frames = DefaultFeatures.chunk_frames
-    margin_frames = encoder.MARGIN_FRAMES
-
-    def __init__(self, features: DefaultFeatures) -> None:
-        self._features = features
-
-    def analyse(self, samples: Samples) -> dict[str, Frames]:
-        versions = [self._features.network(power) for power in pitched_power(samples, PITCHES)]
-        return {ALIGNMENT.name: np.array(versions).swapaxes(0, 1)}
+    @staticmethod
+    def timbre_frames(samples: Samples) -> Frames:
+        return timbre.timbre_frames(band_power(samples))

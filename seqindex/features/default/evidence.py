@@ -12,6 +12,8 @@ from seqindex.base.types import Floats, Frames
 
 NORM_PENALTY = 0.5
 _AUDIBLE_LENGTH = 0.3
+_STEADY_LENGTH = 0.1
+_EDGE_FRAMES = 16
 
 
 def evidence_of(one: Frames, other: Frames) -> Floats:
@@ -22,3 +24,9 @@ def evidence_of(one: Frames, other: Frames) -> Floats:
 def audible_mask(frames: Frames) -> NDArray[np.bool_]:
     """Which frames carry evidence worth the name."""
     return np.asarray(np.vecdot(frames, frames) > _AUDIBLE_LENGTH**2)
+
+
+def is_steady(frames: Frames) -> bool:
+    """Tell whether a sound is silence or a steady hum, which changes only at the ends where it was cut."""
+    inner = frames[_EDGE_FRAMES:-_EDGE_FRAMES] if len(frames) > 3 * _EDGE_FRAMES else frames
+    return not (np.vecdot(inner, inner) > _STEADY_LENGTH**2).any()

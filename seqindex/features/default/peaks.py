@@ -1,6 +1,6 @@
 """The fine spectrum: what is left of music when noise has filled every mel band is its narrow partials.
 
-An index keeps the few most salient peaks of each frame. A query keeps its whole contrast map, in which a
+An index keeps the 16 most salient peaks of each frame. A query keeps its whole contrast map, in which a
 stored peak can be looked up even where it is too faint to be one of the query's own peaks.
 """
 
@@ -39,8 +39,9 @@ STRENGTH_STEPS = 12
 """A strength grows by this much when the salience doubles."""
 CONTRAST_STEPS = 16
 """This much contrast is one standard deviation of its frame."""
-STORED_PEAKS = 16
-QUERY_PEAKS = 16
+PEAKS_PER_FRAME = 16
+WEIGHTS = np.append(0, 2 ** (0.7 * np.arange(1, STRENGTH_MASK + 1) / STRENGTH_STEPS)).astype(np.float32)
+"""How much a peak of each strength counts."""
 
 _HOP_SAMPLES = 2 * HOP_SAMPLES
 _PLAN = hann_plan(2 * BINS)
@@ -61,17 +62,20 @@ _BIN_CODES = (np.arange(BINS) << STRENGTH_BITS).astype(np.float32)
 
 def stored_peaks(samples: Samples) -> Peaks:
     """Return the peaks of each started 40 ms."""
-    return _analyse(samples, STORED_PEAKS, with_contrast=False)[0]
+    return _analyse(samples, with_contrast=False)[0]
 
 
 def query_spectrum(samples: Samples) -> tuple[Peaks, Contrast]:
-    """Return twice as many peaks as an index keeps, and the contrast map."""
-    return _analyse(samples, QUERY_PEAKS, with_contrast=True)
+    """Return the same peaks, and the contrast map."""
+    return _analyse(samples, with_contrast=True)
 
 
-def _analyse(samples: Samples, count: int, *, with_contrast: bool) -> tuple[Peaks, Contrast]:
+def _analyse(samples: Samples, *, with_contrast: bool) -> tuple[Peaks, Contrast]:
     frames = -(-len(samples) // _HOP_SAMPLES)
-    peaks, contrast = np.zeros((frames, count), np.uint16), np.empty((frames * with_contrast, BINS), np.int8)
+    peaks, contrast = (
+        np.zeros((frames, PEAKS_PER_FRAME), np.uint16),
+        np.empty((frames * with_contrast, BINS), np.int8),
+    )
     _fine_spectrum(np.require(samples, np.float32, ["C", "W"]), _PLAN, peaks, contrast)
     return peaks, contrast
 

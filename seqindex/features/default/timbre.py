@@ -6,6 +6,7 @@ makes shallow ripple that is new in every frame.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from seqindex.base.types import Floats, Frames, Ints
 from seqindex.features.base import Track
@@ -36,14 +37,17 @@ _FLAT = 0.005  # The least energy of ripple.
 _DECIBELS = 10 / np.log(10)
 
 
-def _borders(edges_hz: list[int]) -> Ints:
+def _borders(edges_hz: ArrayLike) -> Ints:
     """Groups of bands, by their centres."""
     return EDGES_HZ[1:-1].searchsorted(edges_hz)
 
 
 _WIDTHS_HZ = (EDGES_HZ[2:] - EDGES_HZ[:-2]) / 2
 _SPREAD_FLOOR = _FLOOR / _WIDTHS_HZ.sum()
-_BROAD = _borders([0, 80, 160, 260, 380, 530, 720, 950, 1230, 1580, 2000, 2500, 3100, 3900, 4900, 6100, 8000])
+BROAD_EDGES_HZ = np.array(
+    [0, 80, 160, 260, 380, 530, 720, 950, 1230, 1580, 2000, 2500, 3100, 3900, 4900, 6100, 8000]
+)
+_BROAD = _borders(BROAD_EDGES_HZ)
 _REGIONS = _borders([0, 350, 1000, 2400, 8000])
 _INNER = _REGIONS.clip(2 * _REACH, BANDS - 2 * _REACH)
 _CEPSTRA, _DEPTH, _PEAKINESS, _GRAIN, _PERSISTENCE = (
@@ -53,6 +57,11 @@ _CEPSTRA, _DEPTH, _PEAKINESS, _GRAIN, _PERSISTENCE = (
 COSINES = np.cos(np.outer(np.arange(16) + 0.5, np.arange(15)) * np.pi / 16).astype(np.float32)
 """From the 16 broad bands, in dB under the frame's level, to the cepstra. Its transpose leads back."""
 COSINES /= np.linalg.norm(COSINES, axis=0)
+
+
+def broad_levels(timbre: Frames) -> Floats:
+    """Return the decibels in each of the 16 broad bands, from the level and the cepstra."""
+    return np.asarray(timbre[:, LEVEL, None] * LEVEL_STEP_DB + timbre[:, CEPSTRA] @ COSINES.T)
 
 
 @kernel

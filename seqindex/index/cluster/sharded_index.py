@@ -21,8 +21,9 @@ from seqindex.index.union.global_reader import Member
 from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_arrays, array_name, keys_by_name, question_nothing
+from seqindex.ingest.upgrade import upgrade
 from seqindex.reader import listing
-from seqindex.reports import AddReport, Info, OnProgress, Source
+from seqindex.reports import AddError, AddReport, Info, OnProgress, Progress, Source
 from seqindex.results import Match
 from seqindex.search.fanout import Answer
 from seqindex.store.metadata import Metadata, check_metadata
@@ -122,6 +123,27 @@ class ShardedIndex(PartitionedIndex):
                 self._manifest.record(shard, stats.changes)
                 self._manifest.release(doomed[shard])
         return sources
+
+    def upgrade(self, *, progress: OnProgress | None = None) -> AddReport:
+        """As `Index.upgrade`. Each worker reads the files of its own shards."""
+        with self._manifest.writing():
+            shards = self._manifest.shards()
+            outcomes = self._shards.run(
+                dict.fromkeys(shards, partial(worker.adding, upgrade, {})), waits=True
+            )
+            for done, (shard, (_, stats)) in enumerate(outcomes.items(), 1):
+                self._manifest.record(shard, stats.changes)
+                if progress:
+                    progress(Progress(done, len(shards), shard))
+        reports = [report for report, _ in outcomes.values()]
+        report = AddReport(
+            upgraded=tuple(name for each in reports for name in each.upgraded),
+            failed=tuple(failure for each in reports for failure in each.failed),
+            seconds=sum(each.seconds for each in reports),
+        )
+        if report.failed:
+            raise AddError(report)
+        return report
 
     def forget(self, shard: str) -> list[str]:
         """Give up a shard whose disk is lost. Returns the names that it owned, to be added again."""

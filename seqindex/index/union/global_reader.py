@@ -109,6 +109,10 @@ class GlobalReader(IndexReader):
             found.append(Neighbours(ids, frames, np.where(ids < 0, np.inf, distances)))
         return nearest_of(found, k)
 
+    def has_peaks(self, id: int) -> bool:
+        owner, source = self._members[id - 1]
+        return self._fan_out(lambda part, reader: part == owner and reader.has_peaks(source.id))[owner]
+
     def sample(self, role: Role) -> list[Frames]:
         return self._fit_cache.get(("sample", role), lambda: self.spans(role, self._sampled))
 

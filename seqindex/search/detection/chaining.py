@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from seqindex.base.types import Floats
-from seqindex.search.detection.confidence import ConfidenceFeatures
 
 EDIT_FRAMES = 75
 """The most that a copy may have cut out or put in at one place."""
@@ -36,11 +35,14 @@ class LocalMatch:
     """The source's frame for each query frame."""
     evidence: Floats
     cosine: float
-    pitch: int
-    """Which version of the query it is."""
-    measures: ConfidenceFeatures
+    variant: int
+    """Which of the piece's pitches was aligned."""
+    pitch: float
+    tempo: float
     logit: float
     """The log-odds that this is the same sound, for one piece in an archive of the size calibrated on."""
+    features: Floats | None = None
+    """What the confidence was computed from, if the peaks had a part in it."""
 
     @property
     def query_end(self) -> int:
@@ -52,10 +54,9 @@ class LocalMatch:
         return float(np.add.reduce(self.evidence))
 
     @property
-    def offset(self) -> float:
-        """How far the source's frame is ahead of the query's, in the middle."""
-        middle = len(self.path) // 2
-        return float(self.path.item(middle) - middle - self.query_start)
+    def middle(self) -> tuple[int, float]:
+        """The query's frame in the middle of the match, and the source's frame for it."""
+        return self.query_start + len(self.path) // 2, self.path.item(len(self.path) // 2)
 
 
 class Chain:
@@ -96,6 +97,10 @@ class Chain:
     @property
     def source_span(self) -> tuple[float, float]:
         return float(self.runs[0].path[0]), float(self.runs[-1].path[-1]) + 1
+
+    @property
+    def tempo(self) -> float:
+        return sum(run.tempo * len(run.path) for run in self.runs) / sum(len(run.path) for run in self.runs)
 
     def silence(self, query_frame: int) -> int:
         """For how many frames nothing has been heard of it."""

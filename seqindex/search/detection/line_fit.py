@@ -10,9 +10,10 @@ from seqindex.kernels.jit import internal_kernel, kernel
 from seqindex.kernels.matmul import squared_length
 from seqindex.kernels.simd import LANES, load, reduce_sum, splat, zeros
 
-COLUMN, DOT, EXPECTED_DOT, EVIDENCE = range(4)
+COLUMN, DOT, EXPECTED_DOT, EVIDENCE, QUERY_SQUARE, SOURCE_SQUARE = range(6)
 """The rows of the table. For each query frame `u`, and the source frame `v` on the line: where that is,
-`u.v`, `|u|^2 |v|^2` (which is what `u.v` should be about, were they the same sound), and the evidence."""
+`u.v`, `|u|^2 |v|^2` (which is what `u.v` should be about, were they the same sound), the evidence, and
+`|u|^2` and `|v|^2` where the source has a frame."""
 
 _KINK_EVIDENCE = 3.0  # What a second line must gain.
 _SHORTEST_LINE_FRAMES = 10
@@ -44,6 +45,8 @@ class Lines(NamedTuple):
     """The evidence where the lines go on beyond the parts."""
     path_evidence: float
     """The evidence along the path."""
+    overlap_cosine: float
+    """The cosine between all that the query and the source have in common along the lines, matched or not."""
 
 
 @kernel
@@ -58,7 +61,7 @@ def draw_lines(
     for row in range(len(ends)):
         if ends[row]:
             first, end = first if end else row, ends[row]
-    table, count, longest, slope = zeros(4, len(query)), 0, 0, 1.0
+    table, count, longest, slope = zeros(6, len(query)), 0, 0, 1.0
     for top in range(first, end):
         if ends[top]:
             while True:
@@ -75,7 +78,10 @@ def draw_lines(
             if bottom - top > longest:
                 longest, slope = bottom - top, slope
     dot = expected_dot = lengths = inside = outside = path_evidence = 0.0
+    all_dots, query_squares, source_squares = 0.0, 1e-3, 1e-3
     for row in range(len(query)):
+        all_dots, query_squares = all_dots + table[DOT, row], query_squares + table[QUERY_SQUARE, row]
+        source_squares += table[SOURCE_SQUARE, row]
         if first <= row < end:
             dot, expected_dot = dot + table[DOT, row], expected_dot + table[EXPECTED_DOT, row]
             lengths += np.sqrt(table[EXPECTED_DOT, row])
@@ -96,6 +102,7 @@ def draw_lines(
         inside,
         outside,
         path_evidence,
+        all_dots / np.sqrt(query_squares * source_squares),
     )
 
 
@@ -178,6 +185,8 @@ def _walk(
             dot, expected_dot = 0.0, float(own * own) if source[0] - 0.5 <= column < source[1] - 0.5 else 0.0
         table[COLUMN, row], table[DOT, row], table[EXPECTED_DOT, row] = column, dot, expected_dot
         table[EVIDENCE, row] = dot - NORM_PENALTY * expected_dot
+        has_frame = source[0] - 0.5 <= column < source[1] - 0.5
+        table[QUERY_SQUARE, row], table[SOURCE_SQUARE, row] = has_frame * own, has_frame * squares
         evidence += table[EVIDENCE, row]
     return evidence
 

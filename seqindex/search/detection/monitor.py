@@ -1,8 +1,13 @@
-"""`monitor`: the index holds the clips, and the query is a stream of any length."""
+"""`monitor`: the index holds the clips, and the query is a stream of any length.
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+The stream advances in steps of one size, and every decision is made at the end of a step. So a file and a
+live feed of the same sound give the same rows: a file is only read further ahead.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -10,153 +15,222 @@ import numpy as np
 
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import SAMPLE_RATE, Samples
-from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedFeatures
-from seqindex.features.default.evidence import audible_mask
-from seqindex.features.stream import analyse_stream
-from seqindex.reader import IndexReader
-from seqindex.results import Airing
+from seqindex.features.default import FRAME_RATE, DefaultFeatures
+from seqindex.features.stream import with_margins
+from seqindex.prefilter.peak_grid import TABLE_FRAMES
+from seqindex.reader import StoreReader
+from seqindex.results import Airing, Match
+from seqindex.search.detection.candidates import WindowCandidates
 from seqindex.search.detection.chaining import PATIENCE_FRAMES, Chain, ChainTracker, non_max_suppression
 from seqindex.search.detection.confidence import logit_of, stream_penalty
-from seqindex.search.detection.occurrences import match_of
-from seqindex.search.detection.pieces import Piece, WindowCandidates, pieces
-from seqindex.search.detection.verification import Verifier
+from seqindex.search.detection.occurrences import Pass, match_of
+from seqindex.search.detection.pieces import Piece
+from seqindex.search.detection.presence import Clip, Heard
+from seqindex.search.detection.shifts import ShiftedMatches
+from seqindex.search.detection.straight_lines import LINE_FRAMES, StraightMatches
+from seqindex.search.detection.verdicts import Verdict, judge, winners
+from seqindex.search.detection.verification import Search, warped_matches
 from seqindex.search.fanout import FanOut
 
-_BY_WINDOWS = WindowCandidates(hops=(5, 11, 11), depths=(3, 1, 1))
+_STEP_FRAMES = 64
+"""With the margin of the features, a clip that plays to its end is reported within 3.7 s."""
+_FILE_STEPS = 24
+_LATE_FRAMES = 15  # A clip that seems to have stopped gets this long past its time to come back.
 
-# A live airing is reported within the hop, this patience and the margin of the features: 4.6 s.
-_LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES, _LIVE_PATIENCE_FRAMES = 100, 50, 35
-_PIECE_FRAMES, _HOP_FRAMES, _PIECES_PER_LOOK = 150, 125, 16
-_VAGUE_FRAMES = 5
+_WARPED = Pass(
+    partial(warped_matches, WindowCandidates(hops=(7, 13, 13), depths=(2, 0, 0))), 2 * _STEP_FRAMES
+)
+_STRAIGHT = Pass(
+    StraightMatches(min_score=3.5, batch=12, measured=2, scanned_frames=TABLE_FRAMES), LINE_FRAMES
+)
+_SHIFTED = Pass(ShiftedMatches(probes=2), 2 * _STEP_FRAMES)
+_SCHEDULE = (
+    (_WARPED, _STRAIGHT, _SHIFTED),
+    (_WARPED, _STRAIGHT, _SHIFTED._replace(match=ShiftedMatches(probes=0))),
+)
+"""The passes of the even and of the odd steps."""
 
 
 def monitor(
-    features: DefaultFeatures,
-    ask: FanOut,
-    blocks: Iterable[Samples],
-    *,
-    live: bool,
-    min_confidence: float,
+    features: DefaultFeatures, ask: FanOut, blocks: Iterable[Samples], *, live: bool, min_confidence: float
 ) -> Iterator[Airing]:
-    """The archive is asked as it is now, and is never held while waiting for sound or for the caller."""
-    watch = _Watch(live, logit_of(min_confidence))
-    analysed = analyse_stream(
-        PitchShiftedFeatures(features), watch.hear(blocks), block_frames=_LIVE_HOP_FRAMES if live else None
+    """The index is asked as it is now, and is never held while waiting for sound or for the caller."""
+    watch, size = (
+        _Watch(logit_of(min_confidence), in_order=not live),
+        _STEP_FRAMES * (1 if live else _FILE_STEPS),
     )
-    layout = (_LIVE_PIECE_FRAMES, _LIVE_HOP_FRAMES) if live else (_PIECE_FRAMES, _HOP_FRAMES)
-    waiting = pieces((block["alignment"] for block in analysed), *layout)
-    while True:
+    for samples, start, lead in with_margins(features, blocks, size):
         with serial_blas():
-            batch = list(islice(waiting, 1 if live else _PIECES_PER_LOOK))
-        yield from watch.advance(ask, batch)
-        if not batch:
-            return
+            piece = Piece.of(features, samples, start - lead).part(start, start + size)
+            timbre = features.timbre_frames(samples)[lead : lead + size]
+        assert piece.sound
+        yield from watch.advance(ask, piece, Heard(piece.sound.contrast, timbre))
+    yield from watch.advance(ask, None, None)
 
 
-class _Heard(NamedTuple):
-    """What one part of the archive has made of the stream so far."""
+class _Ended(NamedTuple):
+    chain: Chain
+    match: Match
+    clip: Clip
+    seconds: float
 
-    tracker: ChainTracker
-    reported: list[Chain]
-    rivals: list[Chain]
-    ended: list[tuple[Chain, Airing]]
-    """By the last pieces. These are airings, unless a rival from any part explains them."""
+
+class _Step(NamedTuple):
+    """What one step showed in one part of the index."""
+
+    ended: list[_Ended]
+    going: list[tuple[int, int]]
+    """The spans of the stream that confident chains, which may still go on, have matched so far."""
 
 
 @dataclass(frozen=True)
-class _Step:
-    """The next pieces of the stream, as a question for each part."""
+class _Steps:
+    """The next steps, as a task for each part of the index. A tracker for each pass goes with it."""
 
-    batch: list[Piece]
-    heard: dict[str, _Heard]
-    seconds: float
-    live: bool
+    recent: Piece
+    ends: Sequence[int | None]
+    """The frame on which each step ends. None is the end of the stream, which closes every chain."""
+    trackers: Mapping[str, list[ChainTracker]]
     min_logit: float
 
-    def __call__(self, part: str, reader: IndexReader) -> _Heard:
-        tracker, reported = self.heard[part][:2] if part in self.heard else (ChainTracker(), [])
-        batch, cost = self.batch, stream_penalty(reader.total_frames)
-        verifier = Verifier(reader, self.min_logit + cost)
-        tracker.close(lambda chain: chain.source not in reader.ids)
-        ended = []
-        proposed = [(piece, verifier.shortlists(piece, _BY_WINDOWS)) for piece in batch if len(reader.ids)]
-        for piece, shortlists in proposed:
-            runs = verifier.runs(piece, _BY_WINDOWS, tracker.following(piece.start_frame), shortlists)
-            ended += tracker.add(runs, piece.start_frame)
-        ended += tracker.close(lambda chain: not batch or self._is_over(reader, chain, batch[-1]))
+    def __call__(self, part: str, reader: StoreReader) -> tuple[list[ChainTracker], list[_Step]]:
+        trackers = self.trackers.get(part) or [ChainTracker() for _ in _SCHEDULE[0]]
+        for tracker in trackers:
+            tracker.close(lambda chain: chain.source not in reader.ids)
+        penalty = stream_penalty(reader.total_frames)
+        search = Search(reader, self.min_logit + penalty)
+        return trackers, [self._step(reader, search, trackers, end, penalty) for end in self.ends]
 
-        ended, going = (
-            [each for each in chains if each.logit >= verifier.min_logit] for chains in (ended, tracker.open)
+    def _step(
+        self,
+        reader: StoreReader,
+        search: Search,
+        trackers: list[ChainTracker],
+        end: int | None,
+        penalty: float,
+    ) -> _Step:
+        ended = list[Chain]()
+        if end is not None and len(reader.ids):
+            passes = _SCHEDULE[end // _STEP_FRAMES % 2][: None if reader.peak_frames else 1]
+            for each, tracker in zip(passes, trackers, strict=False):
+                piece, fresh = self.recent.part(end - each.piece_frames, end), end - 2 * _STEP_FRAMES
+                ended += tracker.add(each.match(search, piece, tracker.following(fresh)), piece.start_frame)
+        for tracker in trackers:
+            ended += tracker.close(lambda chain: end is None or _is_over(reader, chain, end))
+        # Once another clip has played whole, one that stopped before it is not coming back.
+        whole = [chain for chain in ended if chain.logit >= search.min_logit and _is_whole(reader, chain)]
+        cut_off = max((chain.query_span[0] + _LATE_FRAMES for chain in whole), default=0)
+        for tracker in trackers:
+            ended += tracker.close(lambda chain: chain.query_span[1] < cut_off)
+        going = [chain for tracker in trackers for chain in tracker.open if chain.logit >= search.min_logit]
+        ended = [chain for chain in ended if chain.logit >= search.min_logit]
+        distinct = non_max_suppression(ended + going, attrgetter("query_span"))
+        return _Step(
+            [self._describe(reader, chain, penalty) for chain in distinct if chain in ended],
+            [chain.query_span for chain in going],
         )
-        rivals = non_max_suppression([*reported, *ended, *going], attrgetter("query_span"))
-        airings = []
-        for chain in ended:
-            if chain in rivals:
-                match = match_of(reader, chain, cost, self.seconds)
-                airings.append((chain, Airing(**vars(match), share=_played_share(reader, chain))))
-        return _Heard(tracker, reported, rivals, airings)
 
-    def _is_over(self, reader: IndexReader, chain: Chain, last: Piece) -> bool:
-        """A live feed waits through a clip's own pauses, but cannot wait to hear whether it comes back."""
-        unheard, reached = chain.silence(last.end_frame), round(chain.source_span[1])
-        if not self.live or unheard < _LIVE_PATIENCE_FRAMES:
-            return False
-        missed = reader.frames("alignment", chain.source, reached, reached + unheard)
-        return bool(audible_mask(missed).sum() + unheard - len(missed) >= _LIVE_PATIENCE_FRAMES)
+    def _describe(self, reader: StoreReader, chain: Chain, penalty: float) -> _Ended:
+        source, span = chain.source, [(chain.source, 0, reader.length(chain.source))]
+        peaks = reader.peaks(span) if reader.has_peaks(source) else None
+        clip = Clip(reader.joined("alignment", span), reader.joined("timbre", span), peaks)
+        return _Ended(chain, match_of(reader, chain, penalty, np.inf), clip, reader.source(source).duration)
 
 
+def _is_over(reader: StoreReader, chain: Chain, now: int) -> bool:
+    """A chain lasts until its clip should have ended, so that a gap in the middle leaves one airing."""
+    left, silence = (reader.length(chain.source) - chain.source_span[1]) / chain.tempo, chain.silence(now)
+    return silence >= min(left + _LATE_FRAMES * (left > 8), PATIENCE_FRAMES)
+
+
+def _is_whole(reader: StoreReader, chain: Chain) -> bool:
+    start, end = chain.source_span
+    return end - start >= 0.9 * reader.length(chain.source)
+
+
+@dataclass
 class _Watch:
-    def __init__(self, live: bool, min_logit: float) -> None:
-        self._live, self._min_logit = live, min_logit
-        self._heard: dict[str, _Heard] = {}
-        self._held: list[Airing] = []
-        self._samples = 0
+    """The memory of one stream."""
 
-    def hear(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
-        for block in blocks:
-            self._samples += len(block)
-            yield block
+    min_logit: float
+    in_order: bool
+    _recent: Piece | None = None
+    _samples: int = 0
+    _history: deque[tuple[int, Heard]] = field(default_factory=deque)
+    _trackers: dict[str, list[ChainTracker]] = field(default_factory=dict)
+    _undecided: list[Verdict] = field(default_factory=list)
+    _reported: list[Verdict] = field(default_factory=list)
+    _held: list[Airing] = field(default_factory=list)
 
-    def advance(self, ask: FanOut, batch: list[Piece]) -> list[Airing]:
-        """The airings that these pieces bring to an end. No pieces means that the stream is over."""
-        heard = ask(_Step(batch, self._heard, self._samples / SAMPLE_RATE, self._live, self._min_logit))
-        rivals = [rival for each in heard.values() for rival in each.rivals]
-        # Whatever is still to come starts no earlier than this.
-        starts = [chain.query_span[0] for each in heard.values() for chain in each.tracker.open]
-        horizon = min([*starts, batch[-1].start_frame if batch else np.inf])
-        for part, (tracker, reported, _, ended) in heard.items():
-            for chain, airing in ended:
-                if not any(_explains(rival, chain, airing.share) for rival in rivals):
-                    self._held.append(airing)
-                    reported.append(chain)
-            self._heard[part] = _Heard(
-                tracker, [each for each in reported if each.query_span[1] > horizon], [], []
+    def advance(self, ask: FanOut, piece: Piece | None, heard: Heard | None) -> list[Airing]:
+        """Return the airings that the next sound brings to an end. None means that the stream is over."""
+        ends: list[int | None] = [None]
+        if piece and piece.sound and heard:
+            kept = (
+                [self._recent.part(piece.start_frame - LINE_FRAMES, piece.start_frame)]
+                if self._recent
+                else []
             )
+            self._recent, self._samples = (
+                Piece.joined([*kept, piece]),
+                self._samples + len(piece.sound.samples),
+            )
+            self._history.append((piece.start_frame, heard))
+            ends = [*range(piece.start_frame + _STEP_FRAMES, piece.end_frame, _STEP_FRAMES), piece.end_frame]
+        if self._recent is None:
+            return []
+        answers = ask(_Steps(self._recent, ends, self._trackers, self.min_logit))
+        self._trackers = {part: trackers for part, (trackers, _) in answers.items()}
+        for number, end in enumerate(ends):
+            self._decide([steps[number] for _, steps in answers.values()], end or self._recent.end_frame)
+        return self._release(self._recent.end_frame if piece else np.inf)
 
-        due = np.inf if self._live else horizon / FRAME_RATE
-        airings = sorted(
-            (each for each in self._held if each.query_start <= due), key=attrgetter("query_start", "source")
-        )
-        self._held = [each for each in self._held if each.query_start > due]
-        return airings
+    def _decide(self, steps: Sequence[_Step], now: int) -> None:
+        """Judge the chains that have ended. A verdict waits for each rival that could still beat it."""
+        with serial_blas():
+            self._undecided += [
+                judge(*each, partial(self._heard, now)) for step in steps for each in step.ended
+            ]
+        going = [span for step in steps for span in step.going]
+        waiting = [each for each in self._undecided if any(_may_beat(span, each, now) for span in going)]
+        ready = [each for each in self._undecided if each not in waiting]
+        for verdict in winners([*ready, *waiting], self._reported) if ready else ():
+            if verdict in ready:
+                self._reported.append(verdict)
+                self._held.append(verdict.airing)
+        self._undecided = waiting
+
+    def _release(self, now: float) -> list[Airing]:
+        """Forget what no chain can reach any more, and return the airings that are due."""
+        starts = [
+            chain.query_span[0] for own in self._trackers.values() for each in own for chain in each.open
+        ]
+        horizon = min([*starts, now - LINE_FRAMES]) - PATIENCE_FRAMES
+        while len(self._history) > 1 and self._history[1][0] <= horizon:
+            self._history.popleft()
+        self._reported = [each for each in self._reported if each.stream_frames[-1] > horizon]
+        due = min([horizon / FRAME_RATE, *(each.airing.query_start for each in self._undecided)])
+        airings = [each for each in self._held if not self.in_order or each.query_start <= due]
+        self._held = [each for each in self._held if self.in_order and each.query_start > due]
+        seconds = self._samples / SAMPLE_RATE
+        airings.sort(key=attrgetter("query_start", "source"))
+        return [replace(each, query_end=min(each.query_end, seconds)) for each in airings]
+
+    def _heard(self, now: int, start: int, end: int) -> tuple[int, Heard]:
+        start, end = max(start, self._history[0][0]), min(end, now)
+        parts = [
+            [each[max(start - at, 0) : max(end - at, 0)] for each in heard] for at, heard in self._history
+        ]
+        return start, Heard(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _played_share(reader: IndexReader, chain: Chain) -> float:
-    """How much of its source a chain covers. Silence at either end counts as played."""
-    first, end = (round(frame) for frame in chain.source_span)
-    length, unplayed = reader.length(chain.source), 0
-    for low, high in ((0, first), (end, length)):
-        if (
-            high - low > PATIENCE_FRAMES
-            or audible_mask(reader.frames("alignment", chain.source, low, high)).sum() > _VAGUE_FRAMES
-        ):
-            unplayed += high - low
-    return 1 - unplayed / length
-
-
-def _explains(rival: Chain, chain: Chain, share: float) -> bool:
-    """Whether a chain is only another clip's airing: a part that the two share, or a worse version of it."""
-    (start, end), (rival_start, rival_end) = chain.query_span, rival.query_span
-    shared = min(end, rival_end) - max(start, rival_start)
-    weaker = chain.evidence < 0.9 * rival.evidence and 2 * shared > end - start
-    return weaker and (share < 0.9 or shared > 0.8 * (rival_end - rival_start))
+def _may_beat(rival: tuple[int, int], verdict: Verdict, now: int) -> bool:
+    """A complete airing need not wait for a rival that was heard no further than itself."""
+    (start, end), first, last = rival, verdict.stream_frames[0], verdict.stream_frames[-1]
+    if min(end, last) - max(start, first) < (last - first) / 4:
+        return False
+    return bool(
+        not verdict.airing.complete
+        or max(first - start, end - last) > _LATE_FRAMES
+        or now - last < _LATE_FRAMES
+    )

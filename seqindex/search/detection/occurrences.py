@@ -1,130 +1,140 @@
-"""`find` with a confidence: every place where the query, or a part of it, occurs."""
+"""`find` with a confidence: every place where the query, or a part of it, occurs.
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+A search makes passes over the query, each dearer than the last, until it has a clear answer.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from seqindex.base.types import SAMPLE_RATE
-from seqindex.features.default import FRAME_RATE, DefaultFeatures, PitchShiftedFeatures
-from seqindex.features.stream import analyse_stream
-from seqindex.reader import IndexReader
+from seqindex.features.default import FRAME_RATE, DefaultFeatures
+from seqindex.features.default.evidence import is_steady
+from seqindex.reader import StoreReader
 from seqindex.results import Match, Matches
-from seqindex.search.detection.chaining import Chain, ChainTracker, non_max_suppression
-from seqindex.search.detection.confidence import confidence_of, logit_of, multiple_testing_penalty
-from seqindex.search.detection.pieces import (
+from seqindex.search.detection.candidates import (
     CandidateGenerator,
-    CandidateList,
     HistogramCandidates,
-    Piece,
     WindowCandidates,
-    by_all,
-    pieces,
+    combined,
 )
-from seqindex.search.detection.verification import Verifier
+from seqindex.search.detection.chaining import Chain, ChainTracker, LocalMatch, non_max_suppression
+from seqindex.search.detection.confidence import SURE_LOGIT, confidence_of, logit_of, multiple_testing_penalty
+from seqindex.search.detection.pieces import Piece, analyse
+from seqindex.search.detection.shifts import ShiftedMatches
+from seqindex.search.detection.straight_lines import LINE_FRAMES, StraightMatches
+from seqindex.search.detection.verification import Search, all_warped_matches, warped_matches
 from seqindex.search.query import Query
 
 PIECE_FRAMES = 150
 
+_OVERLAP_FRAMES = 25
 _SMALL_FRAMES = 10 * 3600 * FRAME_RATE
-_BATCH = 16
-_HOP_FRAMES = 125
+_QUICKLY_SCANNED_FRAMES = 50 * 3600 * FRAME_RATE
+_WHOLE_SHARE = 0.9
+_SCRAP_FRAMES, _SCRAP_SHARE = 50, 0.4
+
+
+class Pass(NamedTuple):
+    match: Callable[[Search, Piece, Sequence[Chain]], list[LocalMatch]]
+    """It is given each piece in turn, and the chains that the earlier pieces left open."""
+    piece_frames: int = PIECE_FRAMES
+    optional: bool = True
+    """Whether the pass is left out once the answer is clear."""
 
 
 def occurrences(
-    reader: IndexReader,
-    queries: Sequence[Query],
-    *,
-    min_confidence: float,
-    prefilter: str | None,
-) -> list[Matches]:
-    """For each query, most confident first. With no `prefilter`, everything is scanned."""
-    searches = [_Search(reader, query, min_confidence, prefilter) for query in queries]
-    while going := [search for search in searches if search.next_pass()]:
-        steps = ((search, piece) for search in going for piece in search.pieces())
-        # Faiss empties the processor's cache, so it is quicker to let it do many pieces in a row.
-        while batch := [(search, piece, search.shortlists(piece)) for search, piece in islice(steps, _BATCH)]:
-            for search, piece, shortlists in batch:
-                search.advance(piece, shortlists)
-    return [search.matches() for search in searches]
-
-
-class _Search:
-    """For one query."""
-
-    def __init__(
-        self,
-        reader: IndexReader,
-        query: Query,
-        min_confidence: float,
-        prefilter: str | None,
-    ) -> None:
-        assert isinstance(reader.features, DefaultFeatures)
-        self._seconds = len(query.samples) / SAMPLE_RATE
-        self._cost = multiple_testing_penalty(reader.total_frames, self._seconds * FRAME_RATE / PIECE_FRAMES)
-        self._verifier = Verifier(reader, logit_of(min_confidence) + self._cost)
-        self._blocks = [
-            each["alignment"]
-            for each in analyse_stream(PitchShiftedFeatures(reader.features), [query.samples])
-        ]
-        self._passes: list[CandidateGenerator | None] = (
-            list(_passes(reader, query, prefilter)) if prefilter else [None]
-        )
-        self._propose: CandidateGenerator | None = None
-        """None while all places are scanned."""
-        self._tracker, self._ended = ChainTracker(), list[Chain]()
-
-    def next_pass(self) -> bool:
-        """Start the next look, if there is one and nothing has been found."""
-        if any(self._confident()) or not self._passes:
-            return False
-        self._propose, self._tracker, self._ended = self._passes.pop(0), ChainTracker(), []
-        return True
-
-    def pieces(self) -> Iterator[Piece]:
-        return pieces(self._blocks, PIECE_FRAMES, _HOP_FRAMES)
-
-    def shortlists(self, piece: Piece) -> Sequence[CandidateList]:
-        return self._verifier.shortlists(piece, self._propose) if self._propose else ()
-
-    def advance(self, piece: Piece, shortlists: Sequence[CandidateList]) -> None:
-        if self._propose:
-            following = self._tracker.following(piece.start_frame)
-            runs = self._verifier.runs(piece, self._propose, following, shortlists)
-        else:
-            runs = self._verifier.scan(piece)
-        self._ended += self._tracker.add(runs, piece.start_frame)
-
-    def matches(self) -> Matches:
-        chains = non_max_suppression(self._confident(), attrgetter("source_span"))
-        chains.sort(key=lambda chain: (-chain.logit, chain.source, chain.source_span))
-        found = (match_of(self._verifier.reader, chain, self._cost, self._seconds) for chain in chains)
-        return Matches(found, self._verifier.effort)
-
-    def _confident(self) -> Iterator[Chain]:
-        return (each for each in self._ended + self._tracker.open if each.logit >= self._verifier.min_logit)
-
-
-def _passes(reader: IndexReader, query: Query, prefilter: str) -> Iterator[CandidateGenerator]:
-    """How to propose places: at first, and then harder before saying that there is nothing.
-
-    In a larger archive Faiss scans a smaller share, and a true place gets fewer votes.
-    """
-    size = max(int(reader.lengths.sum()) / _SMALL_FRAMES, 1) ** 0.25
-    by_windows = WindowCandidates(
-        hops=(3, 11, 11), depths=(round(3 * size), round(size - 1), round(size - 1))
+    reader: StoreReader, query: Query, *, min_confidence: float, prefilter: str | None
+) -> Matches:
+    """Return the matches, most confident first. With no `prefilter`, every offset is aligned."""
+    assert isinstance(reader.features, DefaultFeatures)
+    whole, seconds = analyse(reader.features, query.samples), len(query.samples) / SAMPLE_RATE
+    penalty = multiple_testing_penalty(reader.total_frames, whole.frames / PIECE_FRAMES)
+    search, chains = Search(reader, logit_of(min_confidence) + penalty), list[Chain]()
+    for each in passes(reader, query, prefilter):
+        if each.optional and _is_clear(reader, whole, chains):
+            break
+        found = [chain for chain in _run(each, search, whole) if chain.logit >= search.min_logit]
+        chains = non_max_suppression(chains + found, attrgetter("source_span"))
+        search.explained = [chain.best for chain in chains if _is_whole(reader, whole, chain.best)]
+    if not chains and is_steady(whole.variants[0]):
+        logging.getLogger("seqindex").warning("%s never changes, so it can match nothing", query.name)
+    chains = sorted(
+        _without_scraps(chains), key=lambda chain: (-chain.logit, chain.source, chain.source_span)
     )
-    if prefilter == "embeddings":
-        yield by_windows
-    else:
-        by_histograms = HistogramCandidates(query.prefilter_frames("timbre"))
-        yield by_all(by_windows, by_histograms) if prefilter == "both" else by_histograms
-    if prefilter != "histograms":
-        yield WindowCandidates(hops=(2,), depths=(round(10 * size),), nprobe_scale=3 * size)
+    return Matches((match_of(reader, chain, penalty, seconds) for chain in chains), search.effort)
 
 
-def match_of(reader: IndexReader, chain: Chain, cost: float, query_seconds: float) -> Match:
+def passes(reader: StoreReader, query: Query, prefilter: str | None) -> Iterator[Pass]:
+    frames, some_peaks = int(reader.lengths.sum()), reader.peak_frames > 0
+    # In a larger archive Faiss scans a smaller share, and a true offset gets fewer votes.
+    size = max(frames / _SMALL_FRAMES, 1) ** 0.25
+    first: CandidateGenerator = WindowCandidates(
+        hops=(3, 11, 11), depths=(round(3 * size), *[round(size - 1)] * 2)
+    )
+    if prefilter is None:
+        yield Pass(all_warped_matches, optional=False)
+    elif prefilter != "embeddings":
+        histograms = HistogramCandidates(query.prefilter_frames("timbre"))
+        first = combined(first, histograms) if prefilter == "both" else histograms
+    elif reader.peak_frames == frames <= _QUICKLY_SCANNED_FRAMES:
+        yield Pass(StraightMatches(min_score=5, batch=4, measured=1), LINE_FRAMES, optional=False)
+        first = WindowCandidates(hops=(9, 11, 11), depths=(0, 0, 0))
+    if prefilter:
+        yield Pass(partial(warped_matches, first), optional=False)
+    if prefilter == "histograms":
+        return
+    if some_peaks:
+        deep = StraightMatches(min_score=3, batch=round(40 * size), measured=round(6 * size))
+        yield Pass(deep, LINE_FRAMES, optional=bool(prefilter))
+    if prefilter:
+        harder = WindowCandidates(hops=(2,), depths=(round(10 * size),), nprobe_scale=3 * size)
+        yield Pass(partial(warped_matches, harder))
+    if some_peaks:
+        yield Pass(ShiftedMatches(probes=round(3 * size)), optional=bool(prefilter))
+
+
+def _run(each: Pass, search: Search, whole: Piece) -> list[Chain]:
+    tracker, ended = ChainTracker(), []
+    for piece in whole.parts(each.piece_frames, each.piece_frames - _OVERLAP_FRAMES):
+        ended += tracker.add(
+            each.match(search, piece, tracker.following(piece.start_frame)), piece.start_frame
+        )
+    return ended + tracker.open
+
+
+def _is_clear(reader: StoreReader, whole: Piece, chains: Sequence[Chain]) -> bool:
+    """Tell whether the query has been identified. What is aired more than once may be aired faintly too."""
+    if not reader.peak_frames:
+        return bool(chains)
+    sure = [chain for chain in chains if chain.logit >= SURE_LOGIT]
+    heard = [chain.query_span[1] - chain.query_span[0] for chain in sure]
+    return sum(frames >= 0.6 * whole.frames for frames in heard) == 1
+
+
+def _is_whole(reader: StoreReader, whole: Piece, match: LocalMatch) -> bool:
+    before = min(match.query_start, match.path[0])
+    after = min(whole.frames - match.query_end, reader.length(match.source) - 1 - match.path[-1])
+    return bool(match.logit >= SURE_LOGIT and before + after <= (1 - _WHOLE_SHARE) * len(match.path))
+
+
+def _without_scraps(chains: Iterable[Chain]) -> Iterator[Chain]:
+    """Drop a match of a second or two in a source that has a far longer one: it is a beat that recurs."""
+    lengths = {chain: chain.query_span[1] - chain.query_span[0] for chain in chains}
+    longest: dict[int, int] = defaultdict(int)
+    for chain, length in lengths.items():
+        longest[chain.source] = max(longest[chain.source], length)
+    return (
+        c for c, length in lengths.items() if length > min(_SCRAP_FRAMES, _SCRAP_SHARE * longest[c.source])
+    )
+
+
+def match_of(reader: StoreReader, chain: Chain, penalty: float, query_seconds: float) -> Match:
     source = reader.source(chain.source)
     (start, end), (query_start, query_end) = chain.source_span, chain.query_span
     return Match(
@@ -134,7 +144,9 @@ def match_of(reader: IndexReader, chain: Chain, cost: float, query_seconds: floa
         query_start / FRAME_RATE,
         min(query_end / FRAME_RATE, query_seconds),
         1 - chain.cosine,
-        confidence_of(chain.logit - cost),
+        confidence_of(chain.logit - penalty),
         source.metadata,
         np.maximum(chain.path(), 0) / FRAME_RATE,
+        tempo=chain.tempo,
+        pitch=chain.best.pitch,
     )

@@ -1,113 +1,110 @@
-"""The pieces that a query is searched in, and the ways of proposing places for one."""
+"""A query in the form in which it is searched, and its division into overlapping pieces."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.base.streams import cut
-from seqindex.base.types import Frames
-from seqindex.reader import IndexReader
-from seqindex.search.detection import candidates
+from seqindex.base.types import Frames, Samples
+from seqindex.features.default import DefaultFeatures
+from seqindex.features.default.peaks import Contrast, Peaks, query_spectrum
 
-_HISTOGRAM_CHUNKS = 64
-_PROMISING = 0.35
-"""About five places of a piece get this much support, and nine in ten of those that match do."""
+NEAR_PITCHES = (1.0, 1.04, 1 / 1.04)
+"""Every query is tried as if it had been played at these pitches. Each reaches 2% either way."""
 
-Offset: TypeAlias = tuple[int, int]
-"""A source, and its frame on which a piece starts."""
+_FRAME_SAMPLES = DefaultFeatures.hop_samples
 
 
-class Piece(NamedTuple):
-    """A few seconds of a query."""
+class Sound(NamedTuple):
+    """What a query has beyond the frames that an index stores."""
 
-    start_frame: int
-    pitch_variants: Frames
-    """`(pitches, frames, dims)`."""
-
-    @property
-    def frames(self) -> int:
-        return int(self.pitch_variants.shape[1])
-
-    @property
-    def end_frame(self) -> int:
-        return self.start_frame + self.frames
-
-
-def slack_frames(frames: int) -> int:
-    """How far from its place a match of this length may lie. Any more, and a place could hold two airings."""
-    return min(40, int(0.3 * frames) + 2)
-
-
-def pieces(blocks: Iterable[Frames], piece_frames: int, hop_frames: int) -> Iterator[Piece]:
-    """Cut blocks of `(frames, pitches, dims)` into pieces as they come. The last piece ends at the end."""
-    spans = ((start, start + piece_frames) for start in count(0, hop_frames))
-    before = None
-    for start, frames in zip(count(0, hop_frames), cut(blocks, spans)):
-        if (missing := piece_frames - len(frames)) and before is not None:
-            if missing < hop_frames:
-                frames = np.concatenate([before[hop_frames - missing : hop_frames], frames])
-                yield Piece(start - missing, frames.swapaxes(0, 1).copy())
-        elif len(frames):
-            yield Piece(start, frames.swapaxes(0, 1).copy())
-        if missing:
-            return
-        before = frames
-
-
-class CandidateList(NamedTuple):
-    """Places to align one pitch of a piece at, most likely first."""
-
-    pitch: int
-    places: Iterable[Offset]
-    depth: int
-    """How many to try in any case."""
-    promising: int = 0
-    """How many have so many votes that they are worth trying, for as long as some of them match."""
-
-
-CandidateGenerator: TypeAlias = Callable[[IndexReader, Piece, Sequence[int], int], Sequence[CandidateList]]
-"""It is given the pitches that are wanted, and the breadth: 1, and then more as the search widens."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class WindowCandidates:
-    """`hops` and `depths` have a value for each pitch that is to be tried."""
-
-    hops: tuple[int, ...]
-    depths: tuple[int, ...]
-    nprobe_scale: float = 1
-
-    def __call__(
-        self, reader: IndexReader, piece: Piece, pitches: Sequence[int], k_scale: int
-    ) -> list[CandidateList]:
-        pitches = [pitch for pitch in pitches if pitch < len(self.hops)]
-        pitch_variants = [(piece.pitch_variants[pitch], self.hops[pitch]) for pitch in pitches]
-        found = candidates.by_windows(reader, pitch_variants, k_scale, self.nprobe_scale)
-        return [
-            CandidateList(
-                pitch, places.pairs(), self.depths[pitch], int(np.count_nonzero(places.support >= _PROMISING))
-            )
-            for pitch, places in zip(pitches, found, strict=True)
-        ]
+    samples: Samples
+    peaks: Peaks
+    contrast: Contrast
 
 
 @dataclass(frozen=True)
-class HistogramCandidates:
-    timbre: Frames
-    """Of the whole query."""
+class Piece:
+    """A span of a query."""
 
-    def __call__(
-        self, reader: IndexReader, piece: Piece, pitches: Sequence[int], k_scale: int
-    ) -> list[CandidateList]:
-        timbre = self.timbre[piece.start_frame : piece.end_frame]
-        places = candidates.by_histograms(
-            reader, timbre, _HISTOGRAM_CHUNKS * k_scale, slack_frames(piece.frames)
+    start_frame: int
+    end_frame: int
+    variants: Frames
+    """`(pitches, rows, dims)`: the alignment frames that the source would have, for each of `pitches`."""
+    sound: Sound | None = None
+    pitches: tuple[float, ...] = NEAR_PITCHES
+    tempo: float = 1.0
+    """The number of rows to each frame of the query."""
+
+    @classmethod
+    def of(cls, features: DefaultFeatures, samples: Samples, start_frame: int = 0) -> "Piece":
+        variants = features.alignment_frames(samples, NEAR_PITCHES)
+        return cls(
+            start_frame, start_frame + variants.shape[1], variants, Sound(samples, *query_spectrum(samples))
         )
-        return [CandidateList(pitch, places.pairs(), len(places.sources)) for pitch in pitches]
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Piece"]) -> "Piece":
+        """Join pieces that follow one another without overlapping."""
+        if len(pieces) == 1:
+            return pieces[0]
+        variants = np.concatenate([piece.variants for piece in pieces], axis=1)
+        columns = zip(*(piece.sound for piece in pieces if piece.sound), strict=True)
+        return cls(
+            pieces[0].start_frame, pieces[-1].end_frame, variants, Sound(*map(np.concatenate, columns))
+        )
+
+    @property
+    def frames(self) -> int:
+        return self.end_frame - self.start_frame
+
+    @property
+    def rows(self) -> int:
+        return int(self.variants.shape[1])
+
+    def part(self, start_frame: int, end_frame: int) -> "Piece":
+        """Return a view of as much of that span as this piece has."""
+        first, end = max(start_frame - self.start_frame, 0), min(end_frame, self.end_frame) - self.start_frame
+        if end - first == self.frames:
+            return self
+        sound = self.sound and Sound(
+            self.sound.samples[first * _FRAME_SAMPLES : end * _FRAME_SAMPLES],
+            self.sound.peaks[first:end],
+            self.sound.contrast[first:end],
+        )
+        return Piece(
+            self.start_frame + first, self.start_frame + end, self.variants[:, first:end], sound, self.pitches
+        )
+
+    def parts(self, size_frames: int, hop_frames: int) -> list["Piece"]:
+        """Cut this into pieces of one size. The last one ends at the end."""
+        last = max(self.end_frame - size_frames, self.start_frame)
+        starts = [*range(self.start_frame, last, hop_frames), last]
+        return [self.part(start, start + size_frames) for start in starts]
+
+    def shifted(self, features: DefaultFeatures, pitch: float, tempo: float) -> "Piece":
+        """Analyse the sound again, undoing a change of pitch and tempo."""
+        assert self.sound
+        variants = features.alignment_frames(self.sound.samples, (pitch,), tempo)
+        return replace(self, variants=variants, pitches=(pitch,), tempo=tempo)
+
+    def offset(self, query_frame: float, source_frame: float) -> float:
+        """Return the source's frame on which this piece starts, if those two frames correspond."""
+        return source_frame - (query_frame - self.start_frame) * self.tempo
 
 
-def by_all(*proposers: CandidateGenerator) -> CandidateGenerator:
-    return lambda *arguments: [shortlist for propose in proposers for shortlist in propose(*arguments)]
+def analyse(features: DefaultFeatures, samples: Samples, block_frames: int = 2000) -> Piece:
+    """Analyse a query of any length, a block at a time."""
+    frames, margin = -(-len(samples) // _FRAME_SAMPLES), features.margin_frames
+    blocks = []
+    for start in range(0, frames, block_frames):
+        first, end = max(start - margin, 0), start + block_frames + margin
+        block = Piece.of(features, samples[first * _FRAME_SAMPLES : end * _FRAME_SAMPLES], first)
+        blocks.append(block.part(start, start + block_frames))
+    return Piece.joined(blocks)
+
+
+def slack_frames(frames: int) -> int:
+    """Return how far from its offset a match of this length may lie. With more, it could hold two airings."""
+    return min(40, int(0.3 * frames) + 2)

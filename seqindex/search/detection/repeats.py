@@ -19,17 +19,12 @@ from seqindex.features.default import FRAME_RATE
 from seqindex.features.default.evidence import audible_mask, evidence_of
 from seqindex.reader import IndexReader
 from seqindex.results import Occurrence, Repeat
+from seqindex.search.detection.candidates import CandidateGenerator, CandidateList, WindowCandidates
 from seqindex.search.detection.chaining import Chain, ChainTracker, non_max_suppression, overlap
 from seqindex.search.detection.confidence import multiple_testing_penalty, stream_penalty
-from seqindex.search.detection.pieces import (
-    CandidateGenerator,
-    CandidateList,
-    Piece,
-    WindowCandidates,
-    pieces,
-)
+from seqindex.search.detection.pieces import Piece
 from seqindex.search.detection.repeat_groups import Link, RepeatSpan, groups_of, merged
-from seqindex.search.detection.verification import Verifier
+from seqindex.search.detection.verification import Search, warped_matches
 
 _BY_WINDOWS = WindowCandidates(hops=(5,), depths=(4,))
 _PIECE_FRAMES, _HOP_FRAMES, _BLOCK_FRAMES = 150, 100, 5000
@@ -79,27 +74,29 @@ def _scan(
     def elsewhere(piece: Piece, other: int, offset: int) -> bool:
         return other != source or abs(offset - piece.start_frame) > min_frames
 
-    verifier, tracker = (
-        Verifier(reader, stream_penalty(reader.total_frames)),
+    search, tracker = (
+        Search(reader, stream_penalty(reader.total_frames)),
         ChainTracker(),
     )
     chains, searched_to = list[Chain](), 0
     for piece in _pieces(reader, source):
-        piece.pitch_variants[0, counts(source)[piece.start_frame : piece.end_frame] >= _SEARCHES] = 0
-        found = map(Chain, verifier.runs(piece, _only(elsewhere), tracker.following(piece.start_frame)))
+        piece.variants[0, counts(source)[piece.start_frame : piece.end_frame] >= _SEARCHES] = 0
+        found = map(
+            Chain, warped_matches(_only(elsewhere), search, piece, tracker.following(piece.start_frame))
+        )
         apart = (
             each for each in found if each.source != source or not overlap(each.query_span, each.source_span)
         )
         runs = [each.best for each in non_max_suppression(apart, attrgetter("source_span"))]
         chains += tracker.add(runs, piece.start_frame)
         for run in runs:
-            if run.logit >= verifier.min_logit and len(
+            if run.logit >= search.min_logit and len(
                 new := run.path[max(searched_to - run.query_start, 0) :]
             ):
                 frames = counts(run.source)[max(round(new[0]), 0) : round(new[-1]) + 1]
                 frames += frames < _SEARCHES
         searched_to = piece.end_frame
-    return [chain for chain in chains + tracker.open if chain.logit >= verifier.min_logit]
+    return [chain for chain in chains + tracker.open if chain.logit >= search.min_logit]
 
 
 def _links(reader: IndexReader, source: int, chain: Chain) -> Iterator[Link]:
@@ -146,19 +143,20 @@ def _twins(reader: IndexReader, source: int) -> set[int]:
             and max(abs(reader.length(other) - length), abs(offset - piece.start_frame)) <= spare
         )
 
-    verifier = Verifier(reader, multiple_testing_penalty(reader.total_frames, 1))
+    search = Search(reader, multiple_testing_penalty(reader.total_frames, 1))
     tracker, heard, reached, missed = ChainTracker(np.inf), 0, 0, dict[Chain, int]()
     for piece in _pieces(reader, source):
         tracker.add(
-            verifier.runs(piece, _only(alike), tracker.following(piece.start_frame)), piece.start_frame
+            warped_matches(_only(alike), search, piece, tracker.following(piece.start_frame)),
+            piece.start_frame,
         )
-        new = reached + np.flatnonzero(audible_mask(piece.pitch_variants[0, reached - piece.start_frame :]))
+        new = reached + np.flatnonzero(audible_mask(piece.variants[0, reached - piece.start_frame :]))
         missed = {chain: missed.get(chain, heard) + _unmatched(chain, new) for chain in tracker.open}
         tracker.open = [chain for chain in tracker.open if missed[chain] <= spare]
         heard, reached = heard + len(new), piece.end_frame
         if heard > spare and not tracker.open:
             break  # Too much has gone by for any source to be a twin.
-    confident = (chain for chain in tracker.open if chain.logit >= verifier.min_logit)
+    confident = (chain for chain in tracker.open if chain.logit >= search.min_logit)
     return {chain.source for chain in confident if _unplayed(reader, chain) <= spare}
 
 
@@ -181,13 +179,16 @@ def _only(admit: Admit) -> CandidateGenerator:
         reader: IndexReader, piece: Piece, pitches: Sequence[int], k_scale: int
     ) -> list[CandidateList]:
         [shortlist] = _BY_WINDOWS(reader, piece, pitches, k_scale)
-        return [shortlist._replace(places=(place for place in shortlist.places if admit(piece, *place)))]
+        return [shortlist._replace(offsets=(place for place in shortlist.offsets if admit(piece, *place)))]
 
     return propose
 
 
 def _pieces(reader: IndexReader, source: int) -> Iterator[Piece]:
-    return pieces((block[:, None] for block in _blocks(reader, source)), _PIECE_FRAMES, _HOP_FRAMES)
+    last = max(reader.length(source) - _PIECE_FRAMES, 0)
+    for start in [*range(0, last, _HOP_FRAMES), last]:
+        frames = reader.frames("alignment", source, start, start + _PIECE_FRAMES)
+        yield Piece(start, start + len(frames), frames[None], pitches=(1.0,))
 
 
 def _blocks(reader: IndexReader, source: int) -> Iterator[Frames]:

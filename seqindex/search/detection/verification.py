@@ -1,23 +1,21 @@
-"""Searching for one piece of a query: places from the prefilter, aligned by the reranker, then judged."""
+"""Searching for one piece of a query by its alignment frames: Faiss proposes offsets, and DTW aligns them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
-from math import inf
 from operator import attrgetter
 
 import numpy as np
 
-from seqindex.base.types import Frames
-from seqindex.features.default import DefaultFeatures
 from seqindex.reader import FrameSpan, IndexReader
 from seqindex.results import Effort
-from seqindex.search.detection.candidates import NEIGHBOURS
+from seqindex.search.detection.candidates import NEIGHBOURS, CandidateGenerator, Offset
 from seqindex.search.detection.chaining import PLAUSIBLE_LOGIT, Chain, LocalMatch, non_max_suppression
-from seqindex.search.detection.confidence import SURE_LOGIT, measure
+from seqindex.search.detection.confidence import SURE_LOGIT
 from seqindex.search.detection.local_alignment import align
-from seqindex.search.detection.pieces import CandidateGenerator, CandidateList, Offset, Piece, slack_frames
+from seqindex.search.detection.measurement import Region, measure
+from seqindex.search.detection.pieces import Piece, slack_frames
 from seqindex.search.detection.queues import SAME_FRAMES, CandidateQueue, Visited
 
 _MIN_EVIDENCE = 2.5
@@ -26,108 +24,107 @@ _NEIGHBOURS_PER_MATCH = 3  # With fewer to each match, others may have been crow
 
 
 @dataclass
-class Verifier:
+class Search:
+    """What the passes of one search share."""
+
     reader: IndexReader
     min_logit: float
-    """What a run needs to count as found."""
+    """What a match needs to count as found."""
     effort: Effort = field(default_factory=Effort)
+    explained: list[LocalMatch] = field(default_factory=list)
+    """Sure matches of all that the query shares with a source, which no later pass need find again."""
 
-    def runs(
-        self,
-        piece: Piece,
-        propose: CandidateGenerator,
-        following: Sequence[Chain] = (),
-        proposed: Sequence[CandidateList] = (),
-    ) -> list[LocalMatch]:
-        """All runs, weak ones too. The search goes deeper, then wider, while matches keep turning up.
+    def found(self, matches: Iterable[LocalMatch]) -> list[LocalMatch]:
+        return [match for match in matches if match.logit >= max(self.min_logit, PLAUSIBLE_LOGIT)]
 
-        `proposed` is the result of `shortlists`, for a caller that has it already.
-        """
-        visited, runs, matches = Visited(piece), list[LocalMatch](), list[LocalMatch]()
-        least, k_scale = max(self.min_logit, PLAUSIBLE_LOGIT), 1
-        proposed = proposed or self.shortlists(piece, propose)
-        while True:
-            for shortlist in proposed:
-                queue = CandidateQueue(piece, shortlist, following, visited)
-                while places := queue.take():
-                    runs += (batch := list(self._align(piece, queue.pitch, places)))
-                    if found := [run for run in batch if run.logit >= least]:
-                        visited.suppress(matches := _matches(matches + found))
-                    queue.report(len(places), len(found))
-            if _NEIGHBOURS_PER_MATCH * len(matches) < NEIGHBOURS * k_scale:
-                return _unique(runs)
-            k_scale *= 4
-            proposed = propose(self.reader, piece, sorted({run.pitch for run in matches}), k_scale)
-
-    def shortlists(self, piece: Piece, propose: CandidateGenerator) -> Sequence[CandidateList]:
-        return propose(self.reader, piece, range(len(piece.pitch_variants)), 1)
-
-    def scan(self, piece: Piece) -> list[LocalMatch]:
-        """The runs at every offset at which the piece overlaps a source.
-
-        A dozen places at a time are first aligned as one: if that gives nothing, nor can any of them.
-        """
-        runs: list[LocalMatch] = []
-        for source, length in zip(self.reader.ids.tolist(), self.reader.lengths.tolist(), strict=True):
-            slack = slack_frames(min(piece.frames, length))
-            for first in range(slack - piece.frames, length, 12 * slack):
-                offsets = range(first, min(first + 12 * slack, length), slack)
-                frames = self.reader.frames(
-                    "alignment", source, first - slack, offsets[-1] + piece.frames + slack
-                )
-                for pitch, query in enumerate(piece.pitch_variants):
-                    if align(query, frames, np.array([0, len(frames)]), _MIN_EVIDENCE):
-                        runs += self._align(piece, pitch, ((source, offset) for offset in offsets))
-                    else:
-                        self.effort += Effort(len(offsets), len(offsets), 0)
-        return _unique(runs)
-
-    def _align(self, piece: Piece, pitch: int, places: Iterable[Offset]) -> Iterator[LocalMatch]:
-        waiting, frames = iter(places), piece.frames
-        while batch := list(islice(waiting, _BATCH)):
-            regions: dict[tuple[int, int], list[FrameSpan]] = defaultdict(list)
-            for source, offset in batch:
-                length = self.reader.length(source)
-                slack, rows = slack_frames(min(frames, length)), (0, frames)
-                if length < frames:  # A piece can hold this several times: leave it the frames for one.
-                    rows = max(-offset - slack, 0), min(length - offset + slack, frames)
-                if (first := max(offset - slack, 0)) < (end := min(offset + frames + slack, length)):
-                    regions[rows].append((source, first, end))
-            for (top, bottom), each in regions.items():
-                yield from self._score(
-                    piece.pitch_variants[pitch, top:bottom], piece.start_frame + top, pitch, each
-                )
-
-    def _score(
-        self, query: Frames, start_frame: int, pitch: int, regions: Sequence[FrameSpan]
-    ) -> list[LocalMatch]:
-        features, runs = self.reader.features, []
-        assert isinstance(features, DefaultFeatures)
-        frames = self.reader.joined("alignment", regions)
-        borders = list(accumulate((end - first for _, first, end in regions), initial=0))
-        for alignment in align(query, frames, np.array(borders), _MIN_EVIDENCE):
-            source, first, _ = regions[number := alignment.candidate]
-            extent = -first, self.reader.length(source) - first
-            measured = measure(
-                query, frames[borders[number] : borders[number + 1]], extent, alignment, pitch > 0
-            )
-            if (logit := measured.logit(features.verdict)) > -inf:
-                start, path, evidence, cosine, measures, _ = measured
-                path = np.add(path, first, dtype=np.float64)
-                runs.append(
-                    LocalMatch(source, start_frame + start, path, evidence, cosine, pitch, measures, logit)
-                )
-        self.effort += Effort(len(regions), len(regions) - len(runs), len(runs))
-        return runs
+    def count(self, fetched: int, scored: int) -> None:
+        self.effort += Effort(fetched, fetched - scored, scored)
 
 
-def _matches(found: Iterable[LocalMatch]) -> list[LocalMatch]:
-    return [each.best for each in non_max_suppression(map(Chain, found), attrgetter("source_span"))]
+def warped_matches(
+    generate: CandidateGenerator, search: Search, piece: Piece, following: Sequence[Chain]
+) -> list[LocalMatch]:
+    """Return all local matches, weak ones too. The search goes deeper, then wider, while matches turn up."""
+    visited, matches, distinct = Visited(piece), list[LocalMatch](), list[LocalMatch]()
+    for match in search.explained:
+        visited.suppress_around(match, every_variant=True)
+    variants, k_scale = list(range(len(piece.pitches))), 1
+    while _NEIGHBOURS_PER_MATCH * len(search.explained) >= NEIGHBOURS * k_scale:
+        k_scale *= 4
+    while True:
+        for candidates in generate(search.reader, piece, variants, k_scale):
+            queue = CandidateQueue(piece, candidates, following, visited)
+            while offsets := queue.take():
+                matches += (batch := list(align_at(search, piece, queue.variant, offsets)))
+                if found := search.found(batch):
+                    visited.suppress(distinct := _distinct(distinct + found))
+                queue.report(len(offsets), len(found))
+        if (
+            not distinct
+            or _NEIGHBOURS_PER_MATCH * (len(distinct) + len(search.explained)) < NEIGHBOURS * k_scale
+        ):
+            return unique(matches)
+        variants, k_scale = sorted({match.variant for match in distinct}), 4 * k_scale
 
 
-def _unique(runs: Iterable[LocalMatch]) -> list[LocalMatch]:
-    """Neighbouring places, and other pitches, lead to the same alignment: keep the surest, or the fullest."""
+def all_warped_matches(search: Search, piece: Piece, following: Sequence[Chain]) -> list[LocalMatch]:
+    """Align a piece at every offset at which it overlaps a source.
+
+    A dozen offsets at a time are first aligned as one: if that gives nothing, nor can any of them.
+    """
+    matches, reader = list[LocalMatch](), search.reader
+    for source, length in zip(reader.ids.tolist(), reader.lengths.tolist(), strict=True):
+        slack = slack_frames(min(piece.rows, length))
+        for first in range(slack - piece.rows, length, 12 * slack):
+            offsets = range(first, min(first + 12 * slack, length), slack)
+            frames = reader.frames("alignment", source, first - slack, offsets[-1] + piece.rows + slack)
+            for variant, query in enumerate(piece.variants):
+                if align(query, frames, np.array([0, len(frames)]), _MIN_EVIDENCE):
+                    matches += align_at(search, piece, variant, ((source, offset) for offset in offsets))
+                else:
+                    search.count(len(offsets), 0)
+    return unique(matches)
+
+
+def align_at(search: Search, piece: Piece, variant: int, offsets: Iterable[Offset]) -> Iterator[LocalMatch]:
+    waiting, size = iter(offsets), piece.rows
+    while batch := list(islice(waiting, _BATCH)):
+        spans_by_rows: dict[tuple[int, int], list[FrameSpan]] = defaultdict(list)
+        for source, offset in batch:
+            length = search.reader.length(source)
+            slack, rows = slack_frames(min(size, length)), (0, size)
+            if length < size:  # A piece can hold this source several times: leave it the rows for one.
+                rows = max(-offset - slack, 0), min(length - offset + slack, size)
+            if (first := max(offset - slack, 0)) < (end := min(offset + size + slack, length)):
+                spans_by_rows[rows].append((source, first, end))
+        for rows, spans in spans_by_rows.items():
+            yield from _align(search, piece, variant, rows, spans)
+
+
+def _align(
+    search: Search, piece: Piece, variant: int, rows: tuple[int, int], spans: Sequence[FrameSpan]
+) -> list[LocalMatch]:
+    frames, matches = search.reader.joined("alignment", spans), []
+    borders = list(accumulate((end - first for _, first, end in spans), initial=0))
+    for alignment in align(
+        piece.variants[variant, rows[0] : rows[1]], frames, np.array(borders), _MIN_EVIDENCE
+    ):
+        number = alignment.candidate
+        region = Region(*spans[number][:2], frames[borders[number] : borders[number + 1]])
+        if match := measure(search.reader, piece, variant, rows, region, alignment):
+            matches.append(match)
+    search.count(len(spans), len(matches))
+    return matches
+
+
+def _distinct(matches: Iterable[LocalMatch]) -> list[LocalMatch]:
+    return [each.best for each in non_max_suppression(map(Chain, matches), attrgetter("source_span"))]
+
+
+def unique(matches: Iterable[LocalMatch]) -> list[LocalMatch]:
+    """Neighbouring offsets and other pitches lead to the same alignment: keep the surest, or the fullest."""
     best: dict[tuple[int, int], LocalMatch] = {}
-    for run in sorted(runs, key=lambda run: (min(run.logit, SURE_LOGIT), run.total), reverse=True):
-        best.setdefault((run.source, round(run.offset / SAME_FRAMES)), run)
+    for match in sorted(matches, key=lambda match: (min(match.logit, SURE_LOGIT), match.total), reverse=True):
+        query_frame, source_frame = match.middle
+        best.setdefault((match.source, round((source_frame - query_frame) / SAME_FRAMES)), match)
     return list(best.values())

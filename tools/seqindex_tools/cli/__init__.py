@@ -23,6 +23,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "info": listing.info,
     "remove": indexing.remove,
     "check": indexing.check,
+    "upgrade": indexing.upgrade,
     "compact": indexing.compact,
     "fit": indexing.fit,
     "merge": indexing.merge,

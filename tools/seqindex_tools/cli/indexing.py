@@ -79,6 +79,12 @@ def merge(
         _run_adding(lambda draw: index.merge(others, replace=replace, progress=draw))
 
 
+def upgrade(path: options.IndexPath, cluster: options.Cluster = None) -> None:
+    """Give an index from 0.1.0 the peaks that find sound under loud noise."""
+    with seqindex.open(path, cluster=cluster) as index:
+        _run_adding(lambda draw: index.upgrade(progress=draw))
+
+
 def remove(
     path: options.IndexPath,
     sources: Annotated[list[str], Argument(metavar="SOURCE", help="Files, folders, or names as in `list`.")],
@@ -149,9 +155,11 @@ def _run_adding(
         report = error.report
     for name in report.too_short:
         say(f"{name}: too short for `find`; only `similar` can return it")
+    for name in report.too_steady:
+        say(f"{name}: silent or unchanging, so `find` and `monitor` can never match it")
     for failure in report.failed:
         complain(failure.message)
-    outcomes = ("added", "extended", "replaced", "moved", "unchanged", "failed")
+    outcomes = ("added", "extended", "replaced", "moved", "upgraded", "unchanged", "failed")
     counts = [f"{len(names):,} {outcome}" for outcome in outcomes if (names := getattr(report, outcome))]
     analysed = f" ({clock(report.seconds)} of audio)" if report.seconds else ""
     say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
