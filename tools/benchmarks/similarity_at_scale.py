@@ -72,9 +72,8 @@ def main() -> None:
     parser.add_argument("esc10", type=Path, help="a folder for each class")
     parser.add_argument("--hours", type=int, default=100)
     parser.add_argument("--keep", type=Path, metavar="INDEX", help="keep the index here, or go on with it")
-    parser.add_argument("--rerankers", nargs="+", default=METHODS, metavar="RERANKER")
     parser.add_argument(
-        "--recall", nargs="*", default=METHODS, metavar="RERANKER", help="compare with a full scan"
+        "--recall", nargs="*", default=["texture"], metavar="RERANKER", help="compare with a full scan"
     )
     arguments = parser.parse_args()
     clips = read_esc10(arguments.esc10)
@@ -83,13 +82,14 @@ def main() -> None:
     with scratch_index(clips) as index:
         index.add([recording.path for recording in corpus.recordings(speech=())])
         timings(index, clips, sounds, ["texture"])
+        recalls(index, sounds, METHODS)
     with (
         TemporaryDirectory(dir=corpus.CACHE) as scratch,
         seqindex.create(arguments.keep or scratch, exist_ok=True) as index,
     ):
         index.add([clip.path for clip in clips])
         distractors.fill(index, arguments.hours)
-        timings(index, clips, sounds, arguments.rerankers)
+        timings(index, clips, sounds, METHODS)
         recalls(index, sounds, arguments.recall)
 
 

@@ -10,6 +10,8 @@ from seqindex.reader import IndexReader
 Passage: TypeAlias = tuple[int, int]
 """The id of a source, and the number of a passage in it."""
 
+_MIN_GROWTH = 4
+
 
 @dataclass(frozen=True)
 class Passages:
@@ -85,11 +87,11 @@ def _range(passage: Passage, distances: Mapping[Passage, float], limit: float) -
 def unscored_neighbours(
     ranges: Sequence[PassageRange], passages: Passages, seen: Container[Passage]
 ) -> list[Passage]:
-    """Return the passages past each end that is not yet settled: half as many as its range has, or one."""
+    """Return the passages past each end that is not yet settled: a few more than its range has."""
     return [
         (source, number)
         for (source, _), first, last in ranges
         for side in (range(first - 1, -1, -1), range(last + 1, passages.count(source)))
         if side and (source, side[0]) not in seen
-        for number in side[: (last - first) // 2 + 1]
+        for number in side[: last - first + _MIN_GROWTH]
     ]

@@ -95,15 +95,18 @@ def _widen(reader: IndexReader, top: TopK, vectors: Mapping[str, Floats], count:
     while True:
         ranks = _shortlist(reader, top, vectors, min(count, chunks))
         top.score(ranks)
-        _grow(top)
         late = {passage for passage, rank in ranks.items() if 4 * rank >= 3 * count}
-        if top.is_full:
-            is_done = count >= _MAX_NEIGHBOURS or late.isdisjoint(result.best for result in top.ranges)
-        else:
-            is_done = top.has_limit and bool(late) and late.isdisjoint(top.distances)
-        if is_done or count >= chunks:
-            return
+        if count >= chunks or _is_wide_enough(top, late, count):
+            _grow(top)  # This may join two results into one, and so leave room for another.
+            if count >= chunks or top.is_full or _is_wide_enough(top, late, count):
+                return
         count *= 4
+
+
+def _is_wide_enough(top: TopK, late: set[Passage], count: int) -> bool:
+    if top.is_full:
+        return count >= _MAX_NEIGHBOURS or late.isdisjoint(result.best for result in top.ranges)
+    return top.has_limit and bool(late) and late.isdisjoint(top.distances)
 
 
 def _shortlist(
