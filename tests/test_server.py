@@ -28,7 +28,7 @@ from seqindex_tools.server import jobs
 from seqindex_tools.server.limits import Refusal
 from seqindex_tools.server.pool import Pool, time_limit
 from serving import serving
-from sounds import cut, join, music
+from sounds import cut, join, music, silence
 
 TOKEN = "a token for the tests"
 JINGLE = music(1, 5)
@@ -100,6 +100,7 @@ def send_chunk(connection, data):
     [
         ("find", "", {}),
         ("find", "-k 1 --exact --min-confidence 0.9", {"k": 1, "exact": True, "min_confidence": 0.9}),
+        ("find", "--reranker dtw-relaxed --overlap 0.5", {"reranker": "dtw-relaxed", "overlap": 0.5}),
         ("similar", "--where station=BBC --per-source 1", {"where": "station=BBC", "per_source": 1}),
         ("similar", "--reranker histogram --max-distance 9", {"reranker": "histogram", "max_distance": 9}),
     ],
@@ -113,10 +114,17 @@ def test_a_search_gives_what_the_command_line_prints(archive, folder, capsys, co
 
 def test_the_api_has_every_option_of_the_command_line(archive):
     about_the_index = {"path", "also", "cluster"}
-    about_output = {"json", "csv", "report", "audacity", "extract", "effort"}
+    about_output = {"json", "csv", "report", "audacity", "extract", "effort", "summary"}
+    about_pipes = {"reopen"}
     paths = archive.get("/openapi.json").json()["paths"]
     for command, body in {"find": "clips", "similar": "clips", "monitor": "streams"}.items():
-        typed = set(inspect.signature(COMMANDS[command]).parameters) - about_the_index - about_output - {body}
+        typed = (
+            set(inspect.signature(COMMANDS[command]).parameters)
+            - about_the_index
+            - about_output
+            - about_pipes
+            - {body}
+        )
         served = {each["name"] for each in paths[f"/{command}"]["post"]["parameters"]}
         assert typed == served - {"name", "alignment", "source", "start", "end"}
 
@@ -216,7 +224,9 @@ def test_an_upload_is_added_under_a_name_that_is_never_a_path(clips, folder):
     assert clips.get("/sources").json()["total"] == 1
 
 
-def test_an_index_of_arrays_takes_npy_files(tmp_path):
+def test_an_index_of_arrays_takes_npy_files_and_tables(tmp_path):
+    pytest.importorskip("duckdb")
+
     def npy(array):
         np.save(file := io.BytesIO(), array)
         return file.getvalue()
@@ -228,6 +238,9 @@ def test_an_index_of_arrays_takes_npy_files(tmp_path):
         [match] = client.post("/find?k=1", content=npy(walk[100:140])).json()["matches"]
         assert (match["start"], match["end"], match["distance"]) == pytest.approx((10, 14, 0), abs=1e-3)
         assert_refused(client.post("/find", content=npy(np.array([{}], object))), 422, ".npy")
+        table = "".join(f"{x},{y}\n" for x, y in [("x", "y"), *-walk])
+        assert client.post("/sources?name=table", content=table).json()["added"] == ["table"]
+        assert client.post("/find?k=1", content=table).json()["matches"][0]["source"] == "table"
         assert client.get("/sound?source=walk").status_code == 400
 
 
@@ -246,11 +259,17 @@ def test_an_upload_that_names_a_path_or_a_url_opens_nothing(clips, folder):
                     answer = clips.post(route, params={"name": name}, content=body)
                     assert answer.status_code == 422
                 live = clips.post("/monitor", params={"name": name}, content=iter([body.encode()]))
-                assert "not audio" in live.json()["detail"]
+                assert live.json()["detail"].startswith(name)
         for source in (url, str(folder / "day.wav")):
             assert clips.get("/sound", params={"source": source}).status_code == 404
             assert clips.post("/similar", params={"source": source}).status_code == 404
         assert not select.select([listener], [], [], 0)[0]
+
+
+def test_dates_and_tracks_reach_the_search(archive):
+    assert_refused(archive.post("/find?since=soon", content=encoded(JINGLE)), 400, "soon")
+    for route in ("/find", "/similar"):
+        assert_refused(archive.post(f"{route}?track=2", content=encoded(JINGLE)), 422, "no sound track 2")
 
 
 def test_a_bad_request_gets_its_cause(archive):
@@ -318,10 +337,15 @@ def test_uploads_and_the_queue_have_limits(clips):
 
 
 def test_a_file_is_monitored_as_on_the_command_line(clips, folder, capsys):
-    day = folder / "day.wav"
-    answer = clips.post("/monitor", params={"name": str(day)}, content=day.read_bytes())
-    rows = printed(capsys, "monitor", folder / "clips.idx", day)
-    assert len(rows) == 1 and [json.loads(line) for line in answer.iter_lines()] == rows
+    audio.save(day := folder / "fip_2026-03-29_18.wav", join(DAY, silence(3), music(7, 2)))
+    options = {"clock": "fip_%Y-%m-%d_%H", "timezone": "Europe/Paris", "dead_air": 2}
+    typed = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    rows = printed(capsys, "monitor", folder / "clips.idx", day, "--events", *typed)
+    assert [row["time"][:16] for row in rows if "source" in row] == ["2026-03-29T18:00"]
+    assert {row.get("event") for row in rows} == {None, "dead_air", "ended"}
+    options |= {"name": str(day), "events": True}
+    answer = clips.post("/monitor", params=options, content=day.read_bytes())
+    assert [json.loads(line) for line in answer.iter_lines()] == rows
 
 
 def test_airings_arrive_while_the_feed_goes_on(clips):

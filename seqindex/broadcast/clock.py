@@ -81,6 +81,10 @@ class Clock:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
+    def start_in_name(self, name: str) -> Start:
+        """Read a name that is no file's. Nothing is looked up, so a repeated hour is taken as the first."""
+        return self._parse(os.path.splitext(name)[0])[0]  # noqa: PTH122 (names are kept as text)
+
     def _choices(self, path: str) -> list[Start]:
         """Return the one start that a name can mean, or both where the clocks were put back."""
         text, extension = os.path.splitext(source_name(path))  # noqa: PTH122 (names are kept as text)

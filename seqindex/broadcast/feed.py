@@ -45,14 +45,12 @@ class _Arrival(NamedTuple):
 class Feed(Session):
     """Each call of `blocks` is a session, which lasts until a long outage or until the feed ends."""
 
-    live = True
-
     def __init__(
         self, name: str, source: Source, zone: ZoneInfo | None, report: Report, stopped: Event, closed: Event
     ) -> None:
         """After `stopped`, the sound that has arrived is still handed out. After `closed` it is not."""
         self._name, self._source, self._zone, self._report = name, source, zone, report
-        self._stopped, self._closed = stopped, closed
+        self.live, self._stopped, self._closed = source.is_live, stopped, closed
         self._queue: Queue[_Arrival | None] = Queue(_QUEUED_BLOCKS)
         self._clock, self._tail = WallClock(zone), Tail()
         self._samples = self._session_start = 0

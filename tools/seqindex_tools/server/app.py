@@ -110,7 +110,7 @@ async def similar(request: Request, options: Annotated[schema.SimilarOptions, Qu
 @reading.post(
     "/monitor",
     response_class=AiringStream,
-    responses={200: {"model": schema.AiringRow, "description": "One airing on each line."}},
+    responses={200: {"model": schema.AiringRow | schema.EventRow, "description": "One on each line."}},
     openapi_extra=_body(form=False),
 )
 async def monitor(request: Request, options: Annotated[schema.MonitorOptions, Query()]) -> Response:

@@ -55,10 +55,8 @@ class Guard:
         if not self._token and not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
             message = f"the Host is {host!r}; without a token, expected localhost or a loopback address"
             return error_response(HTTPStatus.FORBIDDEN, message)
-        if (scope["method"], scope["path"]) == (
-            "GET",
-            "/",
-        ):  # The page holds no data, and asks for the token.
+        # The page holds no data, and is what asks for the token.
+        if (scope["method"], scope["path"]) == ("GET", "/"):
             return None
         # A browser sends no Origin for an <audio> or a <script>, but it does say whose page is asking.
         is_own_site = headers.get("sec-fetch-site", "none") in ("none", "same-origin")

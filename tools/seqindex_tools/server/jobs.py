@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from email import message_from_bytes, policy
 from http import HTTPStatus
 from itertools import chain
@@ -12,8 +13,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 
-from seqindex import Effort, InputError, UsageError
+from seqindex import Airing, Effort, InputError, UsageError, audio
+from seqindex.base.tables import is_table
 from seqindex.base.types import SAMPLE_RATE, Samples
+from seqindex.base.validation import load_array
+from seqindex.broadcast.clock import Clock
+from seqindex_tools.output.airings import event_fields
 from seqindex_tools.output.rows import json_line
 from seqindex_tools.server.limits import SOUND_SECONDS, Refusal
 from seqindex_tools.server.worker import open_feed
@@ -60,7 +65,8 @@ def warm_up(index: Searchable) -> None:
     """Load what a search needs, so that the first request does not wait for it."""
     index.info()
     if index.is_audio:
-        index.find(np.random.default_rng(0).normal(size=SAMPLE_RATE), rate=SAMPLE_RATE)
+        with suppress(InputError, UsageError):  # Some features cannot search for noise.
+            index.find(np.random.default_rng(0).normal(size=SAMPLE_RATE), rate=SAMPLE_RATE)
 
 
 def find(index: Searchable, uploads: list[Upload], *, alignment: bool, **options: Any) -> list[bytes]:
@@ -92,11 +98,24 @@ def _matches(answers: list[tuple[str, Matches]], alignment: bool) -> bytes:
     return _json({"matches": rows, "effort": asdict(sum((found.effort for _, found in answers), Effort()))})
 
 
-def monitor(index: Searchable, name: str, is_file: bool, **options: Any) -> Iterator[bytes]:
+def monitor(
+    index: Searchable, name: str, is_file: bool, *, clock: str | None, events: bool, **options: Any
+) -> Iterator[bytes]:
     """Yield a line for each airing in the feed. A file is read whole first, so that its decoder can seek."""
-    feed = open_feed(name)
-    for airing in index.monitor(feed.read() if is_file else feed, **library_options(**options)):
-        yield _json({"query": name} | airing.to_dict()) + b"\n"
+    # The library's own `clock` takes a name for a path, and looks at the files around it.
+    start = None if clock is None else Clock(clock, options["timezone"]).start_in_name(name)
+    feed = _named(open_feed(name).read(), name) if is_file else open_feed(name)
+    with index.follow({name: feed}, **library_options(**options)) as watch:
+        for result in watch:
+            if start:
+                position = result.query_start if isinstance(result, Airing) else result.position
+                result = replace(result, time=start.after(position))
+            if isinstance(result, Airing):
+                yield _json({"query": name} | result.to_dict()) + b"\n"
+            elif result.kind == "failed":
+                raise InputError(f"{name}: {str(result.cause).removeprefix(f'{name}: ')}")
+            elif events:
+                yield _json(event_fields(result)) + b"\n"
 
 
 def sources(
@@ -116,8 +135,6 @@ def info(index: Searchable) -> bytes:
 
 
 def sound(index: Searchable, *, source: str, start: float, end: float | None, format: str) -> bytes:
-    from seqindex import audio
-
     audio.save(
         file := io.BytesIO(), _load_span(index, _indexed_name(index, source), start, end), format=format
     )
@@ -146,23 +163,27 @@ def _indexed_name(index: Searchable, name: str) -> str:
     return alike[0] if len(alike) == 1 else name
 
 
-def add(index: Searchable, upload: Upload, *, meta: list[str], replace: bool, rate: float | None) -> bytes:
+def add(
+    index: Searchable,
+    upload: Upload,
+    *,
+    meta: list[str],
+    column: list[str],
+    track: int | None,
+    **options: Any,
+) -> bytes:
     """Add an upload as samples or frames, so that its name is never taken for a path."""
-    from seqindex import audio
-    from seqindex.base.validation import load_array
-
     [file, *others] = upload.files()
     if others:
         raise UsageError(f"the form holds {1 + len(others)} files; expected one for each source")
     if not index.is_audio:
-        data: Any = load_array(file)
-    elif rate is None:
-        data, rate = audio.decode(file), SAMPLE_RATE
+        data: Any = file if is_table(file) else load_array(file)
+    elif options["rate"] is None:
+        data, options["rate"] = audio.decode(file, track=track), SAMPLE_RATE
     else:
-        raise UsageError("rate is for .npy files: an audio file states its own")
-    metadata: Mapping[str, str] = value_by_key("meta", meta)
-    report = cast("Index", index).add_array(upload.name, data, rate=rate, metadata=metadata, replace=replace)
-    return _json(asdict(report))
+        raise UsageError("rate is for arrays and tables: an audio file states its own")
+    options |= {"metadata": value_by_key("meta", meta), "columns": column or None}
+    return _json(asdict(cast("Index", index).add_array(upload.name, data, **options)))
 
 
 def remove(index: Searchable, *, source: str) -> bytes:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import BaseModel, Field, create_model
 
-from seqindex import AddReport, Airing, Effort, Info, Match, Source
+from seqindex import AddReport, Airing, Effort, Info, Match, Source, StreamEvent
 from seqindex.base import limits
 from seqindex_tools.server.limits import PAGE_SOURCES, SOUND_SECONDS
 
@@ -16,6 +16,7 @@ Where = Annotated[
     Pairs, Field(description="KEY=VALUE: only sources with this metadata. Repeat a key for several values.")
 ]
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
+Track = Annotated[int | None, Field(ge=1, description="Which sound track of the file, counted from 1.")]
 MinConfidence = Annotated[
     float | None, Field(ge=0, le=1, description="Lower finds more, with more risk. Default: 0.5.")
 ]
@@ -28,6 +29,7 @@ class Options(BaseModel, extra="forbid", allow_inf_nan=False):
 class QueryOptions(Options):
     name: Name = Field("upload", description="What the answer calls the query. It is never opened.")
     where: Where = []
+    track: Track = None
 
 
 class SearchOptions(QueryOptions):
@@ -37,11 +39,13 @@ class SearchOptions(QueryOptions):
     exact: bool = Field(False, description="Skip the prefilter: the answer of a full scan.")
     prefilter: str | None = Field(None, description="histograms, embeddings or both.")
     alignment: bool = Field(False, description="Add the alignment of each match.")
-    track: int | None = Field(None, ge=1, description="Which sound track of the file, counted from 1.")
 
 
 class FindOptions(SearchOptions):
     min_confidence: MinConfidence = None
+    since: str | None = Field(None, description="Only from this date or time on, as in 2026-03-29T18:00.")
+    until: str | None = Field(None, description="Only up to the end of this date, or before this time.")
+    overlap: float | None = Field(None, ge=0, lt=1, description="How much two matches by distance may share.")
 
 
 class SpanOptions(Options):
@@ -58,6 +62,12 @@ class SimilarOptions(SearchOptions, SpanOptions):
 
 class MonitorOptions(QueryOptions):
     min_confidence: MinConfidence = None
+    clock: str | None = Field(None, description="A strptime pattern for the start time in `name`.")
+    timezone: str | None = Field(
+        None, description="The IANA zone of `clock`, and of the times in the answer."
+    )
+    events: bool = Field(False, description="Add a line for each outage, for dead air, and for the end.")
+    dead_air: float | None = Field(None, gt=0, description="The shortest silence to report. Default: 5 s.")
 
 
 class SourcesOptions(Options):
@@ -80,7 +90,10 @@ class AddOptions(Options):
     name: Name = Field(description="The name of the new source. It is never opened.")
     meta: Pairs = Field([], description="KEY=VALUE: metadata for the source.")
     replace: bool = Field(False, description="Let other content take a known name.")
-    rate: float | None = Field(None, gt=0, description="Frames a second of a .npy file.")
+    rate: float | None = Field(None, gt=0, description="Frames a second of an array or a table.")
+    track: Track = None
+    column: list[str] = Field([], description="Of a table: a column of values. Default: all numbers.")
+    date_format: str | None = Field(None, description="Of a table: how dates are spelt, such as %d/%m/%Y.")
 
 
 def _model(record: type, names: Iterable[str] | None = None, **others: Any) -> Any:
@@ -95,6 +108,12 @@ MatchRow = _model(
     Match, Match.json_fields(), query=(str, ...), alignment=(list[tuple[float, float]] | None, None)
 )
 AiringRow = _model(Airing, Airing.json_fields(), query=(str, ...))
+EventRow = _model(
+    StreamEvent,
+    ["time", "position", "duration", "cause"],
+    event=(get_type_hints(StreamEvent, localns={"datetime": datetime})["kind"], ...),
+    query=(str, ...),
+)
 SourceRow = _model(
     Source, [each.name for each in dataclasses.fields(Source) if each.name != "name"], source=(str, ...)
 )

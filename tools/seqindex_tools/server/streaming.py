@@ -86,7 +86,7 @@ class AiringStream(Response):
                 return crash
             if isinstance(line, bytes):
                 return line
-            worker.busy = False
+            worker.busy = line is not None  # After an error, a thread may still be reading the feed.
             return self._cut_short or line
 
         first = asyncio.create_task(next_line())
