@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from seqindex import UsageError, audio
+from seqindex import DamagedIndexError, UsageError, audio
 from seqindex_tools.cli import main
 from seqindex_tools.output.replacing import FileKind
 from sounds import cut, music
@@ -125,6 +125,21 @@ def test_a_search_that_failed_keeps_the_last_report_or_else_names_the_failure(ru
     for line in ("gone.wav --report first.html", "clip.wav gone.wav --report good.html"):
         assert run(f"{command} a.idx {line}")[0] == 1
         assert "gone.wav: No such file" in Path(line.split()[-1]).read_text()
+
+
+def test_a_monitor_that_breaks_before_any_answer_keeps_the_last_report(run, monkeypatch):
+    def break_down(*_):
+        raise DamagedIndexError("damaged")
+
+    run("monitor a.idx clip.wav --report good.html")
+    good = Path("good.html").read_text()
+    monkeypatch.setattr("seqindex_tools.cli.monitoring._Log.show", break_down)
+    assert run("monitor a.idx clip.wav --report good.html")[0] == 1
+    assert Path("good.html").read_text() == good
+
+
+def test_a_feed_is_not_taken_for_a_file_of_its_name(run):
+    assert run("monitor a.idx today.wav=clip.wav --report r.html")[0] == 2
 
 
 def test_a_part_of_an_input_that_could_not_be_read_is_named_on_the_page(run):

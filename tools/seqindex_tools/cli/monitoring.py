@@ -27,6 +27,7 @@ from seqindex_tools.output import airings
 from seqindex_tools.output.findings import AIRING_FIELDS, Search, airing_finding
 from seqindex_tools.output.replacing import Inputs
 from seqindex_tools.output.rows import json_line
+from seqindex_tools.output.sound import can_read_again
 
 if TYPE_CHECKING:
     from seqindex import ClipSummary, Searchable
@@ -76,6 +77,8 @@ def monitor(
         raise UsageError(
             "--extract reads the stream again, so it needs a file, with no NAME=, and not a feed"
         )
+    if report and (taken := next(filter(can_read_again, feeds), None)):
+        raise UsageError(f"--report would take the file {taken} for the feed of that name; use another NAME=")
     if events and not json:
         raise UsageError("--events adds rows to --json; without it, events go to standard error")
     settings = options.given(

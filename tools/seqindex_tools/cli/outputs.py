@@ -131,7 +131,7 @@ class Outputs:
         from seqindex_tools.report.offline import write_report
 
         search = self.search
-        has_answer = search.rows or search.finished or not search.failures
+        has_answer = search.rows or search.durations or search.command == "repeats"
         if not has_answer and path.exists() and path.stat().st_size:
             say(f"Nothing could be searched, so {path} is left as it was.")
             return

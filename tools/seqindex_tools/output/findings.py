@@ -56,7 +56,7 @@ class Search:
     finished: set[str] = field(default_factory=set)
     """The inputs that were searched to their end."""
     durations: dict[str, float] = field(default_factory=dict)
-    """The seconds of each input whose length the search has measured."""
+    """The seconds of each input that was searched, in whole or in part, or 0 where they were not measured."""
     start_times: dict[str, datetime] = field(default_factory=dict)
     """When each stream began, where that is known."""
     failures: list[Failure] = field(default_factory=list)

@@ -29,10 +29,11 @@ function scopeText({ command, index, sources, seconds, settings, matches, groups
     ? matches[0].confidence != null
     : groups.length && sources && max_distance == null;
   const isCalibrated = command === "monitor" || (command === "find" && hasConfidence);
+  const indexNames = [...shortNames(index.split(":")).values()].join(", "); // A union has several.
   const length = isAudio && seconds ? ` (${lengthOf(seconds)})` : "";
   const size = counted(sources, command === "monitor" ? "clip" : isAudio ? "recording" : "sequence");
   return dotted(
-    `${command === "monitor" ? "Listened for" : "Searched"} ${size}${length} in ${printable(index)}`,
+    `${command === "monitor" ? "Listened for" : "Searched"} ${size}${length} in ${indexNames}`,
     Object.entries(where ?? {}).map(
       ([key, values]) => `${printable(key)} is ${values.map(printable).join(" or ")}`,
     ),
