@@ -1,5 +1,6 @@
-"""Spans of a sequence that arrives in blocks."""
+"""Reading from a sequence that arrives in blocks."""
 
+import io
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -30,3 +31,25 @@ def cut(blocks: Iterable[NDArray[Any]], spans: Iterable[tuple[int, int | None]])
                 parts.append(block[max(start - at, 0) : None if end is None else end - at])
             at += len(block)
         yield parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0, np.float32)])
+
+
+class ChunkStream(io.RawIOBase):
+    """A file that reads from chunks of bytes. If fetching one fails, it ends and keeps the `error`."""
+
+    def __init__(self, name: str, chunks: Iterator[bytes]) -> None:
+        self.name = name
+        self._chunks: Iterator[bytes] = filter(None, chunks)
+        self._unread = memoryview(b"")
+        self.error: Exception | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            self._unread = self._unread or memoryview(next(self._chunks, b""))
+        except Exception as error:  # The decoder would take it for damage, and read on.
+            self.error, self._chunks = error, iter(())
+        size = min(len(buffer), len(self._unread))
+        buffer[:size], self._unread = self._unread[:size], self._unread[size:]
+        return size

@@ -6,8 +6,9 @@ import select
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from threading import Event
-from typing import Any, BinaryIO, TypeAlias, cast
+from typing import BinaryIO, TypeAlias, cast
 
+from seqindex.base.streams import ChunkStream
 from seqindex.base.types import Samples
 from seqindex.errors import InputError
 
@@ -74,29 +75,10 @@ class Pipe(Source):
 
 def decode_chunks(decode: Decode, name: str, chunks: Iterable[bytes]) -> Iterator[Samples]:
     """Decode bytes as they come. If fetching them fails, the error follows the last of their sound."""
-    stream = _ChunkStream(name, iter(chunks))
+    stream = ChunkStream(name, iter(chunks))
     try:
         yield from decode(cast(BinaryIO, io.BufferedReader(stream, CHUNK_BYTES)))
     except InputError as error:
         raise stream.error or InputError(str(error).removeprefix(f"{name}: ")) from None
     if stream.error:
         raise stream.error
-
-
-class _ChunkStream(io.RawIOBase):
-    def __init__(self, name: str, chunks: Iterator[bytes]) -> None:
-        self.name = name
-        self._chunks, self._unread = filter(None, chunks), memoryview(b"")
-        self.error: Exception | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            self._unread = self._unread or memoryview(next(self._chunks, b""))
-        except Exception as error:  # The decoder would take it for damage, and read on.
-            self.error, self._chunks = error, iter(())
-        size = min(len(buffer), len(self._unread))
-        buffer[:size], self._unread = self._unread[:size], self._unread[size:]
-        return size

@@ -20,6 +20,7 @@ from functools import cache
 from typing import Any, BinaryIO, cast
 
 from seqindex import SeqindexError
+from seqindex.base.streams import ChunkStream
 
 LENGTH = struct.Struct("!Q")
 
@@ -45,25 +46,9 @@ def _receive() -> Any:
     return pickle.loads(_server().read(LENGTH.unpack(header)[0]))
 
 
-class _Feed(io.RawIOBase):
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self._chunks: Iterator[bytes] = iter(_receive, b"")
-        self._unread = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        unread = self._unread or memoryview(next(self._chunks, b""))
-        count = min(len(buffer), len(unread))
-        buffer[:count], self._unread = unread[:count], unread[count:]
-        return count
-
-
 def open_feed(name: str) -> BinaryIO:
     """Return the bytes that the server sends after the current job, up to an empty message."""
-    return cast(BinaryIO, io.BufferedReader(_Feed(name)))
+    return cast(BinaryIO, io.BufferedReader(ChunkStream(name, iter(_receive, b""))))
 
 
 def _answer(job: Callable[[Any], object], index: Callable[[], Any]) -> None:
