@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import psutil  # type: ignore[import-untyped]
+import psutil
 
 import seqindex
 from benchmarks import corpus, excerpts
