@@ -142,6 +142,12 @@ def test_the_command_line_adds_and_finds_tables(log, tmp_path, monkeypatch, caps
     assert json.loads(best_json)["time"].startswith("2024-01-27T06:40:00")
 
 
+def test_since_and_until_go_by_the_dates_of_a_table(index, log):
+    index.add_arrays({"log": log, "earlier": log.shift(-30, "D")})
+    found = index.find(log[10:40], k=3, since="2024-01-27T06:00+09:00", until="2024-01-27")
+    assert [(match.source, match.time >= datetime(2024, 1, 27, 6)) for match in found] == [("log", True)] * 3
+
+
 def test_weekends_are_no_gaps_and_offsets_become_utc(index):
     days = pd.bdate_range("2024-03-01", periods=60, tz="America/New_York")
     prices = pd.Series(np.random.default_rng(0).normal(size=60), days)

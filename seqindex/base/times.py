@@ -103,4 +103,5 @@ def _bound(name: str, value: DateLike | None, *, days: int) -> datetime | None:
 
 
 def _comparable(moment: datetime, bound: datetime) -> datetime:
-    return moment if bound.tzinfo else moment.replace(tzinfo=None)
+    """If either has no offset, as a table's dates may not, they are compared by their wall clocks."""
+    return moment if moment.tzinfo and bound.tzinfo else moment.replace(tzinfo=bound.tzinfo)

@@ -1,6 +1,6 @@
 """Vectors that keep the rough shape of a sequence in time, for features that have no shipped embedding.
 
-A stretch of frames is averaged into a few segments. Its coordinates are products of a principal axis of the
+A span of frames is averaged into a few segments. Its coordinates are products of a principal axis of the
 frames with a cosine over the segments: those products that vary most in the corpus.
 """
 
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints, Model
+from seqindex.descriptors.linear import principal_axes
 from seqindex.features.base import Role
 
 _SEGMENTS = 16
@@ -34,7 +35,7 @@ class Shapes:
         frames = np.concatenate(sample, dtype=np.float64)
         mean = frames.mean(axis=0)
         frames -= mean
-        axes = np.linalg.eigh(frames.T @ frames)[1][:, ::-1][:, :_DIMS]
+        axes = principal_axes(frames)[:, :_DIMS]
         model = {"mean": mean, "axes": axes / (np.abs(frames).max() or 1)}
         spread = np.concatenate(
             [self._coefficients(chunk, self._starts(chunk)[::4], model) for chunk in sample]
@@ -45,7 +46,7 @@ class Shapes:
         return np.concatenate([self.embed_at(frames, self._starts(frames), model) for frames in sequences])
 
     def embed_at(self, frames: Frames, starts: Ints, model: Model) -> Floats:
-        """The vectors of the windows that start at these frames."""
+        """Return the vectors of the windows that start at these frames."""
         kept = self._coefficients(frames, starts, model)[:, model["kept"]]
         return np.ascontiguousarray(kept, np.float32)
 
@@ -56,15 +57,15 @@ class Shapes:
         values = principal(frames, model)
         before = np.cumsum(values, axis=0) - values
         span = self.span_frames or len(frames)
-        borders = starts[:, None] + np.linspace(0, span, _SEGMENTS + 1)
-        within = np.minimum(borders.astype(np.int64), len(frames) - 1)  # The last frame lasts for ever.
-        areas = before[within] + (borders - within)[..., None] * values[within]
+        edges = starts[:, None] + np.linspace(0, span, _SEGMENTS + 1)
+        within = np.minimum(edges.astype(np.int64), len(frames) - 1)  # The last frame lasts for ever.
+        areas = before[within] + (edges - within)[..., None] * values[within]
         coefficients: Floats = _COSINES @ np.diff(areas, axis=1) * (_SEGMENTS / span)
         return coefficients.reshape(len(starts), -1)
 
 
 def principal(frames: Frames, model: Model) -> Frames:
-    """Frames on the principal axes of the corpus, in units that suit float32."""
+    """Return frames on the principal axes of the corpus, in units that suit float32."""
     values: Frames = ((frames - model["mean"]) @ model["axes"]).clip(-_FURTHEST, _FURTHEST)
     return values
 

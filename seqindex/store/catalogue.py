@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, timedelta
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from seqindex.base.lru import LruCache
-from seqindex.base.times import Period
+from seqindex.base.times import Period, Start
 from seqindex.base.types import Ints
 from seqindex.store import encoding
 from seqindex.store.database import ReadTransaction
@@ -49,8 +50,8 @@ class EntryTable:
 
     def _ids(self, key: str, term: Hashable) -> list[int]:
         if isinstance(term, Period):
-            entries = self.by_id.values()
-            return [each.id for each in entries if each.start and term.is_near(each.start, each.duration)]
+            extents = ((each.id, _extent(each)) for each in self.by_id.values())
+            return [id for id, extent in extents if extent and term.is_near(*extent)]
         return self._ids_by_term(key).get(term, [])
 
     def _ids_by_term(self, key: str) -> dict[Hashable, list[int]]:
@@ -70,7 +71,7 @@ class Catalogue:
     lengths: Ints
     """The frames of each source by its id, and 0 where there is no source."""
     has_times: bool
-    """This is False only if no source was added with a clock."""
+    """This is False only if no source has a time of day."""
     _table: EntryTable | None = None
     _read_by_id: dict[int, Entry] = field(default_factory=dict)
     _read_by_name: dict[str, Entry] = field(default_factory=dict)
@@ -92,7 +93,7 @@ class Catalogue:
         else:
             table = EntryTable(entries := _intact_entries(transaction.scan(encoding.SOURCE)))
         lengths[list(entries)] = [entry.frames for entry in entries.values()]
-        has_times = base.has_times or any(entry.start for entry in entries.values())
+        has_times = base.has_times or any(map(_extent, entries.values()))
         return cls(state.changes, lengths, has_times, table)
 
     @classmethod
@@ -131,3 +132,11 @@ class Catalogue:
 
 def _intact_entries(records: Iterable[tuple[bytes, bytes | None]]) -> dict[int, Entry]:
     return {fields[0]: Entry.load(fields) for fields in encoding.unpack_intact(records)}
+
+
+def _extent(entry: Entry) -> tuple[Start, float] | None:
+    """Return a start and a duration that cover a source, which for a table may be in any time zone."""
+    if entry.row_times and (origin := entry.row_times.date(0)):
+        day = timedelta(days=1).total_seconds()
+        return Start(origin.replace(tzinfo=UTC).timestamp() - day, 0, None, ""), entry.duration + 2 * day
+    return entry.start and (entry.start, entry.duration)

@@ -173,10 +173,8 @@ def annotated_ecg(record: Path) -> tuple[Floats, Ints]:
     """Return the first lead of a record of the MIT-BIH Arrhythmia Database, and its cardiologists' beats."""
     import wfdb
 
-    series, notes = (
-        wfdb.read_record(str(record)).p_signal[:, 0].copy(),
-        wfdb.read_annotations(str(record), "atr"),
-    )
+    series = wfdb.read_record(record, layout="uniform").p_signal[:, 0].copy()
+    notes = wfdb.read_annotations(record, annotator="atr")
     peaks = notes.sample[np.isin(notes.symbol, list(BEAT_SYMBOLS))]
     return series, peaks[(peaks > ECG_RATE) & (peaks < len(series) - ECG_RATE)]
 
