@@ -138,7 +138,7 @@ def test_the_command_line_adds_and_finds_tables(log, tmp_path, monkeypatch, caps
     search = ["find", "i", "query.csv", "-k", "2", "--overlap", "0.5", "--reranker", "dtw:normalize=true"]
     assert main(search) == main([*search, "--json"]) == 0
     _, _, best, _, best_json, _ = capsys.readouterr().out.splitlines()
-    assert best.split()[:2] == ["2024-01-27", "06:40:00"]
+    assert best.strip().startswith("2024-01-27 06:40:00")
     assert json.loads(best_json)["time"].startswith("2024-01-27T06:40:00")
 
 

@@ -173,7 +173,7 @@ def annotated_ecg(record: Path) -> tuple[Floats, Ints]:
     """Return the first lead of a record of the MIT-BIH Arrhythmia Database, and its cardiologists' beats."""
     import wfdb
 
-    series = wfdb.read_record(record, layout="uniform").p_signal[:, 0].copy()
+    series = wfdb.read_record(record, layout="uniform").signals.values[:, 0].copy()
     notes = wfdb.read_annotations(record, annotator="atr")
     peaks = notes.sample[np.isin(notes.symbol, list(BEAT_SYMBOLS))]
     return series, peaks[(peaks > ECG_RATE) & (peaks < len(series) - ECG_RATE)]
