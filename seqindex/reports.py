@@ -24,6 +24,8 @@ class Source:
     metadata: Mapping[str, Any] = field(hash=False)
     time: datetime | None = field(default=None, kw_only=True, repr=False)
     """When the recording began, if it was added with a clock."""
+    track: int | None = field(default=None, kw_only=True, repr=False)
+    """The sound track of the file, if one was chosen."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields that `list --json` prints. As in a match, the name is under `source`."""
@@ -68,6 +70,10 @@ class AddReport:
     """Those of the above that `similar` can return but `find` cannot."""
     too_steady: tuple[str, ...] = ()
     """Those that are only silence or a steady hum, which `find` cannot return either."""
+    incomplete: tuple[Failure, ...] = ()
+    """Those that were stored with silence in place of parts that could not be read."""
+    warnings: tuple[Failure, ...] = ()
+    """Those that are cut off, or have other sound tracks."""
     failed: tuple[Failure, ...] = ()
     seconds: float = 0.0
     """How much audio was analysed."""

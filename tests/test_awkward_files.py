@@ -1,6 +1,7 @@
 """Files with several sound tracks, with damage, or that change under an index, from adding to extracting."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import seqindex
 from media import RATE, encoded, with_tracks
 from seqindex import audio
+from seqindex.ingest import add
 from seqindex_tools.cli import main
 from sounds import music
 
@@ -50,3 +52,55 @@ def test_a_damaged_query_is_answered_and_names_the_part_that_was_not_read(run):
         status, matches, said = run(f"{command} a.idx bad.mp3 --json")
         assert (status, len(matches)) == (1, 1)
         assert said.count("error: bad.mp3: no sound could be read from 0:00:0") == 1
+
+
+def assert_extracted(folder):
+    [extract] = Path(folder).iterdir()
+    start = round(float(extract.stem.split("_")[1].split("-")[0]) * RATE)
+    heard, wanted = audio.load(extract)[:RATE], music(2, 12)[start - 200 : start + RATE + 200]
+    assert np.correlate(wanted, heard).max() > 0.95 * (heard @ heard)
+
+
+def test_the_chosen_sound_track_stays_with_its_source(run):
+    assert "several sound tracks" in run("add a.idx film.mkv")[2]
+    assert run("find a.idx clip.wav --json")[1] == []
+    status, _, said = run("add a.idx film.mkv --track 2")
+    assert (status, "--replace" in said) == (1, True)
+    assert run("add a.idx film.mkv --track 2 --replace")[0] == 0
+    Path("film.mkv").rename("moved.mkv")
+    assert "1 moved" in run("add a.idx moved.mkv")[2]
+    os.utime("moved.mkv", (0, 0))
+    assert "1 unchanged" in run("add a.idx moved.mkv")[2]
+    run("merge b.idx a.idx")
+    assert run("list b.idx --json")[1][0]["track"] == 2
+    run("find b.idx clip.wav --extract found")
+    assert_extracted("found")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_damaged_file_is_added_and_reported(workers, run, monkeypatch):
+    monkeypatch.setattr("seqindex.audio.decoder_pool._WORTH_STARTING_BYTES", 0)
+    Path("bad.mp3").write_bytes(damaged_mp3())
+    with seqindex.create("a.idx") as index:
+        report = index.add(["bad.mp3", "film.mkv"], workers=workers)
+    assert len(report.added) == 2
+    assert [Path(each.name).name for each in (*report.incomplete, *report.warnings)] == [
+        "bad.mp3",
+        "film.mkv",
+    ]
+    status, _, said = run("add b.idx bad.mp3")
+    assert (status, said.count("no sound could be read from"), "1 added" in said) == (1, 1, True)
+
+
+def test_an_mp3_that_was_added_while_it_was_recorded_is_extended(run):
+    for seconds, outcome in (8, "1 added"), (12, "1 extended"):
+        Path("a.mp3").write_bytes(encoded(seconds, "mp3", "mp3", finished=seconds == 12))
+        status, _, said = run("add a.idx a.mp3")
+        assert (status, outcome in said) == (0, True)
+
+
+def test_a_file_is_recognised_by_a_decoder_that_trims_its_end(run, monkeypatch):
+    run("add a.idx clip.wav")
+    monkeypatch.setattr(add, "decode", lambda path, **_: [audio.load(path)[:-1000]])
+    os.utime("clip.wav", (0, 0))
+    assert "1 unchanged" in run("add a.idx clip.wav")[2]

@@ -32,7 +32,7 @@ def audio(tmp_path):
 
 
 def forbid_decoding(monkeypatch):
-    def decode(name):
+    def decode(name, **_):
         raise AssertionError(f"{name} was decoded")
         yield
 
@@ -296,7 +296,7 @@ def test_a_source_that_fails_late_leaves_no_chunk(store, monkeypatch):
 
 
 def test_an_interrupt_stops_the_threads_that_read_ahead(store, audio, monkeypatch):
-    def decode(name):
+    def decode(name, **_):
         yield from (
             [tune(1, 1)] if name.endswith("a.wav") else itertools.repeat(np.zeros(RATE, np.float32), 10_000)
         )

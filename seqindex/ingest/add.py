@@ -10,8 +10,9 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from seqindex.audio import decode, resample_blocks
+from seqindex.audio import Notice, decode, resample_blocks
 from seqindex.audio.decoder_pool import Decoders
+from seqindex.audio.decoding import check_track
 from seqindex.base import limits
 from seqindex.base.discovery import ARRAY_SUFFIXES, discover
 from seqindex.base.tables import ALL_COLUMNS, TableOptions
@@ -41,6 +42,7 @@ def add_files(
     metadata: Metadata | None = None,
     replace: bool = False,
     rate: float | None = None,
+    track: int | None = None,
     tables: TableOptions = ALL_COLUMNS,
     progress: OnProgress | None = None,
     workers: int | None = None,
@@ -51,6 +53,8 @@ def add_files(
     features, sound = store.features, isinstance(store.features, AudioFeatures)
     if sound and rate is not None:
         raise UsageError("rate is for arrays and tables in a raw index: an audio file states its own")
+    if check_track(track) and not sound:
+        raise UsageError("track chooses a sound track of an audio file, but this index holds arrays")
     rate, threads = check_frame_rate(rate), _check_workers(workers)
     check_metadata(metadata)
     _check_tables(features, tables)
@@ -63,10 +67,14 @@ def add_files(
         stamp = stamp_of(name, old and old.stamp)
         if isinstance(features, AudioFeatures):
             alone = len(files) < threads or (stamp and stamp.size >= _LONG_FILE_BYTES)
-            samples = decoders.decode(name, stamp.size) if stamp and together else decode(name)
-            return AnalysedSound(name, features, samples, stamp, threads if alone else 1)
-        track = features.tracks["alignment"]
-        return AnalysedArray(name, Path(name), stamp, upserter.sources, track, rate, tables)
+            read = partial(decoders.decode, size=stamp.size) if stamp and together else decode
+            chosen, notices = check_track(track) or (old.sound_track if old else None), list[Notice]()
+            samples = read(name, track=chosen, on_notice=notices.append)
+            incoming = AnalysedSound(name, features, samples, stamp, threads if alone else 1)
+            incoming.sound_track, incoming.notices = chosen, notices
+            return incoming
+        frames = features.tracks["alignment"]
+        return AnalysedArray(name, Path(name), stamp, upserter.sources, frames, rate, tables)
 
     def prepare(cancelled: Event, name: str) -> AnalysedSource:
         incoming = analyse(name)

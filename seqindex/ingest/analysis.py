@@ -10,6 +10,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from seqindex.audio import Notice
 from seqindex.base.row_times import RowTimes
 from seqindex.base.times import Start
 from seqindex.base.types import SAMPLE_RATE, Samples
@@ -41,6 +42,8 @@ class AnalysedSource:
         self.start: Start | None = None
         self.columns: Sequence[str] | None = None
         self.row_times: RowTimes | None = None
+        self.sound_track: int | None = None
+        self.notices: list[Notice] = []
         self.frames = 0
         """The number of frames made so far."""
         self.dims: dict[str, int] = {}
@@ -106,6 +109,7 @@ class AnalysedSource:
             self.start,
             self.columns,
             self.row_times,
+            self.sound_track,
         )
 
     def _make(self) -> bool:

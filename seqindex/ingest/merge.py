@@ -22,6 +22,7 @@ class _Copy(AnalysedSource):
     def __init__(self, other: Store, original: Entry) -> None:
         super().__init__(original.name, original.rate, _blocks(other, original), original.stamp)
         self._original, self.start = original, original.start
+        self.sound_track = original.sound_track
         self.columns, self.row_times = original.columns, original.row_times
 
     @property

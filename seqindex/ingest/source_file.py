@@ -39,6 +39,7 @@ class SourceFile:
             raise InputError(f"{name}: the file has moved, or cannot be read")
         self._features, self._ask, self._name = features, ask, name
         self._duration = max(entry.duration for entry in entries)
+        self._sound_track = entries[0].sound_track
         self._is_untouched = {signature(each) for each in stamps} == {signature(stamp)}
 
     def load(self, spans: Iterable[tuple[float, float]]) -> Iterator[Samples]:
@@ -53,7 +54,8 @@ class SourceFile:
 
     def _decode(self, spans: list[tuple[float, float]], *, may_seek: bool = True) -> Iterator[Samples]:
         if spans:
-            yield from audio.load_spans(self._name, spans, duration=self._duration if may_seek else None)
+            duration = self._duration if may_seek else None
+            yield from audio.load_spans(self._name, spans, duration=duration, track=self._sound_track)
 
     def _decode_and_compare(self, spans: list[tuple[float, float]]) -> Iterator[Samples]:
         padded = list(map(self._padded, spans))

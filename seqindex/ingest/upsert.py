@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from seqindex.audio.notices import log_notice
 from seqindex.base import limits
 from seqindex.errors import DamagedIndexError, InputError
 from seqindex.features.base import AudioFeatures, Track
@@ -43,7 +44,7 @@ class Upserter:
         self._margin = 0
         if isinstance(features, AudioFeatures):
             self._margin = features.margin_frames + math.ceil(UNSETTLED_SECONDS * features.rate)
-        self._names: dict[str, list[str]] = defaultdict(list)
+        self._names: dict[str, list[Any]] = defaultdict(list)
         self._moved: set[str] = set()
         self._unflushed_chunks = 0
         self._on_step: Callable[[], object] = tuple
@@ -68,6 +69,10 @@ class Upserter:
             return
         outcome = "upgraded" if self._upgrade else outcome
         self._names[outcome].append(incoming.name)
+        for notice in incoming.notices:
+            log_notice(notice)
+            kind = "incomplete" if notice.is_loss else "warnings"
+            self._names[kind].append(Failure(incoming.name, notice.message))
         if self._margin:
             self.seconds += incoming.duration
             if outcome not in ("unchanged", "moved") and incoming.duration < limits.SHORTEST_SECONDS:
@@ -106,11 +111,12 @@ class Upserter:
             if self.sources.has_changed(name):  # Its frames must be committed before they can be compared.
                 self._writer.commit()
             merged, incoming.start = updated(old.metadata, metadata), incoming.start or old.start
-            untouched = stamp and _same_file(old, stamp) and not self._upgrade
-            if untouched and not (self._replace and self._damaged(old)):
+            untouched = stamp and _same_file(old, stamp) and old.sound_track == incoming.sound_track
+            if untouched and not self._upgrade and not (self._replace and self._damaged(old)):
                 return self._keep(old, incoming, merged)
             return self._take_again(old, incoming, merged)
-        if self._moves and stamp and (old := self.sources.moved_from(signature(stamp))):
+        old = self.sources.moved_from(signature(stamp)) if self._moves and stamp else None
+        if old and incoming.sound_track in (None, old.sound_track):
             return self._keep(old, incoming, updated(old.metadata, metadata))
         id = self._writer.state.next_id
         self._store_rest(incoming, id, 0)
@@ -126,6 +132,7 @@ class Upserter:
     def _keep(self, old: Entry, incoming: AnalysedSource, metadata: dict[str, Any]) -> Outcome:
         start = incoming.start or old.start
         entry = old._replace(name=incoming.name, stamp=incoming.stamp, metadata=metadata, start=start)
+        entry = entry._replace(sound_track=incoming.sound_track or old.sound_track)
         if incoming.row_times:
             entry = entry._replace(
                 row_times=incoming.row_times, rate=incoming.rate, duration=incoming.duration
@@ -160,6 +167,10 @@ class Upserter:
             fill_in(tail_start, tail)
             return self._keep(old, incoming, metadata)
         continues = self._agrees(tail, old, tail_start, sure) and (sure >= size or incoming.starts_like(old))
+        if continues and not grown and self._margin and _differs_by_decoder(old, incoming):
+            missing = ((0, old.frames - tail_start - block_frames(tail)), (0, 0))
+            fill_in(tail_start, {track: np.pad(values, missing) for track, values in tail.items()})
+            return self._keep(old, incoming, metadata)
         if not continues or not (grown or (self._margin and incoming.duration > old.duration)):
             return self._take_other(old, incoming, metadata, tail_start, tail)
         if not grown:  # It has gained less than a frame.
@@ -250,3 +261,9 @@ class Upserter:
 def _same_file(old: Entry, stamp: FileSignature) -> bool:
     """An edit can keep a file's size and modification time, but not the time of its last change of status."""
     return old.stamp == stamp
+
+
+def _differs_by_decoder(old: Entry, incoming: AnalysedSource) -> bool:
+    """Tell whether the same bytes now end a little sooner, as AAC does after an upgrade of PyAV."""
+    same_bytes = old.stamp and incoming.stamp and old.stamp.fingerprint == incoming.stamp.fingerprint
+    return bool(same_bytes) and 0 < old.duration - incoming.duration < UNSETTLED_SECONDS

@@ -42,6 +42,8 @@ class Entry(NamedTuple):
     columns: Sequence[str] | None = None
     """For a table, these are the names of the dimensions."""
     row_times: RowTimes | None = None
+    sound_track: int | None = None
+    """The sound track of the file that was chosen, counted from 1. None is the one that FFmpeg prefers."""
 
     @classmethod
     def load(cls, fields: list[Any]) -> "Entry":
@@ -56,7 +58,16 @@ class Entry(NamedTuple):
     def source(self) -> Source:
         metadata = {key: deepcopy(value) for key, value in self.metadata.items()}
         time = self.start.after(0) if self.start else self.row_times and self.row_times.date(0)
-        return Source(self.id, self.name, self.frames, self.rate, self.duration, metadata, time=time)
+        return Source(
+            self.id,
+            self.name,
+            self.frames,
+            self.rate,
+            self.duration,
+            metadata,
+            time=time,
+            track=self.sound_track,
+        )
 
 
 _STAMP, _START, _ROW_TIMES = map(Entry._fields.index, ("stamp", "start", "row_times"))

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from seqindex.audio.notices import Notice, log_notice
 from seqindex.errors import StoreError
 from seqindex.index.cluster import placement
 from seqindex.index.cluster.dask_client import Shards
@@ -151,6 +152,8 @@ class Build:
 
     def _note(self, report: AddReport, batch: list[str]) -> None:
         self._reports.append(report)
+        for failure in (*report.incomplete, *report.warnings):  # The worker has only told its own log.
+            log_notice(Notice(failure.message, is_loss=failure in report.incomplete))
         self._done += len(batch)
         if self._progress:
             seconds = sum(each.seconds for each in self._reports)

@@ -56,13 +56,14 @@ class ShardedIndex(PartitionedIndex):
         metadata: Metadata | None = None,
         replace: bool = False,
         rate: float | None = None,
+        track: int | None = None,
         columns: Sequence[str] | None = None,
         date_format: str | None = None,
         progress: OnProgress | None = None,
     ) -> AddReport:
         """As `Index.add`. The workers read the files, so the paths are those that they all see."""
         tables = TableOptions(columns=columns, date_format=date_format)
-        options = {"metadata": metadata, "replace": replace, "rate": rate, "tables": tables}
+        options = {"metadata": metadata, "replace": replace, "rate": rate, "track": track, "tables": tables}
         check_metadata(metadata)
         named = list(map(source_name, several(paths)))
         files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=not self.is_audio))

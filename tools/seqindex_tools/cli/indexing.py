@@ -32,6 +32,7 @@ def add(
     ] = None,
     replace: Replace = False,
     rate: options.Rate = None,
+    track: options.Track = None,
     column: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="Of tables: a column of values. Repeat for more. Default: all numbers."),
@@ -58,6 +59,7 @@ def add(
                 metadata=metadata,
                 replace=replace,
                 rate=rate,
+                track=track,
                 columns=column,
                 date_format=date_format,
                 progress=draw,

@@ -120,7 +120,8 @@ class _Report:
             time = self._search.start_times.get(name)
             fields = {"source": name, "duration": self._durations.get(name), "time": plain(time)}
         problem = self.sounds.problems.get((name, is_indexed), "").removeprefix(f"{name}: ")
-        is_playable = self._is_audio and not problem and can_read_again(name)
+        track = source.track if source else self._search.track  # A browser would not play that one.
+        is_playable = self._is_audio and not (problem or track) and can_read_again(name)
         return {**fields, "problem": problem, "url": Path(name).absolute().as_uri() if is_playable else None}
 
 
