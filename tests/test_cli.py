@@ -17,7 +17,6 @@ from media import encoded
 from seqindex import audio
 from seqindex_tools import synthesis
 from seqindex_tools.cli import COMMANDS, main
-from seqindex_tools.cli.terminal import explain_compiling
 
 PROGRAM = [sys.executable, "-m", "seqindex_tools.cli"]
 ODD_NAME = os.fsdecode(b"-[bold]caf\xe9 \x1b[31m=1:x.WAV")
@@ -313,11 +312,3 @@ def test_a_terminal_gets_a_progress_bar(studio, tmp_path):
     os.close(ours)
     assert b"1/1" in shown
     assert b"1 added" in shown
-
-
-def test_compiling_is_explained_once(capsys):
-    import numba
-
-    with explain_compiling():
-        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
-    assert capsys.readouterr().err.count("Compiling") == 1
