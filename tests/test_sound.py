@@ -12,12 +12,13 @@ from seqindex.descriptors.texture_embedding import embed
 from seqindex.features.default import timbre
 from seqindex.features.default.melspectrogram import EDGES_HZ, band_power
 from seqindex.features.helen import COLUMNS, HelenFeatures
+from seqindex.features.registry import new_features
 from seqindex.features.stream import analyse_stream
 from seqindex.plugin import Candidate, Context
 from seqindex_plugins.texture import Texture, _neighbourhoods
 from textures import KINDS, RATE, take
 
-CONTEXT = Context(features="default")
+CONTEXT = Context(has_timbre=True)
 
 
 def stored(samples):
@@ -58,7 +59,7 @@ def test_a_timbre_frame_looks_back_no_further_than_its_margin():
 def test_silence_has_finite_frames_and_a_vector(length):
     frames = stored(np.zeros(length, np.float32))
     assert (frames[:, timbre.LEVEL] == timbre.SILENT_LEVEL).all()
-    assert np.linalg.norm(embed([frames], "default", {})) == pytest.approx(1)
+    assert np.linalg.norm(embed([frames], True, {})) == pytest.approx(1)
 
 
 def test_the_texture_kernel_equals_its_twin():
@@ -73,13 +74,13 @@ def test_the_texture_kernel_equals_its_twin():
 
 def test_a_vector_does_not_depend_on_the_batch():
     spans = [stored(take(kind, seed, 1)) for kind in KINDS for seed in range(5)]
-    alone = np.concatenate([embed([span], "default", {}) for span in spans])
-    np.testing.assert_allclose(embed(spans, "default", {}), alone, atol=1e-6)
+    alone = np.concatenate([embed([span], True, {}) for span in spans])
+    np.testing.assert_allclose(embed(spans, True, {}), alone, atol=1e-6)
 
 
 def test_the_vectors_that_indexes_and_databases_hold_stay_valid():
     """If this fails, the statistics or the shipped weights have changed, and need a new embedding name."""
-    [vector] = embed([stored(take("barks", 0))], "default", {})
+    [vector] = embed([stored(take("barks", 0))], True, {})
     assert vector[:4] == pytest.approx([-0.074, 0.4044, -0.1985, 0.1409], abs=0.003)
 
 
@@ -91,7 +92,7 @@ def test_scraps_and_silence_do_not_skew_the_landmarks():
 
 
 def test_the_cut_at_the_ends_of_a_steady_sound_is_no_part_of_its_texture():
-    plain, padded = embed([stored(np.pad(take("hiss", 9), pad)) for pad in (0, 10 * 640)], "default", {})
+    plain, padded = embed([stored(np.pad(take("hiss", 9), pad)) for pad in (0, 10 * 640)], True, {})
     assert plain @ padded > 0.98
 
 
@@ -99,7 +100,7 @@ def test_a_corpus_of_other_kinds_does_not_change_distances():
     barks, hisses = ([stored(take(kind, seed, 1)) for seed in range(50)] for kind in ("barks", "hiss"))
     context = replace(CONTEXT, model=Texture().fit_corpus(hisses, CONTEXT))
     distances = Texture().prepare(barks[0], context).score(list(map(Candidate, barks)), np.inf)
-    vectors = embed(barks, "default", {})
+    vectors = embed(barks, True, {})
     np.testing.assert_allclose(distances, 1 - vectors @ vectors[0], atol=1e-6)
 
 
@@ -137,7 +138,7 @@ def test_the_first_discriminant_is_the_one_that_tells_classes_apart():
 
 
 def helen(samples):
-    [frames] = HelenFeatures().analyse(samples).values()
+    frames = HelenFeatures().extract(samples)
     return dict(zip(COLUMNS, np.median(frames, axis=0), strict=True))
 
 
@@ -154,7 +155,10 @@ def test_helen_descriptors_have_their_textbook_values():
 
 
 def test_helen_frames_do_not_depend_on_blocks():
-    features, samples = HelenFeatures(), np.concatenate([take("barks", 0), np.zeros(RATE + 7, np.float32)])
+    features, samples = (
+        new_features("helen"),
+        np.concatenate([take("barks", 0), np.zeros(RATE + 7, np.float32)]),
+    )
     blocks = [block["descriptors"] for block in analyse_stream(features, [samples], block_frames=30)]
     whole = features.analyse(samples)["descriptors"]
     assert whole.shape == (101, len(COLUMNS))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import seqindex
+from seqindex.features.registry import new_features
 from seqindex.features.stream import analyse_stream
 from seqindex.features.tavenard import TavenardFeatures
 from sounds import RATE, join, music, noisy, silence
@@ -16,8 +17,8 @@ def notes(seed, seconds):
 
 def test_there_are_twelve_coefficients_every_ten_milliseconds_whatever_the_blocks():
     samples = np.concatenate([notes(0, 6), np.zeros(RATE, np.float32), notes(1, 70)[:-77] / 1000])
-    whole = TavenardFeatures().analyse(samples)["mfcc"]
-    streamed = [part["mfcc"] for part in analyse_stream(TavenardFeatures(), np.array_split(samples, 7))]
+    whole = TavenardFeatures().extract(samples)
+    streamed = [part["mfcc"] for part in analyse_stream(new_features("tavenard"), np.array_split(samples, 7))]
     assert whole.shape == (7700, 12)
     np.testing.assert_allclose(np.concatenate(streamed), whole, atol=1e-2)
 

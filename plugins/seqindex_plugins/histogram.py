@@ -44,8 +44,8 @@ class Histogram(Reranker):
         return f"histogram(levels={self.levels}, distance={self.distance})"
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
-        scaling = fit_scaling(sample, context.features, context.labels)
-        chunks = scaled(informative(sample, context.features)[0], context.features, scaling)
+        scaling = fit_scaling(sample, context.has_timbre, context.labels)
+        chunks = scaled(informative(sample, context.has_timbre)[0], context.has_timbre, scaling)
         codebook = train_codebook(np.concatenate(chunks), self.levels)
         shares = histograms(chunks, codebook)
         random = np.random.default_rng(0)
@@ -74,7 +74,7 @@ class _Scorer(Scorer):
 
 
 def _histograms(spans: Sequence[Frames], context: Context) -> Floats:
-    return histograms(scaled(spans, context.features, context.model), context.model["codebook"])
+    return histograms(scaled(spans, context.has_timbre, context.model), context.model["codebook"])
 
 
 def _distances(ones: Floats, others: Floats, measure: Measure) -> Floats:

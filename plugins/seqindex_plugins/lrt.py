@@ -54,7 +54,7 @@ class Lrt(Reranker):
         return "lrt"
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
-        return fit_scaling(sample, context.features, context.labels, dims=DIMS)
+        return fit_scaling(sample, context.has_timbre, context.labels, dims=DIMS)
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         [example] = _frames([query], context)
@@ -97,7 +97,7 @@ class _Scorer(Scorer):
 
 
 def _frames(spans: Sequence[Frames], context: Context) -> list[Frames]:
-    return [subsample(span, _MAX_FRAMES) for span in scaled(spans, context.features, context.model)]
+    return [subsample(span, _MAX_FRAMES) for span in scaled(spans, context.has_timbre, context.model)]
 
 
 def _cost(mixture: Mixture, frames: int) -> float:

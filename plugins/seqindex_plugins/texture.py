@@ -34,10 +34,10 @@ class Texture(Reranker):
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
         """Keep the vectors of the sample as landmarks, which show where the corpus has clusters."""
-        model = fit_embedding(sample, context.features, context.labels)
-        sample, _ = informative(sample, context.features, context.labels)
+        model = fit_embedding(sample, context.has_timbre, context.labels)
+        sample, _ = informative(sample, context.has_timbre, context.labels)
         picks = np.random.default_rng(0).permutation(len(sample))[:_LANDMARKS]
-        landmarks = embed([sample[pick] for pick in picks], context.features, model)
+        landmarks = embed([sample[pick] for pick in picks], context.has_timbre, model)
         landmarks = landmarks[np.unique(landmarks.round(4), axis=0, return_index=True)[1]]
         means = _neighbourhoods(landmarks, landmarks, landmarks).means
         return {**model, "landmarks": landmarks, "means": means}
@@ -78,7 +78,7 @@ class _Scorer(Scorer):
 
     def _place(self, spans: Sequence[Frames]) -> tuple[Floats, Floats]:
         model = self._context.model
-        vectors = embed(spans, self._context.features, model)
+        vectors = embed(spans, self._context.has_timbre, model)
         means, radii = _neighbourhoods(vectors, model["landmarks"], model["means"])
         points = np.hstack([vectors * _OWN_SHARE**0.5, means * (1 - _OWN_SHARE) ** 0.5])
         return points, np.sqrt(_USUAL_RADIUS / radii.clip(_MIN_RADIUS, _MAX_RADIUS))

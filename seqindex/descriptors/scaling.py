@@ -15,14 +15,14 @@ _MIN_DISCRIMINANTS = 8
 
 
 def fit_scaling(
-    sample: Sequence[Frames], features: str, labels: Sequence[str | None] = (), *, dims: int | None = None
+    sample: Sequence[Frames], has_timbre: bool, labels: Sequence[str | None] = (), *, dims: int | None = None
 ) -> Model:
     """Fit a projection that gives the sample a mean of 0 and, on average, a variance of 1.
 
     With `labels` it keeps the directions that tell the classes apart, or else `dims` principal ones.
     """
-    sample, labels = informative(sample, features, labels)
-    frames, offsets = drop_silence(sample, features)
+    sample, labels = informative(sample, has_timbre, labels)
+    frames, offsets = drop_silence(sample, has_timbre)
     centre, deviation = mean_and_deviation(frames)
     projection = np.diag(1 / deviation)
     if labels:
@@ -34,9 +34,9 @@ def fit_scaling(
     return {"centre": centre.astype(np.float32), "projection": projection.astype(np.float32)}
 
 
-def scaled(spans: Sequence[Frames], features: str, model: Model) -> list[Frames]:
+def scaled(spans: Sequence[Frames], has_timbre: bool, model: Model) -> list[Frames]:
     """Return the projected float32 frames of each span. At least one frame of each is left."""
-    frames, offsets = drop_silence(spans, features)
+    frames, offsets = drop_silence(spans, has_timbre)
     return _split(np.asarray(frames - model["centre"], np.float32) @ model["projection"], offsets)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints
-from seqindex.descriptors.silence import RANGE_DB, has_timbre
+from seqindex.descriptors.silence import RANGE_DB
 from seqindex.features.default.timbre import CEPSTRA, COSINES, DIMS, LEVEL, LEVEL_STEP_DB, PERSISTENCE
 from seqindex.kernels.jit import internal_kernel, kernel
 
@@ -33,9 +33,9 @@ class Statistic(NamedTuple):
     """A difference that is too small to matter. It keeps a uniform corpus from magnifying its noise."""
 
 
-def statistics(spans: Sequence[Frames], features: str) -> list[Statistic]:
+def statistics(spans: Sequence[Frames], has_timbre: bool) -> list[Statistic]:
     """Return a row for each span, in groups of columns that each tell one thing about the sound."""
-    return _of_timbre(spans) if has_timbre(features) else _of_any(spans)
+    return _of_timbre(spans) if has_timbre else _of_any(spans)
 
 
 def _of_any(spans: Sequence[Frames]) -> list[Statistic]:

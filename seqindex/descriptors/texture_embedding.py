@@ -13,7 +13,7 @@ import numpy as np
 from seqindex.base.types import Floats, Frames, Model
 from seqindex.descriptors.lda import discriminants
 from seqindex.descriptors.linear import mean_and_deviation, principal_axes, unit
-from seqindex.descriptors.silence import has_timbre, informative
+from seqindex.descriptors.silence import informative
 from seqindex.descriptors.texture import Statistic, statistics
 
 WEIGHTS = Path(__file__).with_name("texture.npz")
@@ -23,12 +23,12 @@ _PROJECTED_DIMS = 48
 _CENTRE_RADIUS = 2.0
 
 
-def fit_embedding(sample: Sequence[Frames], features: str, labels: Sequence[str | None] = ()) -> Model:
+def fit_embedding(sample: Sequence[Frames], has_timbre: bool, labels: Sequence[str | None] = ()) -> Model:
     """Learn the scale of each statistic and the main directions, unless the shipped network will do."""
-    if has_timbre(features) and not labels:
+    if has_timbre and not labels:
         return {}
-    sample, labels = informative(sample, features, labels)
-    groups = statistics(sample, features)
+    sample, labels = informative(sample, has_timbre, labels)
+    groups = statistics(sample, has_timbre)
     summaries, widths = joined(groups), np.array([group.values.shape[1] for group in groups])
     centre, deviation = mean_and_deviation(summaries, np.repeat([each.tolerance for each in groups], widths))
     # A group of many columns counts for more than one of few, though far less than in proportion.
@@ -38,9 +38,9 @@ def fit_embedding(sample: Sequence[Frames], features: str, labels: Sequence[str 
     return {"centre": centre, "projection": scale[:, None] * directions[:, : _PROJECTED_DIMS - 1]}
 
 
-def embed(spans: Sequence[Frames], features: str, model: Model) -> Floats:
+def embed(spans: Sequence[Frames], has_timbre: bool, model: Model) -> Floats:
     """Return a unit vector for each span."""
-    summaries = joined(statistics(spans, features))
+    summaries = joined(statistics(spans, has_timbre))
     return unit(_project(summaries, model) if "projection" in model else _network(summaries, _shipped()))
 
 

@@ -53,7 +53,7 @@ class Features:
     chunk_frames: int
     tracks: Mapping[Role, Track]
     """The tracks share one frame rate. A set with a single track gives it both roles."""
-    embeddings: Sequence[str] = ("shapes", "summaries", "histograms")
+    embeddings: Sequence[str]
     """The kinds of vector that the prefilter keeps. `seqindex.prefilter.registry` lists them."""
     is_audio = False
     has_timbre = False

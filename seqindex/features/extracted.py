@@ -86,6 +86,8 @@ def record_of(extractor: Extractor) -> dict[str, Any]:
             raise UsageError(
                 f"{kind}'s {option} is {value!r:.60}; an index can record text, a number, a bool or None"
             )
+    if np.dtype(extractor.track.dtype).kind not in "fi":
+        raise UsageError(f"{kind} stores {extractor.track.dtype}; expected a float or a signed integer type")
     return record | {
         "options": options,
         "track": asdict(extractor.track),

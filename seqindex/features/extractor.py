@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from seqindex.base.types import Frames, Samples
-from seqindex.features.base import DEFAULT_RERANKERS, Features, Track
+from seqindex.features.base import DEFAULT_RERANKERS, Track
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Extractor(ABC):
     """Frames are stored, cut into blocks and compared by `similar` in chunks of this many."""
     track: ClassVar[Track] = Track(name="frames", dtype="float32")
     """How the frames are stored, and whether they are standardised over the corpus."""
-    embeddings: ClassVar[Sequence[str]] = Features.embeddings
+    embeddings: ClassVar[Sequence[str]] = ("paa", "shapes", "summaries", "histograms")
     """The kinds of vector that the prefilter keeps."""
     default_rerankers: ClassVar[Mapping[str, str]] = DEFAULT_RERANKERS
     """The rerankers of "find" and "similar", as `NAME[:KEY=VALUE,...]`."""

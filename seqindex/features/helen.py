@@ -7,7 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from seqindex.base.types import SAMPLE_RATE, Floats, Frames, Samples
-from seqindex.features.base import AudioFeatures, Track
+from seqindex.features.base import Track
+from seqindex.features.extractor import Extractor
 from seqindex.kernels.third_party import import_librosa
 
 COLUMNS = (
@@ -25,7 +26,6 @@ COLUMNS = (
     "spectral flux",
 )
 
-_DESCRIPTORS = Track(name="descriptors", dtype="float16", standardised=True)
 _WINDOW_SAMPLES = 1024
 _HOP_SAMPLES = 640
 _CONTEXT_FRAMES = 12  # On each side, for the descriptors that are taken over a second.
@@ -34,21 +34,21 @@ _PAUSE_DB = 10  # A frame this far under the mean power of the second around it 
 _LAGS = slice(SAMPLE_RATE // 1000, SAMPLE_RATE // 50)
 
 
-class HelenFeatures(AudioFeatures):
-    """`COLUMNS` of 64 ms every 40 ms, standardised over the corpus, in chunks of 3 s."""
+class HelenFeatures(Extractor):
+    """The descriptors of Helén and Lahti every 40 ms, standardised over the corpus, in chunks of 3 s."""
 
-    def __init__(self) -> None:
-        self.name = "helen"
-        self.chunk_frames = 75
-        self.tracks = {"alignment": _DESCRIPTORS, "timbre": _DESCRIPTORS}
-        self.hop_samples = _HOP_SAMPLES
-        self.margin_frames = _CONTEXT_FRAMES + 1
+    name = "helen"
+    chunk_frames = 75
+    track = Track(name="descriptors", dtype="float16", standardised=True)
+    embeddings = ("shapes", "summaries", "histograms")
+    hop_samples = _HOP_SAMPLES
+    margin_frames = _CONTEXT_FRAMES + 1
 
-    def analyse(self, samples: Samples) -> dict[str, Frames]:
+    def extract(self, samples: Samples) -> Frames:
         margin = (_WINDOW_SAMPLES - _HOP_SAMPLES) // 2
         padded = np.pad(samples, (margin, margin + -len(samples) % _HOP_SAMPLES))
         columns = _spectral(padded) | _temporal(padded) | _periodic(padded)
-        return {_DESCRIPTORS.name: np.column_stack([columns[name] for name in COLUMNS]).astype(np.float32)}
+        return np.column_stack([columns[name] for name in COLUMNS]).astype(np.float32)
 
 
 def _spectral(padded: Samples) -> dict[str, Floats]:
@@ -87,7 +87,7 @@ def _temporal(padded: Samples) -> dict[str, Floats]:
 
 
 def _periodic(padded: Samples) -> dict[str, Floats]:
-    """The highest peak of the normalised autocorrelation for a pitch of 50 to 1,000 Hz, and its lag in ms."""
+    """Find the highest peak of the normalised autocorrelation from 50 to 1,000 Hz, and its lag in ms."""
     librosa = import_librosa()
     echoes = librosa.autocorrelate(_windows(padded), max_size=_LAGS.stop + 1)
     peaks = np.where(librosa.util.localmax(echoes, axis=1), echoes, 0)[:, _LAGS]

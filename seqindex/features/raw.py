@@ -12,7 +12,7 @@ class RawFeatures(Features):
 
     name = "raw"
     chunk_frames = 256
-    embeddings = ("whole", "shapes")
+    embeddings = ("paa", "whole", "shapes")
 
     def __init__(self) -> None:
         self.tracks = {"alignment": _FRAMES, "timbre": _FRAMES}

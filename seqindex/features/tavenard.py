@@ -3,25 +3,25 @@
 import numpy as np
 
 from seqindex.base.types import SAMPLE_RATE, Frames, Samples
-from seqindex.features.base import AudioFeatures, Track
+from seqindex.features.base import Track
+from seqindex.features.extractor import Extractor
 from seqindex.kernels.third_party import import_librosa
 
 _WINDOW_SAMPLES = 320
 _FFT_SAMPLES = 512
-_MFCC = Track(name="mfcc", dtype="float16", standardised=True)
 
 
-class TavenardFeatures(AudioFeatures):
+class TavenardFeatures(Extractor):
     """The first 12 MFCC of 20 ms every 10 ms, standardised over the corpus, in chunks of 5 s."""
 
-    def __init__(self) -> None:
-        self.name = "tavenard"
-        self.chunk_frames = 500
-        self.tracks = {"alignment": _MFCC, "timbre": _MFCC}
-        self.hop_samples = 160
-        self.margin_frames = 2
+    name = "tavenard"
+    chunk_frames = 500
+    track = Track(name="mfcc", dtype="float16", standardised=True)
+    embeddings = ("shapes", "summaries", "histograms")
+    hop_samples = 160
+    margin_frames = 2
 
-    def analyse(self, samples: Samples) -> dict[str, Frames]:
+    def extract(self, samples: Samples) -> Frames:
         librosa = import_librosa()
         margin = (_FFT_SAMPLES - self.hop_samples) // 2
         power = librosa.feature.melspectrogram(
@@ -35,4 +35,4 @@ class TavenardFeatures(AudioFeatures):
         )
         # The default clipping is relative to the loudest frame, which would make blocks disagree.
         decibels = librosa.power_to_db(power, top_db=None)
-        return {_MFCC.name: librosa.feature.mfcc(S=decibels, n_mfcc=12).T}
+        return np.asarray(librosa.feature.mfcc(S=decibels, n_mfcc=12).T)

@@ -9,10 +9,8 @@ import numpy as np
 from seqindex.base.types import Floats, Frames, Model
 from seqindex.descriptors.codebook import histograms, train_codebook
 from seqindex.descriptors.scaling import fit_scaling, scaled
-from seqindex.descriptors.silence import has_timbre
 from seqindex.descriptors.texture_embedding import embed, fit_embedding
-from seqindex.features.base import Features, Role
-from seqindex.prefilter.base import Embedding
+from seqindex.features.base import Role
 
 _CODEWORDS = 64
 
@@ -21,7 +19,7 @@ _CODEWORDS = 64
 class ChunkEmbedding:
     """An embedding that gives one vector for each chunk."""
 
-    features: str
+    has_timbre: bool
     hop_frames: int
     span_frames: int
 
@@ -50,13 +48,13 @@ class Summaries(ChunkEmbedding):
 
     @property
     def fitted(self) -> bool:
-        return not has_timbre(self.features)
+        return not self.has_timbre
 
     def fit(self, sample: Sequence[Frames]) -> Model:
-        return fit_embedding(sample, self.features)
+        return fit_embedding(sample, self.has_timbre)
 
     def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
-        return embed(spans, self.features, model).astype(np.float32)
+        return embed(spans, self.has_timbre, model).astype(np.float32)
 
 
 class Histograms(ChunkEmbedding):
@@ -65,15 +63,10 @@ class Histograms(ChunkEmbedding):
     name = "histograms"
 
     def fit(self, sample: Sequence[Frames]) -> Model:
-        scaling = fit_scaling(sample, self.features)
-        frames = np.concatenate(scaled(sample, self.features, scaling))
+        scaling = fit_scaling(sample, self.has_timbre)
+        frames = np.concatenate(scaled(sample, self.has_timbre, scaling))
         return {**scaling, "codebook": train_codebook(frames, _CODEWORDS)}
 
     def embed_spans(self, spans: Sequence[Frames], model: Model) -> Floats:
-        shares = histograms(scaled(spans, self.features, model), model["codebook"])
+        shares = histograms(scaled(spans, self.has_timbre, model), model["codebook"])
         return np.sqrt(shares).astype(np.float32)
-
-
-def sound_embeddings(features: Features) -> list[Embedding]:
-    layout = features.name, features.chunk_frames, features.chunk_frames
-    return [Summaries(*layout), Histograms(*layout)]

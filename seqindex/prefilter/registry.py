@@ -14,9 +14,10 @@ _KINDS: Mapping[str, Callable[[Features], Sequence[Embedding]]] = {
     "windows": lambda features: [Windows(features.weights)],
     "peaks": lambda _: [PeakRows()],
     "whole": lambda _: [SEQUENCE_SHAPE],
+    "paa": lambda _: [],  # Coarse DTW, for matches that need not be copies, reads the frames themselves.
     "shapes": lambda _: WINDOWS,
-    "summaries": lambda features: [Summaries(features.name, features.chunk_frames, features.chunk_frames)],
-    "histograms": lambda features: [Histograms(features.name, features.chunk_frames, features.chunk_frames)],
+    "summaries": lambda each: [Summaries(each.has_timbre, each.chunk_frames, each.chunk_frames)],
+    "histograms": lambda each: [Histograms(each.has_timbre, each.chunk_frames, each.chunk_frames)],
 }
 
 

@@ -28,5 +28,12 @@ def info(store: Store) -> Info:
         hours=sum(entry.duration for entry in entries if entry.rate) / 3600,
         frames=sum(entry.frames for entry in entries),
         bytes=folder.size(store.path),
-        settings={**header["settings"], "tracks": tracks, "fit": state.fit, "segments": len(state.segments)},
+        settings={
+            "options": dict(store.features.options),
+            "version": store.features.version,
+            **header["settings"],
+            "tracks": tracks,
+            "fit": state.fit,
+            "segments": len(state.segments),
+        },
     )

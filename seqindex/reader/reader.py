@@ -131,10 +131,10 @@ class IndexReader(ABC):
         return Candidate(frames, partial(self._chunks, reranker, model, id, start, start + len(frames)))
 
     def _fit_corpus(self, reranker: Reranker) -> Model:
-        return reranker.fit_corpus(self.sample(reranker.reads), Context(features=self.features.name))
+        return reranker.fit_corpus(self.sample(reranker.reads), Context.of(self.features))
 
     def _fit_chunk(self, reranker: Reranker, model: Model, id: int, chunk: int) -> Model:
-        context = Context(features=self.features.name, model=model)
+        context = Context.of(self.features, model=model)
         return reranker.fit_chunk(self._chunk_frames(reranker.reads, id, chunk), context)
 
     def _chunk_frames(self, role: Role, id: int, chunk: int) -> Frames:

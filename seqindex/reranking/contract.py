@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Ints, Model
-from seqindex.features.base import Role
+from seqindex.features.base import Features, Role
 
 _WINDOWS_PER_BATCH = 64
 
@@ -49,10 +49,17 @@ class Context:
     """What a reranker may know beyond the query."""
 
     features: str = "raw"
+    """The name of the feature set."""
+    has_timbre: bool = False
+    """Whether timbre frames have the layout of the default set, which tells their level."""
     model: Model = field(default_factory=dict)
     """What `fit_corpus` returned."""
     labels: Sequence[str | None] = ()
     """For `fit_corpus`, when a search asks to learn from labels: the class of each chunk of the sample."""
+
+    @classmethod
+    def of(cls, features: Features, **fields: Any) -> "Context":
+        return cls(features=features.name, has_timbre=features.has_timbre, **fields)
 
 
 class Scorer(ABC):

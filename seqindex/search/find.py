@@ -43,7 +43,7 @@ def find(clips: Sequence[LoadedQuery], options: FindOptions, reader: StoreReader
     """Return the matches of each clip, best first."""
     queries, prefilter = [clip.against(reader) for clip in clips], check_prefilter(options.prefilter)
     for query in queries:
-        query.require_findable()
+        query.require_findable(is_calibrated=not options.reranker)
     if options.reranker:
         return [
             best_spans(

@@ -56,11 +56,11 @@ class Query:
                 self._tracks[track.name] = track.decode(track.encode(frames))
         return self._tracks[features.tracks[role].name]
 
-    def require_findable(self) -> None:
-        """Refuse sound that could only match by accident."""
-        if not isinstance(self.reader.features, AudioFeatures):
+    def require_findable(self, *, is_calibrated: bool) -> None:
+        """Refuse silence, and in a calibrated search also sound too short to match except by accident."""
+        if not self.reader.features.is_audio:
             return
-        if (seconds := len(self.samples) / SAMPLE_RATE) < limits.SHORTEST_SECONDS:
+        if is_calibrated and (seconds := len(self.samples) / SAMPLE_RATE) < limits.SHORTEST_SECONDS:
             raise InputError(
                 f"{self.name} lasts {seconds:.2f} s, and find needs at least {limits.SHORTEST_SECONDS} s"
             )

@@ -52,7 +52,7 @@ def compare(search: Callable[..., Matches], queries: Sequence[Frames]) -> dict[s
 def music_mfcc() -> Frames:
     """The first two hours of benchmark B, standardised."""
     hours = broadcast.build().hours[:2]
-    frames = np.concatenate([TavenardFeatures().analyse(corpus.read(hour))["mfcc"] for hour in hours])
+    frames = np.concatenate([TavenardFeatures().extract(corpus.read(hour)) for hour in hours])
     standardised: Frames = (frames - frames.mean(axis=0)) / frames.std(axis=0)
     return standardised
 

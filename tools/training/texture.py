@@ -33,7 +33,7 @@ def main() -> None:
         for kind in list(takes.kinds(random))
         for _ in range(_TAKES)
     ]
-    groups = statistics(spans, "default")
+    groups = statistics(spans, has_timbre=True)
     widths = np.array([group.values.shape[1] for group in groups])
     model = train(joined(groups).reshape(-1, _TAKES, widths.sum()), widths.repeat(widths), random)
     np.savez(WEIGHTS, allow_pickle=False, **{name: each.astype(np.float32) for name, each in model.items()})

@@ -50,17 +50,17 @@ class Hmm(Reranker):
         return f"hmm(states={self.states}, densities={self.densities})"
 
     def fit_corpus(self, sample: Sequence[Frames], context: Context) -> Model:
-        scaling = fit_scaling(sample, context.features, context.labels, dims=DIMS)
-        sample, _ = informative(sample, context.features)
+        scaling = fit_scaling(sample, context.has_timbre, context.labels, dims=DIMS)
+        sample, _ = informative(sample, context.has_timbre)
         random, stretches = np.random.default_rng(0), []
         for pick in random.permutation(len(sample))[:_BACKGROUND_CHUNKS]:
-            [frames] = scaled([sample[pick]], context.features, scaling)
+            [frames] = scaled([sample[pick]], context.has_timbre, scaling)
             start = random.integers(max(len(frames) - _BACKGROUND_FRAMES, 0) + 1)
             stretches.append(frames[start : start + _BACKGROUND_FRAMES])
         return {**scaling, **self._train(stretches)}
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
-        [example] = scaled([query], context.features, context.model)
+        [example] = scaled([query], context.has_timbre, context.model)
         noises = np.random.default_rng(0).normal(0, self.noise, (self.copies, *example.shape))
         return _Scorer(self._train([example, *(example + noises)]), context)
 
@@ -78,7 +78,7 @@ class _Scorer(Scorer):
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
         background = self.context.model
-        spans = scaled([candidate.frames for candidate in candidates], self.context.features, background)
+        spans = scaled([candidate.frames for candidate in candidates], self.context.has_timbre, background)
         ratios = log_likelihoods(background, spans) - log_likelihoods(self.example, spans)
         distances: Floats = ratios / [len(span) for span in spans]
         return distances

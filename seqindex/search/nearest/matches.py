@@ -42,7 +42,7 @@ def proxy_of(reader: IndexReader, reranker: Reranker, prefilter: str | None) -> 
 
 
 def prepared(reader: IndexReader, query: Query, reranker: Reranker) -> Scorer:
-    context = Context(features=reader.features.name, model=reader.corpus_model(reranker))
+    context = Context.of(reader.features, model=reader.corpus_model(reranker))
     return reranker.prepare(query.frames(reranker.reads), context)
 
 

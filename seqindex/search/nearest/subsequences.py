@@ -9,7 +9,7 @@ import numpy as np
 from seqindex.base.types import Frames, Ints
 from seqindex.errors import UsageError
 from seqindex.features.default.evidence import audible_mask
-from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE
+from seqindex.prefilter.shape_embedding import WINDOWS
 from seqindex.reader import IndexReader
 from seqindex.reranking.contract import Hits, Locator, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
@@ -86,7 +86,7 @@ class _Search:
     def _located(self, reranker: Reranker, locator: Locator, goal: Wanted) -> Attempt:
         """Scan around a shortlist of offsets, or else everything."""
         reader, length, k = self.reader, len(self._frames), goal.k
-        is_loose = not (reader.features.is_audio and self._uses_vectors)
+        is_loose = "paa" in reader.features.embeddings or not self._uses_vectors
         witnessed = goal._replace(k=k and max(k, MIN_WITNESSES)) if is_loose else goal
         radius = 3 * length // 4
 
@@ -144,7 +144,7 @@ class _Search:
         reader = self.reader
         assert self.proxy
         if not self._uses_vectors:
-            axes = reader.embedding_model(SEQUENCE_SHAPE.name) if self._suits_vectors else None
+            axes = reader.embedding_model(WINDOWS[0].name) if self._suits_vectors else None
             return coarse_dtw_candidates(reader, self.query.frames("alignment"), self.proxy, axes, count)
         if "shapes" not in reader.features.embeddings or self.prefilter == "histograms":
             return candidate_offsets(reader, self.query, count, self.prefilter)[:2]
@@ -162,7 +162,7 @@ class _Search:
     def _can_shortlist(self) -> bool:
         has_prefilter = self.proxy is not None and (self._suits_vectors or self._has_paa)
         is_small = (
-            not self.reader.features.is_audio
+            "paa" in self.reader.features.embeddings
             and self.reader.total_frames * self._frames.size < _SCANNED_CELLS
         )
         return has_prefilter and not (self.exact or is_small) and len(self._frames) >= SHORTEST_QUERY_FRAMES
@@ -178,7 +178,7 @@ class _Search:
 
     @property
     def _uses_vectors(self) -> bool:
-        return self._suits_vectors and (self.reader.features.is_audio or not self._has_paa)
+        return self._suits_vectors and not ("paa" in self.reader.features.embeddings and self._has_paa)
 
 
 def _rows(spans: Hits) -> list[tuple[int, int, int]]:

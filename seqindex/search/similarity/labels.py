@@ -23,7 +23,7 @@ def labelled_model(reader: IndexReader, reranker: Reranker, key: str) -> Model:
         labelled = _labelled_chunks(reader.unfiltered, reranker, key)
         sample = reader.sample(reranker.reads)
         labels = [None] * len(sample) + [label for label, _ in labelled]
-        context = Context(features=reader.features.name, labels=labels)
+        context = Context.of(reader.features, labels=labels)
         return reranker.fit_corpus(sample + [frames for _, frames in labelled], context)
 
     return reader.cached(("labels", key, model_identity(reranker)), fit)

@@ -51,7 +51,7 @@ def similar(
         return Matches()
     labelled = None if labels is None else labelled_model(reader, reranker, labels)
     model = reader.corpus_model(reranker) if labelled is None else labelled
-    context = Context(features=reader.features.name, model=model)
+    context = Context.of(reader.features, model=model)
     scorers = [reranker.prepare(query.frames(reranker.reads), context) for query in queries]
     if k and not per_source:
         per_source = max(k // 3, 1)
@@ -64,7 +64,7 @@ def similar(
         top.score(top.passages)
     else:
         _widen(reader, top, {name: _embed(reader, name, queries) for name in _EMBEDDINGS[prefilter]}, count)
-    spans = [audible_span(query.frames("timbre"), context.features) for query in queries]
+    spans = [audible_span(query.frames("timbre"), context.has_timbre) for query in queries]
     return Matches((_match(reader, top, result, spans) for result in top.ranges), top.effort)
 
 
@@ -74,7 +74,7 @@ def _check(reader: IndexReader, queries: Sequence[Query], per_source: int | None
     if not queries:
         raise UsageError("there are no examples; expected at least one")
     for query in queries:
-        if not query.samples.any() or is_silent(query.frames("timbre"), reader.features.name):
+        if not query.samples.any() or is_silent(query.frames("timbre"), reader.features.has_timbre):
             raise InputError(f"{query.name} is silent; expected a clip with a sound in it")
 
 
@@ -158,5 +158,5 @@ def _match(
 
 def _heard(reader: IndexReader, span: tuple[int, int, int]) -> tuple[int, int]:
     """Return the range of frames that is left of a span once silence is cut from its ends."""
-    start, end = audible_span(reader.frames("timbre", *span), reader.features.name)
+    start, end = audible_span(reader.frames("timbre", *span), reader.features.has_timbre)
     return span[1] + start, span[1] + end

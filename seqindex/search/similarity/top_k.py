@@ -63,7 +63,7 @@ class TopK:
             span = self.passages.span(passage)
             candidate = reader.candidate(self._reranker, *span, model=self._model)
             timbre = candidate.frames if self._reranker.reads == "timbre" else reader.frames("timbre", *span)
-            if not is_silent(timbre, reader.features.name):
+            if not is_silent(timbre, reader.features.has_timbre):
                 candidates[passage] = candidate
         return candidates
 
