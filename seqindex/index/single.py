@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from seqindex.base.tables import TableOptions
 from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats
+from seqindex.broadcast.clock import Clock
 from seqindex.index.searchable import Searchable
 from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_array, add_arrays, add_files
@@ -25,6 +26,7 @@ from seqindex.results import Matches
 from seqindex.search.fanout import Answer, ReaderTask
 from seqindex.search.nearest import export
 from seqindex.search.query import QueryLike, read_query
+from seqindex.search.timelines import dated
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
 
@@ -55,6 +57,8 @@ class Index(Searchable):
         replace: bool = False,
         rate: float | None = None,
         track: int | None = None,
+        clock: str | None = None,
+        timezone: str | None = None,
         columns: Sequence[str] | None = None,
         date_format: str | None = None,
         progress: OnProgress | None = None,
@@ -64,6 +68,7 @@ class Index(Searchable):
 
         `replace` lets other content take a known name. `rate` is the frames a second of arrays. Of a
         table, `columns` chooses the values, and `date_format` is the `strptime` pattern of the dates.
+        `clock` is the pattern by which a recording's name gives its start, as a time in `timezone`.
         """
         return add_files(
             self._store,
@@ -72,6 +77,7 @@ class Index(Searchable):
             replace=replace,
             rate=rate,
             track=track,
+            clock=Clock.of(clock, timezone),
             tables=TableOptions(columns=columns, date_format=date_format),
             progress=progress,
             workers=workers,
@@ -140,8 +146,9 @@ class Index(Searchable):
         """Order the ids of `vectors` that another database returned."""
         with self._reader() as reader:
             asked = read_query(reader, query, rate)
-            return export.rerank_ids(
-                reader, asked, ids, resolve(reranker or "dtw"), k=k, max_distance=max_distance
+            chosen = resolve(reranker or "dtw")
+            return dated(
+                reader, export.rerank_ids(reader, asked, ids, chosen, k=k, max_distance=max_distance)
             )
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:

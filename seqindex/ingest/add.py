@@ -17,8 +17,10 @@ from seqindex.base import limits
 from seqindex.base.discovery import ARRAY_SUFFIXES, discover
 from seqindex.base.tables import ALL_COLUMNS, TableOptions
 from seqindex.base.threads import cores, ordered_map, serial_blas
+from seqindex.base.times import Start
 from seqindex.base.validation import check_frame_rate
-from seqindex.errors import UsageError
+from seqindex.broadcast.clock import Clock
+from seqindex.errors import InputError, UsageError
 from seqindex.features.base import AudioFeatures, Features
 from seqindex.ingest.analysis import AnalysedSound, AnalysedSource
 from seqindex.ingest.arrays import AnalysedArray
@@ -43,6 +45,7 @@ def add_files(
     replace: bool = False,
     rate: float | None = None,
     track: int | None = None,
+    clock: Clock | None = None,
     tables: TableOptions = ALL_COLUMNS,
     progress: OnProgress | None = None,
     workers: int | None = None,
@@ -55,11 +58,15 @@ def add_files(
         raise UsageError("rate is for arrays and tables in a raw index: an audio file states its own")
     if check_track(track) and not sound:
         raise UsageError("track chooses a sound track of an audio file, but this index holds arrays")
+    if clock and not sound:
+        raise UsageError("clock dates audio recordings, but this index holds arrays")
     rate, threads = check_frame_rate(rate), _check_workers(workers)
     check_metadata(metadata)
     _check_tables(features, tables)
     files = list(map(str, discover(paths, arrays=not sound)))
     question_nothing(files, paths, arrays=not sound)
+    starts, misfits = _read_clock(clock, files, store) if clock else ({}, {})
+    files = [name for name in files if name not in misfits]
     together, decoders = threads > 1 and len(files) > 1, Decoders()
 
     def analyse(name: str) -> AnalysedSource:
@@ -71,7 +78,7 @@ def add_files(
             chosen, notices = check_track(track) or (old.sound_track if old else None), list[Notice]()
             samples = read(name, track=chosen, on_notice=notices.append)
             incoming = AnalysedSound(name, features, samples, stamp, threads if alone else 1)
-            incoming.sound_track, incoming.notices = chosen, notices
+            incoming.sound_track, incoming.notices, incoming.start = chosen, notices, starts.get(name)
             return incoming
         frames = features.tracks["alignment"]
         return AnalysedArray(name, Path(name), stamp, upserter.sources, frames, rate, tables)
@@ -99,6 +106,7 @@ def add_files(
 
     with writing(store) as writer, serial_blas(), closing(decoders):
         upserter = Upserter(writer, replace=replace, workers=threads, moves=moves, upgrade=upgrade)
+        upserter.failures |= misfits
         # A name that holds other bytes comes last, since what it held may turn up under another name.
         changed = changed_files(upserter.sources, files)
         take((name for name in files if name not in changed), 0)
@@ -174,6 +182,23 @@ def question_nothing(files: Sized, paths: Sequence[str | os.PathLike[str]], *, a
 def _check_tables(features: Features, tables: TableOptions) -> None:
     if isinstance(features, AudioFeatures) and tables != ALL_COLUMNS:
         raise UsageError("columns and date_format are for tables in a raw index, not for audio")
+
+
+def _read_clock(clock: Clock, files: list[str], store: Store) -> tuple[dict[str, Start], dict[str, str]]:
+    """Return the start of each file whose name fits the clock, and the error of each other."""
+
+    def stored(name: str) -> Start | None:
+        with store.snapshot() as snapshot:
+            old = snapshot.named(name)
+        return old.start if old and stamp_of(name, old.stamp) == old.stamp else None
+
+    clock, starts, misfits = clock.for_files(files, stored), {}, {}
+    for name in files:
+        try:
+            starts[name] = clock.start_of(name)
+        except InputError as error:
+            misfits[name] = str(error)
+    return starts, misfits
 
 
 def _check_workers(workers: int | None) -> int:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from seqindex.base.discovery import source_name
 from seqindex.base.tables import TableOptions
+from seqindex.broadcast.clock import Clock
 from seqindex.errors import UsageError
 from seqindex.index.cluster import worker
 from seqindex.index.cluster.add import Build
@@ -57,17 +58,27 @@ class ShardedIndex(PartitionedIndex):
         replace: bool = False,
         rate: float | None = None,
         track: int | None = None,
+        clock: str | None = None,
+        timezone: str | None = None,
         columns: Sequence[str] | None = None,
         date_format: str | None = None,
         progress: OnProgress | None = None,
     ) -> AddReport:
         """As `Index.add`. The workers read the files, so the paths are those that they all see."""
         tables = TableOptions(columns=columns, date_format=date_format)
-        options = {"metadata": metadata, "replace": replace, "rate": rate, "track": track, "tables": tables}
+        options: dict[str, Any] = {
+            "metadata": metadata,
+            "replace": replace,
+            "rate": rate,
+            "track": track,
+            "tables": tables,
+        }
         check_metadata(metadata)
         named = list(map(source_name, several(paths)))
         files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=not self.is_audio))
         question_nothing(files, named, arrays=not self.is_audio)
+        if reading := Clock.of(clock, timezone):  # The files of a repeated hour may go to different shards.
+            options["clock"] = self._shards.run_anywhere(partial(reading.for_files, [f.name for f in files]))
         with self._manifest.writing():
             build = Build(
                 self._manifest,

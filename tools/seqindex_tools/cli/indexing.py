@@ -14,7 +14,8 @@ from seqindex.base.discovery import ARRAY_SUFFIXES, discover
 from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.terminal import complain, explain_compiling, print_lines, progress_bar, say
-from seqindex_tools.output.rows import clock, counted, megabytes
+from seqindex_tools.output import rows
+from seqindex_tools.output.rows import counted, megabytes
 
 if TYPE_CHECKING:
     from seqindex import AddReport, Progress
@@ -33,6 +34,8 @@ def add(
     replace: Replace = False,
     rate: options.Rate = None,
     track: options.Track = None,
+    clock: options.Clock = None,
+    timezone: options.Timezone = None,
     column: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="Of tables: a column of values. Repeat for more. Default: all numbers."),
@@ -47,6 +50,9 @@ def add(
     if features is None and all(file.lower().endswith(ARRAY_SUFFIXES) for file in files):
         features = "raw"
     if cluster is None and not path.exists():
+        from seqindex.broadcast.clock import Clock
+
+        Clock.of(clock, timezone)  # A mistake in these should not leave an empty index behind.
         _require_a_file(files, arrays=features == "raw")
         if rate is not None and features != "raw":
             raise UsageError("--rate is for arrays and tables: an audio file states its own")
@@ -60,6 +66,8 @@ def add(
                 replace=replace,
                 rate=rate,
                 track=track,
+                clock=clock,
+                timezone=timezone,
                 columns=column,
                 date_format=date_format,
                 progress=draw,
@@ -163,7 +171,7 @@ def _run_adding(
         complain(failure.message)
     outcomes = ("added", "extended", "replaced", "moved", "upgraded", "unchanged", "failed")
     counts = [f"{len(names):,} {outcome}" for outcome in outcomes if (names := getattr(report, outcome))]
-    analysed = f" ({clock(report.seconds)} of audio)" if report.seconds else ""
+    analysed = f" ({rows.clock(report.seconds)} of audio)" if report.seconds else ""
     say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
     if has_metadata and report.unchanged:
         say("The metadata was also set on those that are otherwise unchanged.")
