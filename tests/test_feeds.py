@@ -14,7 +14,7 @@ from pytest import approx
 import seqindex
 from radio import broadcast, endless, icecast, icecast_source, reserved_port, web_server
 from seqindex import Airing, audio
-from seqindex.broadcast import feed, wall_clock
+from seqindex.broadcast import feed, wall_clock, web
 from seqindex.broadcast.wall_clock import WallClock
 from sounds import RATE, cut, join, music, silence
 
@@ -49,6 +49,8 @@ def server():
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setattr(feed, "RETRY_SECONDS", [0.02])
+    monkeypatch.setattr(feed, "OUTAGE_SECONDS", 100)
+    monkeypatch.setattr(feed, "BRIDGE_SECONDS", 100)
     monkeypatch.setattr(feed, "_STOP_SECONDS", 0.4)
     monkeypatch.setattr(wall_clock, "_SETTLED_SECONDS", 0.1)
 
@@ -195,6 +197,18 @@ def test_an_airing_is_one_row_across_a_reconnection_that_repeats_its_burst(clips
     began, ended, *_ = events(results, "outage")
     assert (began.duration, began.cause) == (None, "the server closed the connection")
     assert (ended.position, ended.time, ended.duration > 0) == (approx(12, abs=0.3), began.time, True)
+
+
+def test_a_stream_that_stops_making_sense_is_opened_again(clips, server, mp3, monkeypatch):
+    def babbling(handler):
+        handler.answer(200, mp3[: len(mp3) // 12])
+        while not server.closing.wait(0.01):
+            handler.wfile.write(bytes(100))
+
+    monkeypatch.setattr(web, "_MAX_SOUNDLESS_SECONDS", 0.2)
+    server.routes["/live"] = [babbling, 404]
+    results = until(clips.follow({"fip": f"{server.url}/live"}), lambda _: True)
+    assert results[0].cause == "the server sends no sound that can be decoded"
 
 
 def test_a_long_outage_gives_up_the_airing_that_had_ended(clips, monkeypatch):

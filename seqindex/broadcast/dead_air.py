@@ -1,6 +1,7 @@
 """Noticing that a stream goes on, but carries only silence."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ class DeadAir:
     def __init__(self, session: Session, min_seconds: float, report: Report) -> None:
         self._session, self._min_samples, self._report = session, min_seconds * SAMPLE_RATE, report
         self._samples = self._silent_from = 0
-        self._is_reported = False
+        self._begun: StreamEvent | None = None
 
     def listen(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
         try:
@@ -39,16 +40,12 @@ class DeadAir:
                 self._end_silence(len(step))
                 continue
             self._samples += len(step)
-            if not self._is_reported and self._samples - self._silent_from >= self._min_samples:
-                self._is_reported = True
-                self._tell(None)
+            if not self._begun and self._samples - self._silent_from >= self._min_samples:
+                self._begun = StreamEvent(*self._session.locate(self._silent_from / SAMPLE_RATE), "dead_air")
+                self._report(self._begun)
 
     def _end_silence(self, samples: int) -> None:
-        if self._is_reported:
-            self._is_reported = False
-            self._tell((self._samples - self._silent_from) / SAMPLE_RATE)
+        if begun := self._begun:
+            self._begun = None
+            self._report(replace(begun, duration=(self._samples - self._silent_from) / SAMPLE_RATE))
         self._silent_from = self._samples = self._samples + samples
-
-    def _tell(self, duration: float | None) -> None:
-        position = self._session.locate(self._silent_from / SAMPLE_RATE)
-        self._report(StreamEvent(*position, "dead_air", duration))

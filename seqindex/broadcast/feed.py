@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, Full, Queue
 from threading import Event, Thread
-from time import monotonic, time
+from time import monotonic, sleep, time
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -60,7 +60,8 @@ class Feed(Session):
         self._failure: str | None = None
         self.has_ended = False
         # It is a daemon because a caller's iterator, or a name server, may keep it waiting after a stop.
-        Thread(target=self._read, name=f"seqindex reader of {name}", daemon=True).start()
+        self._reader = Thread(target=self._read, name=f"seqindex reader of {name}", daemon=True)
+        self._reader.start()
 
     def blocks(self) -> Iterator[Samples]:
         self._session_start = self._samples
@@ -75,7 +76,8 @@ class Feed(Session):
 
     def locate(self, seconds: float) -> Position:
         seconds += self._session_start / SAMPLE_RATE
-        self._clock.settle()
+        while self._clock.is_catching_up and self._reader.is_alive():
+            sleep(_POLL_SECONDS / 4)
         return Position(self._name, seconds, self._clock.at(seconds) if self._source.is_live else None)
 
     def finish(self) -> None:

@@ -59,7 +59,7 @@ def parse(text: str, url: str) -> Playlist:
 def _link(lines: list[str]) -> str:
     """Choose the default sound of a master playlist, or else its first variant, as a player would."""
     if lines[0].lower() == "[playlist]":
-        return re.findall(r"^File\d+=(.*)", "\n".join(lines), re.MULTILINE | re.IGNORECASE)[0]  # type: ignore[no-any-return]
+        lines = [line.partition("=")[2] for line in lines if line.lower().startswith("file")]
     renditions = [_attributes(line) for line in lines if line.startswith("#EXT-X-MEDIA:")]
     sounds = [each for each in renditions if each.get("TYPE") == "AUDIO"]
     sounds.sort(key=lambda each: each.get("DEFAULT") != "YES")

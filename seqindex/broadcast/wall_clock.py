@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from datetime import datetime
-from time import monotonic, sleep, time
+from time import monotonic, time
 from zoneinfo import ZoneInfo
 
 from seqindex.base.times import time_of_day
@@ -51,12 +51,11 @@ class WallClock:
         lag = min(lag, steps[kept][1]) if kept < len(steps) else lag
         self._steps = (*steps[max(kept - _MAX_STEPS, 0) : kept], (self._seconds, lag))
 
-    def settle(self) -> None:
-        """Wait for the end of a burst of old sound, whose age shows only once the feed has caught up."""
-        while not self._is_ahead and monotonic() < min(
-            self._hurried + _SETTLED_SECONDS, self._resumed + _MAX_BURST_SECONDS
-        ):
-            sleep(0.05)
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether a burst of old sound is still arriving. Its age shows only once it is over."""
+        settled = min(self._hurried + _SETTLED_SECONDS, self._resumed + _MAX_BURST_SECONDS)
+        return not self._is_ahead and monotonic() < settled
 
     def at(self, seconds: float) -> datetime | None:
         """Return when the sound at this position was broadcast."""

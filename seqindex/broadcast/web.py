@@ -6,6 +6,7 @@ All fetching is done here, and only over HTTP. The decoder is given bytes, so no
 import ssl
 from collections.abc import Iterator
 from functools import cache
+from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from itertools import accumulate, chain, groupby
 from threading import Event
@@ -20,10 +21,10 @@ from seqindex.broadcast import hls
 from seqindex.broadcast.sources import CHUNK_BYTES, DecodeChunks, Source
 from seqindex.errors import InputError
 
-TIMEOUT_SECONDS = 8
-
+_TIMEOUT_SECONDS = 8
 _MAX_LINKS = 5
-_MAX_PLAYLIST_BYTES = 32 << 20
+_MAX_BYTES = 128 << 20
+_MAX_SOUNDLESS_SECONDS = 30
 _MAX_BACKLOG_SECONDS = 60
 _ENDLESS_BYTES = 1 << 30
 """Some servers state a length of this or more for a live stream."""
@@ -61,12 +62,19 @@ class WebSource(Source):
         if not self.resends:  # A live mount may send a file, such as a notice, while its source is away.
             self.is_live = self.resends = is_endless
 
+        heard = monotonic()
+
         def until_closed() -> Iterator[bytes]:
-            yield from chunks
+            for chunk in chunks:
+                if monotonic() - heard > _MAX_SOUNDLESS_SECONDS:
+                    raise TimeoutError("the server sends no sound that can be decoded")
+                yield chunk
             if self.is_live:
                 raise ConnectionError("the server closed the connection")
 
-        return self._decode(until_closed())
+        for block in self._decode(until_closed()):
+            yield block
+            heard = monotonic()
 
     def _segmented(self, playlist: hls.Playlist, url: str) -> Iterator[Samples]:
         """A new decoder starts wherever the encoding may change."""
@@ -82,7 +90,7 @@ class WebSource(Source):
 
         for (_, header), segments in groupby(self._segments(playlist, url), encoding):
             resources = chain([header] if header else [], (segment.resource for segment in segments))
-            yield from self._decode(chain.from_iterable(map(self._fetch, resources)))
+            yield from self._decode(map(self._fetch, resources))
 
     def _segments(self, playlist: hls.Playlist, url: str) -> Iterator[hls.Segment]:
         """Yield each segment once. After an outage, this goes on with those that are still listed."""
@@ -102,16 +110,20 @@ class WebSource(Source):
                 grew = monotonic()
             if playlist.has_ended and self.is_live and self._reopen:
                 raise ConnectionError("the playlist has ended")
-            if playlist.has_ended or self._stopped.wait(min(self.interval / 2, 1)):
+            if playlist.has_ended or self._stopped.wait(self.interval / 2):
                 return
-            if monotonic() - grew > TIMEOUT_SECONDS + 2 * self.interval:
+            if monotonic() - grew > _TIMEOUT_SECONDS + 2 * self.interval:
                 raise TimeoutError("the playlist has stopped growing")
             with self._open(hls.Resource(url)) as response:
                 playlist = _read_playlist(_chunks(response), response.url)
 
-    def _fetch(self, resource: hls.Resource) -> Iterator[bytes]:
+    def _fetch(self, resource: hls.Resource) -> bytes:
+        """A segment is taken whole or not at all, so that fetching it again repeats no sound."""
         with self._open(resource) as response:
-            yield from _chunks(response)
+            data, part = _whole(_chunks(response)), resource.byte_range
+        return (
+            data[part.start : part.stop] if part and response.status != HTTPStatus.PARTIAL_CONTENT else data
+        )
 
     def _open(self, resource: hls.Resource) -> HTTPResponse:
         url = quote(without_password(resource.url), safe="%/:?#[]@!$&'()*+,;=", errors="surrogateescape")
@@ -122,7 +134,7 @@ class WebSource(Source):
             headers["Range"] = f"bytes={part.start}-{part.stop - 1}"
         try:
             response: HTTPResponse = _opener(self._url).open(
-                request.Request(url, headers=headers), timeout=TIMEOUT_SECONDS
+                request.Request(url, headers=headers), timeout=_TIMEOUT_SECONDS
             )
         except HTTPError as error:
             error.close()
@@ -145,13 +157,17 @@ def _chunks(response: HTTPResponse) -> Iterator[bytes]:
         raise ConnectionError("the server closed the connection")
 
 
-def _read_playlist(chunks: Iterator[bytes], url: str) -> hls.Playlist:
+def _whole(chunks: Iterator[bytes]) -> bytes:
     data = bytearray()
     for chunk in chunks:
         data += chunk
-        if len(data) > _MAX_PLAYLIST_BYTES:
-            raise InputError(f"the playlist is past the limit of {_MAX_PLAYLIST_BYTES:,} bytes")
-    return hls.parse(data.decode("utf-8-sig", "replace"), url)
+        if len(data) > _MAX_BYTES:
+            raise InputError(f"a playlist or a segment is past the limit of {_MAX_BYTES:,} bytes")
+    return bytes(data)
+
+
+def _read_playlist(chunks: Iterator[bytes], url: str) -> hls.Playlist:
+    return hls.parse(_whole(chunks).decode("utf-8-sig", "replace"), url)
 
 
 def _opener(feed_url: str) -> request.OpenerDirector:
