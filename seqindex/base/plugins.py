@@ -25,11 +25,7 @@ class PluginInfo:
 
 @cache
 def installed(group: str) -> Mapping[str, EntryPoint]:
-    points = list(entry_points(group=group))
-    if group == "seqindex.features" and not points:  # An editable install from before this group existed.
-        names = "default", "helen", "raw", "tavenard"
-        points = [EntryPoint(name, f"{group}.{name}:{name.title()}Features", group) for name in names]
-    return {point.name: point for point in sorted(points, key=lambda point: point.name)}
+    return {point.name: point for point in sorted(entry_points(group=group), key=lambda point: point.name)}
 
 
 @dataclass(frozen=True)

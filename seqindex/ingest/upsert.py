@@ -75,9 +75,10 @@ class Upserter:
             self._names[kind].append(Failure(incoming.name, notice.message))
         if self._margin:
             self.seconds += incoming.duration
-            if outcome not in ("unchanged", "moved") and incoming.duration < limits.SHORTEST_SECONDS:
+        if self._features.detects_copies and outcome not in ("unchanged", "moved"):
+            if incoming.duration < limits.SHORTEST_SECONDS:
                 self._names["too_short"].append(incoming.name)
-            elif outcome not in ("unchanged", "moved") and incoming.is_steady:
+            elif incoming.is_steady:
                 self._names["too_steady"].append(incoming.name)
         self._writer.commit_if_due()
         if self._unflushed_chunks >= FLUSH_CHUNKS:
