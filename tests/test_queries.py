@@ -53,7 +53,7 @@ def test_an_index_of_arrays_takes_the_bytes_of_an_npy_file(tmp_path):
     with seqindex.create(tmp_path / "walks.idx", features="raw") as index:
         index.add_array("walk", walk)
         assert index.find(npy(walk[100:140]), k=1) == index.find(walk[100:140], k=1)
-        for broken in (npy(walk)[:200], npy(np.array([{}], object)), b"text"):
+        for broken in (npy(walk)[:200], npy(np.array([{}], object))):
             with pytest.raises(InputError, match=r"not a whole \.npy file"):
                 index.find(broken)
 

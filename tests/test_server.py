@@ -162,6 +162,15 @@ def test_finds_that_wait_together_each_get_their_own_answer(archive):
             assert list(clients.map(find, starts)) == expected
 
 
+def test_only_the_client_of_a_damaged_upload_is_warned(folder):
+    whole = encoded(DAY)
+    uploads = [jobs.Upload("upload", "", body) for body in (whole, whole[: len(whole) * 3 // 4])]
+    with seqindex.open(folder / "clips.idx") as index:
+        clean, damaged = map(json.loads, jobs.find(index, uploads, alignment=False))
+    assert clean["matches"] and damaged["matches"]
+    assert clean["warnings"] == [] and "cut off" in damaged["warnings"][0]
+
+
 def test_a_form_keeps_every_byte():
     data = b"\r\n" + np.random.default_rng(0).bytes(100_000) + b"\n\r\r\n\r"
     head = 'Content-Disposition: form-data; name="a"; filename="café"'.encode()
@@ -258,8 +267,8 @@ def test_an_upload_that_names_a_path_or_a_url_opens_nothing(clips, folder):
                 for route in ("/find", "/similar", "/monitor", "/sources"):
                     answer = clips.post(route, params={"name": name}, content=body)
                     assert answer.status_code == 422
-                live = clips.post("/monitor", params={"name": name}, content=iter([body.encode()]))
-                assert live.json()["detail"].startswith(name)
+        live = clips.post("/monitor", content=iter([f"#EXTM3U\n#EXTINF:5,\n{url}\n".encode()]))
+        assert "not audio" in live.json()["detail"]
         for source in (url, str(folder / "day.wav")):
             assert clips.get("/sound", params={"source": source}).status_code == 404
             assert clips.post("/similar", params={"source": source}).status_code == 404

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import io
+import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from email import message_from_bytes, policy
 from http import HTTPStatus
 from itertools import chain
+from logging import LogRecord, getLogger
+from logging.handlers import BufferingHandler
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
@@ -72,30 +75,49 @@ def warm_up(index: Searchable) -> None:
 def find(index: Searchable, uploads: list[Upload], *, alignment: bool, **options: Any) -> list[bytes]:
     """Return an answer for each upload."""
     files = [upload.files() for upload in uploads]
-    found = iter(index.find_many(chain.from_iterable(files), workers=1, **library_options(**options)))
-    return [_matches([(file.name, next(found)) for file in own], alignment) for own in files]
+    with _warnings() as warnings:
+        found = iter(index.find_many(chain.from_iterable(files), workers=1, **library_options(**options)))
+    if warnings and len(uploads) > 1:  # Each client must get only its own.
+        return [find(index, [upload], alignment=alignment, **options)[0] for upload in uploads]
+    return [_matches([(file.name, next(found)) for file in own], alignment, warnings) for own in files]
 
 
 def similar(index: Searchable, upload: Upload, *, alignment: bool, together: bool, **options: Any) -> bytes:
     files, settings = upload.files(), library_options(**options)
-    if not together:
-        return _matches([(file.name, index.similar(file, **settings)) for file in files], alignment)
-    if not index.is_audio:
+    if together and not index.is_audio:
         raise UsageError("together is for audio, but this index holds arrays")
-    return _matches([(files[0].name, index.similar(cast(Any, files), **settings))], alignment)
+    queries: list[tuple[str, Any]] = (
+        [(files[0].name, files)] if together else [(each.name, each) for each in files]
+    )
+    with _warnings() as warnings:
+        answers = [(name, index.similar(query, **settings)) for name, query in queries]
+    return _matches(answers, alignment, warnings)
 
 
 def similar_to_span(
     index: Searchable, source: str, start: float, end: float | None, *, alignment: bool, **options: Any
 ) -> bytes:
     name, settings = _indexed_name(index, source), library_options(**options)
-    matches = index.similar(_load_span(index, name, start, end), rate=SAMPLE_RATE, **settings)
-    return _matches([(name, matches)], alignment)
+    with _warnings() as warnings:
+        matches = index.similar(_load_span(index, name, start, end), rate=SAMPLE_RATE, **settings)
+    return _matches([(name, matches)], alignment, warnings)
 
 
-def _matches(answers: list[tuple[str, Matches]], alignment: bool) -> bytes:
+@contextmanager
+def _warnings() -> Iterator[list[LogRecord]]:
+    """Collect what the library warns of, such as damage in a file, for the client rather than the log."""
+    logger, handler = getLogger("seqindex"), BufferingHandler(sys.maxsize)
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
+
+
+def _matches(answers: list[tuple[str, Matches]], alignment: bool, warnings: list[LogRecord]) -> bytes:
     rows = [{"query": name} | each.to_dict(alignment=alignment) for name, found in answers for each in found]
-    return _json({"matches": rows, "effort": asdict(sum((found.effort for _, found in answers), Effort()))})
+    effort = asdict(sum((found.effort for _, found in answers), Effort()))
+    return _json({"matches": rows, "effort": effort, "warnings": [each.getMessage() for each in warnings]})
 
 
 def monitor(

@@ -117,7 +117,12 @@ EventRow = _model(
 SourceRow = _model(
     Source, [each.name for each in dataclasses.fields(Source) if each.name != "name"], source=(str, ...)
 )
-MatchesAnswer = create_model("Matches", matches=(list[MatchRow], ...), effort=(_model(Effort), ...))  # type: ignore[valid-type]
+MatchesAnswer = create_model(
+    "Matches",
+    matches=(list[MatchRow], ...),  # type: ignore[valid-type]
+    effort=(_model(Effort), ...),
+    warnings=(list[str], ...),
+)
 SourcesAnswer = create_model("Sources", total=(int, ...), sources=(list[SourceRow], ...))  # type: ignore[valid-type]
 InfoAnswer = _model(Info)
 AddAnswer = _model(AddReport)

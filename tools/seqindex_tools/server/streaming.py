@@ -45,7 +45,7 @@ class AiringStream(Response):
             await worker.send(partial(jobs.monitor, is_file=is_file, **self._options))
             feeding = asyncio.create_task(self._feed(receive, worker, is_file))
             try:
-                await self._relay(worker, send, None if is_file else _GRACE_SECONDS)
+                await self._relay(worker, send, is_file)
             finally:
                 feeding.cancel()
 
@@ -78,7 +78,7 @@ class AiringStream(Response):
         finally:
             arrival.cancel()
 
-    async def _relay(self, worker: Worker, send: Send, grace: float | None) -> None:
+    async def _relay(self, worker: Worker, send: Send, is_file: bool) -> None:
         async def next_line() -> bytes | SeqindexError | None:
             try:
                 line: bytes | SeqindexError | None = await worker.receive()
@@ -86,11 +86,12 @@ class AiringStream(Response):
                 return crash
             if isinstance(line, bytes):
                 return line
-            worker.busy = line is not None  # After an error, a thread may still be reading the feed.
+            # After an error in a live feed, a thread may still be reading it.
+            worker.busy = line is not None and not is_file
             return self._cut_short or line
 
         first = asyncio.create_task(next_line())
-        await asyncio.wait([first], timeout=grace)
+        await asyncio.wait([first], timeout=None if is_file else _GRACE_SECONDS)
         if first.done() and isinstance(error := first.result(), SeqindexError):
             raise error
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})

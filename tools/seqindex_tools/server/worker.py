@@ -9,6 +9,7 @@ Any other exception ends the process with a traceback, and the server starts ano
 
 import gc
 import io
+import logging
 import pickle
 import signal
 import socket
@@ -21,6 +22,7 @@ from typing import Any, BinaryIO, cast
 
 from seqindex import SeqindexError
 from seqindex.base.streams import ChunkStream
+from seqindex.base.text import printable
 
 LENGTH = struct.Struct("!Q")
 
@@ -63,7 +65,16 @@ def _answer(job: Callable[[Any], object], index: Callable[[], Any]) -> None:
         _send(error)
 
 
+class _Printable(logging.Formatter):
+    """Escapes a warning for the log, since it may hold a name that a client chose."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
+
+
 def main() -> None:
+    if logging.lastResort:
+        logging.lastResort.setFormatter(_Printable())
     # A service manager signals every process at once, and the job in hand should still finish.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     gc.set_threshold(10_000)
