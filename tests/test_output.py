@@ -8,11 +8,12 @@ import pytest
 import seqindex
 from media import warble
 from seqindex import audio
+from seqindex.base.text import clock
 from seqindex.results import Match, Occurrence
 from seqindex_tools.output.files import Folders
 from seqindex_tools.output.findings import match_finding
 from seqindex_tools.output.replacing import Inputs
-from seqindex_tools.output.rows import clock, csv_line, json_line, table_lines
+from seqindex_tools.output.rows import csv_line, json_line, table_lines
 
 
 def finding(source, start, end, query="clips/jingle.wav"):

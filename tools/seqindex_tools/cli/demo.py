@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Option
 
 from seqindex import UsageError
+from seqindex.base.text import clock
 from seqindex_tools.cli import indexing, searching
 from seqindex_tools.cli.options import Report
 from seqindex_tools.cli.terminal import say
-from seqindex_tools.output.rows import clock
 
 
 def demo(

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import seqindex
+from seqindex.base.text import clock
 from seqindex_tools.cli import options
 from seqindex_tools.cli.outputs import Outputs
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output.findings import REPEAT_FIELDS, Search, repeat_findings
-from seqindex_tools.output.rows import clock, counted, table_lines
+from seqindex_tools.output.rows import counted, table_lines
 
 if TYPE_CHECKING:
     from seqindex import Repeat

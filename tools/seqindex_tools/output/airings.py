@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from seqindex.base.text import printable
+from seqindex.base.text import clock, printable
 from seqindex_tools.output.replacing import FileKind
-from seqindex_tools.output.rows import clock, csv_line, table_line, table_lines, time_of_day
+from seqindex_tools.output.rows import csv_line, table_line, table_lines, time_of_day
 
 if TYPE_CHECKING:
     from seqindex import Airing, ClipSummary, StreamEvent

@@ -8,8 +8,7 @@ from datetime import datetime
 from pathlib import PurePath
 
 from seqindex.base.plain import plain
-from seqindex.base.text import clock as clock
-from seqindex.base.text import printable
+from seqindex.base.text import clock, printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
