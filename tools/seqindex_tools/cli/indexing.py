@@ -16,6 +16,7 @@ from seqindex_tools.cli import options
 from seqindex_tools.cli.terminal import complain, explain_compiling, print_lines, progress_bar, say
 from seqindex_tools.output import rows
 from seqindex_tools.output.rows import counted, megabytes
+from seqindex_tools.settings import value_by_key
 
 if TYPE_CHECKING:
     from seqindex import AddReport, Progress
@@ -46,7 +47,7 @@ def add(
     cluster: options.Cluster = None,
 ) -> None:
     """Add files and folders, creating the index if need be."""
-    metadata = options.value_by_key("--meta", meta) or None
+    metadata = value_by_key("--meta", meta) or None
     if features is None and all(file.lower().endswith(ARRAY_SUFFIXES) for file in files):
         features = "raw"
     if cluster is None and not path.exists():

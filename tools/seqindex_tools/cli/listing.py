@@ -7,6 +7,7 @@ from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.terminal import print_lines
 from seqindex_tools.output.rows import json_line, megabytes, table_lines, time_format
+from seqindex_tools.settings import read_where
 
 
 def list_sources(
@@ -18,7 +19,7 @@ def list_sources(
 ) -> None:
     """List the sources in an index."""
     with options.open_index(path, also, cluster) as index:
-        sources, time = index.sources(where=options.read_where(where)), time_format(index.is_audio)
+        sources, time = index.sources(where=read_where(where)), time_format(index.is_audio)
     if json:
         print_lines([json_line(source.to_dict()) for source in sources])
     else:

@@ -28,6 +28,7 @@ from seqindex_tools.output.findings import AIRING_FIELDS, Search, airing_finding
 from seqindex_tools.output.replacing import Inputs
 from seqindex_tools.output.rows import json_line
 from seqindex_tools.output.sound import can_read_again
+from seqindex_tools.settings import given, read_where
 
 if TYPE_CHECKING:
     from seqindex import ClipSummary, Searchable
@@ -81,8 +82,8 @@ def monitor(
         raise UsageError(f"--report would take the file {taken} for the feed of that name; use another NAME=")
     if events and not json:
         raise UsageError("--events adds rows to --json; without it, events go to standard error")
-    settings = options.given(
-        where=options.read_where(where),
+    settings = given(
+        where=read_where(where),
         min_confidence=min_confidence,
         track=track,
         clock=clock,

@@ -9,9 +9,6 @@ from typer import Argument, Option
 
 import seqindex
 from seqindex import UsageError
-from seqindex_tools.settings import given as given
-from seqindex_tools.settings import read_where as read_where
-from seqindex_tools.settings import value_by_key as value_by_key
 
 if TYPE_CHECKING:
     from seqindex import Searchable

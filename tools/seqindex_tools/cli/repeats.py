@@ -14,6 +14,7 @@ from seqindex_tools.cli.outputs import Outputs
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output.findings import REPEAT_FIELDS, Search, repeat_findings
 from seqindex_tools.output.rows import counted, table_lines
+from seqindex_tools.settings import given, read_where
 
 if TYPE_CHECKING:
     from seqindex import Repeat
@@ -37,7 +38,7 @@ def repeats(
     extract: options.Extract = None,
 ) -> None:
     """Group what occurs more than once, the most aired first."""
-    settings = options.given(min_seconds=min_seconds, whole=whole, where=options.read_where(where))
+    settings = given(min_seconds=min_seconds, whole=whole, where=read_where(where))
     search = Search("repeats", settings)
     outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     opened = seqindex.open([path, *also]) if also else seqindex.open(path)
