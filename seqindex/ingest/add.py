@@ -16,7 +16,7 @@ from seqindex.audio.decoding import check_track
 from seqindex.base import limits
 from seqindex.base.discovery import ARRAY_SUFFIXES, discover
 from seqindex.base.tables import ALL_COLUMNS, TableOptions
-from seqindex.base.threads import cores, ordered_map, serial_blas
+from seqindex.base.threads import check_workers, cores, ordered_map, serial_blas
 from seqindex.base.times import Start
 from seqindex.base.validation import check_frame_rate
 from seqindex.broadcast.clock import Clock
@@ -60,7 +60,7 @@ def add_files(
         raise UsageError("track chooses a sound track of an audio file, but this index holds arrays")
     if clock and not sound:
         raise UsageError("clock dates audio recordings, but this index holds arrays")
-    rate, threads = check_frame_rate(rate), _check_workers(workers)
+    rate, threads = check_frame_rate(rate), check_workers(workers)
     check_metadata(metadata)
     _check_tables(features, tables)
     files = list(map(str, discover(paths, arrays=not sound)))
@@ -199,9 +199,3 @@ def _read_clock(clock: Clock, files: list[str], store: Store) -> tuple[dict[str,
         except InputError as error:
             misfits[name] = str(error)
     return starts, misfits
-
-
-def _check_workers(workers: int | None) -> int:
-    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
-        raise UsageError(f"workers is {workers!r}; expected 1 or more, or None for all cores")
-    return workers or cores()
