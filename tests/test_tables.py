@@ -177,6 +177,13 @@ def test_columns_match_by_name_when_adding_querying_and_merging(index, log, tmp_
             index.merge(other.path)
 
 
+def test_rerank_matches_columns_by_name(log):
+    candidates = {"swapped": log[["flow", "heat"]].reset_index(), "other": -log}
+    [best] = seqindex.rerank(log[20:50], candidates, k=1)
+    assert (best.source, best.start, best.distance) == ("swapped", 20, 0)
+    assert seqindex.rerank_many([log[20:50], log[20:50][["flow", "heat"]]], candidates, k=1) == [[best]] * 2
+
+
 def test_a_log_that_has_grown_keeps_its_times(index, log):
     index.add_array("log", log[:280])
     assert index.add_array("log", log).extended == ("log",)

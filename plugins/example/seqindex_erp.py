@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+import seqindex
 from seqindex.plugin import Candidate, Context, Floats, Frames, Reranker, Scorer
 
 
@@ -13,6 +14,11 @@ class Erp(Reranker):
     """Edit distance with real penalty: an elastic distance that is a metric."""
 
     gap: float = 0.0
+
+    @property
+    def proxy(self) -> Reranker:
+        """What ERP finds near, DTW does too, so DTW may choose the candidates."""
+        return seqindex.reranker("dtw")
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         return ErpScorer(query.astype(np.float64), self.gap)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from seqindex.base.tables import ALL_COLUMNS, TableOptions, read_table
 from seqindex.base.types import Frames
 from seqindex.base.validation import as_frames, check_k, each_as_frames, question_shape
 from seqindex.errors import InputError
@@ -33,10 +34,9 @@ def rerank(
     A match's `source` is the candidate's key, or its position if `candidates` is not a mapping. Ties keep
     the order given. `alignments` gives each match its own, where the reranker aligns.
     """
-    query = as_frames(query, "the query")
-    return _Candidates(resolve(reranker or _DEFAULT_RERANKER), candidates, query).rank(
-        query, k, max_distance, alignments
-    )
+    columns = _columns(query)
+    query = as_frames(_values(query, "the query", columns), "the query")
+    return _Candidates(reranker, candidates, query, columns).rank(query, k, max_distance, alignments)
 
 
 def rerank_many(
@@ -49,30 +49,54 @@ def rerank_many(
     alignments: bool = False,
 ) -> list[Matches]:
     """Return what `rerank` gives for each query. The candidates are checked and prepared only once."""
-    chosen, given = (
-        resolve(reranker or _DEFAULT_RERANKER),
-        list(queries.values() if isinstance(queries, Mapping) else queries),
-    )
     check_k(k)
-    if not given:
+    if not (given := list(queries.values() if isinstance(queries, Mapping) else queries)):
         return []
-    dims = as_frames(given[0], "query 0").shape[1]
-    arrays = each_as_frames(given, "query", range(len(given)), dims=dims)
-    return _Candidates(chosen, candidates, arrays[0]).rank_many(arrays, k, max_distance, alignments)
+    if columns := _columns(given[0]):
+        given = [_values(query, f"query {at}", columns) for at, query in enumerate(given)]
+    arrays = each_as_frames(given, "query", range(len(given)), dims=as_frames(given[0], "query 0").shape[1])
+    return _Candidates(reranker, candidates, arrays[0], columns).rank_many(
+        arrays, k, max_distance, alignments
+    )
+
+
+def _columns(query: Any) -> list[str] | None:
+    """Return the names of the values in a query that is a DataFrame."""
+    return (
+        read_table(query, "the query", ALL_COLUMNS, is_query=True).columns
+        if hasattr(query, "columns")
+        else None
+    )
+
+
+def _values(data: Any, label: str, columns: list[str] | None) -> Any:
+    if not (columns and hasattr(data, "columns")):
+        return data
+    return read_table(data, label, TableOptions(columns=columns), is_query=True).frames
 
 
 class _Candidates:
     """A caller's candidates, which have been checked against a query."""
 
     def __init__(
-        self, reranker: Reranker, candidates: Mapping[Any, Any] | Iterable[Any], query: Frames
+        self,
+        choice: str | Reranker | None,
+        candidates: Mapping[Any, Any] | Iterable[Any],
+        query: Frames,
+        columns: list[str] | None,
     ) -> None:
+        reranker = resolve(choice or _DEFAULT_RERANKER)
         if isinstance(candidates, np.ndarray) and candidates.ndim == 2 and query.shape[1] > 1:
             raise InputError(
                 f"candidates is one array of shape {candidates.shape}; expected a list or dict of them"
             )
         given = list(candidates.values() if isinstance(candidates, Mapping) else candidates)
         self.names: Sequence[Any] = list(candidates) if isinstance(candidates, Mapping) else range(len(given))
+        if columns:
+            given = [
+                _values(data, f"candidate {name!r}", columns)
+                for name, data in zip(self.names, given, strict=True)
+            ]
         self.arrays = each_as_frames(given, "candidate", self.names, dims=query.shape[1])
         if all(len(frames) == len(query) for frames in self.arrays):
             question_shape(query, "the query")

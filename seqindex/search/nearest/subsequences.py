@@ -27,6 +27,7 @@ _MIN_SPANS = 24
 _MIN_OFFSETS = 64
 _SHORT_ARRAYS = 2048  # The PAA says little about an array that is a small part of the query.
 _SCANNED_CELLS = 1 << 25  # Below this many frames times values of the query, a scan is the quicker.
+_CELLS_PER_SOURCE = 1 << 14  # Reading a source takes about as long as this many.
 _LOOSER = 4
 """How many more offsets it takes when they come from histograms, or when matches need not be copies."""
 
@@ -161,10 +162,8 @@ class _Search:
     @property
     def _can_shortlist(self) -> bool:
         has_prefilter = self.proxy is not None and (self._suits_vectors or self._has_paa)
-        is_small = (
-            "paa" in self.reader.features.embeddings
-            and self.reader.total_frames * self._frames.size < _SCANNED_CELLS
-        )
+        cells = self.reader.total_frames * self._frames.size + len(self.reader.ids) * _CELLS_PER_SOURCE
+        is_small = "paa" in self.reader.features.embeddings and cells < _SCANNED_CELLS
         return has_prefilter and not (self.exact or is_small) and len(self._frames) >= SHORTEST_QUERY_FRAMES
 
     @property
