@@ -363,7 +363,8 @@ def test_a_password_goes_only_to_the_feeds_own_server(clips, server, mp3):
     assert [headers["Authorization"] for _, headers in other.requests] == [None]
 
 
-def test_a_real_icecast_is_followed_through_a_restart(clips, tmp_path):
+def test_a_real_icecast_is_followed_through_a_restart(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "_BURST_SECONDS", 0)  # These sources send all their sound at once.
     sound = join(SHOW, music(13, 8))
     mounts = {
         "mp3": ("audio/mpeg", broadcast(sound, b="16k")),

@@ -337,7 +337,7 @@ class Searchable(ABC):
         by_clip = zip(*(found for found, _ in answers), strict=True)
         cap = options.k if options.reranker else None
         joined = (across_files(self._merged(parts, cap, options.max_distance), extents) for parts in by_clip)
-        return [Matches(during(matches, period)[: options.k], matches.effort) for matches in joined]
+        return [during(matches, period, options.k) for matches in joined]
 
     def _detector(self, where: Metadata | None, min_confidence: float | None) -> Detect:
         """Return the matcher for streams. However many threads run it, only a few search at a time."""

@@ -73,8 +73,9 @@ def across_files(matches: Matches, extents: Mapping[str, Extent]) -> Matches:
     return Matches((joined[rank] for rank in sorted(joined)), matches.effort)
 
 
-def during(matches: Matches, period: Period | None) -> Matches:
-    return Matches((each for each in matches if not period or each.time in period), matches.effort)
+def during(matches: Matches, period: Period | None, k: int | None) -> Matches:
+    """Return the first `k` matches that began in the period."""
+    return Matches([each for each in matches if not period or each.time in period][:k], matches.effort)
 
 
 def _nearest_during(clip: LoadedQuery, options: FindOptions, period: Period, reader: StoreReader) -> Matches:
@@ -82,9 +83,9 @@ def _nearest_during(clip: LoadedQuery, options: FindOptions, period: Period, rea
     k = asked = wanted(options.k, options.max_distance)
     while True:
         [found] = find([clip], replace(options, k=asked), reader)
-        kept = during(dated(reader, found), period)
+        kept = during(dated(reader, found), period, k)
         if not (k and asked) or len(kept) >= k or len(found) < asked:
-            return Matches(kept[:k], kept.effort)
+            return kept
         asked *= 4
 
 

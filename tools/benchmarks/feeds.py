@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -42,10 +42,8 @@ def main() -> None:
     parser.add_argument("--hours", type=float, help="of each feed: 0.1 for live, and 168 for week")
     arguments = parser.parse_args()
     folder = corpus.cached("feeds", _make_programme)
-    clips = corpus.cached(
-        f"feeds-{arguments.clips}-clips", lambda path: _index(path, folder, arguments.clips)
-    )
-    with seqindex.open(clips) as index:
+    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(scratch) as index:
+        _add_clips(index, folder, arguments.clips)
         list(index.monitor(iter([corpus.read(folder / "00.wav")]), rate=SAMPLE_RATE))
         if arguments.job == "live":
             _live(index, folder / "programme.mp3", arguments.feeds or 100, 3600 * (arguments.hours or 0.1))
@@ -74,17 +72,15 @@ def _make_programme(folder: Path) -> None:
     )
 
 
-def _index(path: Path, adverts: Path, count: int) -> None:
+def _add_clips(index: seqindex.Index, adverts: Path, count: int) -> None:
     """The other clips are cut from the distractors."""
-    others = (
-        clip for hour in distractors.hours() for clip in hour.reshape(-1, _ADVERT_SECONDS * SAMPLE_RATE)
-    )
-    with seqindex.create(path) as index:
-        for number in range(_ADVERTS):
-            index.add_array(f"advert {number}", corpus.read(adverts / f"{number:02}.wav"), rate=SAMPLE_RATE)
-        for number, clip in enumerate(islice(others, count - _ADVERTS)):
-            index.add_array(f"other {number}", clip, rate=SAMPLE_RATE)
-        index.compact()
+    sounds = {f"advert {number}": corpus.read(adverts / f"{number:02}.wav") for number in range(_ADVERTS)}
+    index.add_arrays(sounds, rate=SAMPLE_RATE)
+    hours = distractors.hours()
+    while (added := index.info().sources) < count:
+        clips = next(hours).reshape(-1, _ADVERT_SECONDS * SAMPLE_RATE)[: count - added]
+        index.add_arrays({f"other {n}": clip for n, clip in enumerate(clips, added)}, rate=SAMPLE_RATE)
+    index.compact()
 
 
 @dataclass(frozen=True)

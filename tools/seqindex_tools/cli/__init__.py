@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from seqindex import SeqindexError, UsageError
-from seqindex_tools.cli import demo, evaluating, indexing, listing, monitoring, searching, serving
+from seqindex_tools.cli import demo, evaluating, indexing, listing, monitoring, repeats, searching, serving
 from seqindex_tools.cli.terminal import complain, show_library_log
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -17,7 +17,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "find": searching.find,
     "similar": searching.similar,
     "monitor": monitoring.monitor,
-    "repeats": monitoring.repeats,
+    "repeats": repeats.repeats,
     "serve": serving.serve,
     "list": listing.list_sources,
     "info": listing.info,

@@ -20,7 +20,6 @@ from seqindex.base.discovery import is_feed
 from seqindex.base.text import without_password
 from seqindex_tools.cli import options
 from seqindex_tools.cli.outputs import Outputs
-from seqindex_tools.cli.repeats import repeats as repeats
 from seqindex_tools.cli.stopping import stopping_on_signals
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output import airings
