@@ -36,4 +36,4 @@ from .results import Matches as Matches
 from .results import Occurrence as Occurrence
 from .results import Repeat as Repeat
 from .results import StreamEvent as StreamEvent
-from .search.nearest.export import Vectors as Vectors
+from .search.export.vectors import Vectors as Vectors

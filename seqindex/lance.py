@@ -1,5 +1,6 @@
-"""A LanceDB reranker for tables of exported vectors. It needs the extra `lancedb`."""
+"""A reranker that LanceDB calls itself. It needs the extra `lancedb`."""
 
+from collections import defaultdict
 from typing import Any
 
 import pyarrow
@@ -12,23 +13,26 @@ from seqindex.reranking.registry import resolve
 
 
 class SequenceReranker(LanceReranker):
-    """Orders rows by the distance of their chunks from a clip. `_relevance_score` is that distance, negated.
+    """Orders rows by the distance of their frames from a clip. `_relevance_score` is that distance, negated.
 
-    LanceDB's query string is the clip's path. To compare with an array instead, give it as `query`.
+    `column` holds exported ids, or the names of sources. With names, `span` may give the columns of each
+    row's start and end. LanceDB's query string is the clip's path, unless the clip is given as `query`.
     """
 
     def __init__(
         self,
         index: Index,
         *,
-        reranker: str | Reranker = "dtw",
+        reranker: str | Reranker | None = None,
         column: str = "id",
+        span: tuple[str, str] | None = None,
         query: Any = None,
         rate: float | None = None,
         return_score: str = "relevance",
     ) -> None:
         super().__init__(return_score)
-        self._index, self._reranker, self._column = index, resolve(reranker), column
+        self._index, self._reranker = index, resolve(reranker) if reranker else None
+        self._columns = [column, *(span or ())]
         self._query, self._rate = query, rate
 
     def rerank_vector(self, query: str, vector_results: pyarrow.Table) -> pyarrow.Table:
@@ -43,18 +47,20 @@ class SequenceReranker(LanceReranker):
         return self._rerank(query, self.merge_results(vector_results, fts_results))
 
     def _rerank(self, path: str, rows: pyarrow.Table) -> pyarrow.Table:
-        if self._column not in rows.column_names:
-            raise UsageError(
-                f"the results have no column {self._column!r}: select it, or name it with column="
-            )
-        ids = rows[self._column].to_pylist()
+        for column in self._columns:
+            if column not in rows.column_names:
+                raise UsageError(
+                    f"the results have no column {column!r}: select it, or set column= and span="
+                )
+        numbers = defaultdict(list)  # Several rows may have one key, and they all stay.
+        for number, key in enumerate(zip(*(rows[each].to_pylist() for each in self._columns), strict=True)):
+            numbers[key if len(key) > 1 else key[0]].append(number)
         query = path if self._query is None else self._query
-        matches = self._index.rerank(query, ids, rate=self._rate, reranker=self._reranker)
-        places = {id: place for place, id in enumerate(ids)}
-        ranked = rows.take(pyarrow.array([places[match.id] for match in matches], pyarrow.int64()))
+        matches = self._index.rerank(query, numbers, rate=self._rate, reranker=self._reranker)
+        scores = {number: -match.distance for match in matches for number in numbers[match.id]}
+        ranked = rows.take(pyarrow.array(list(scores), pyarrow.int64()))
         if self.score == "relevance":
             ranked = ranked.drop_columns(
                 [name for name in ("_distance", "_score") if name in rows.column_names]
             )
-        scores = pyarrow.array([-match.distance for match in matches], pyarrow.float32())
-        return ranked.append_column("_relevance_score", scores)
+        return ranked.append_column("_relevance_score", pyarrow.array(scores.values(), pyarrow.float32()))

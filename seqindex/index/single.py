@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,22 +12,25 @@ from seqindex.base.threads import serial_blas
 from seqindex.base.types import Floats
 from seqindex.broadcast.clock import Clock
 from seqindex.index.searchable import Searchable
-from seqindex.ingest import maintenance
+from seqindex.ingest import export_fit, maintenance
 from seqindex.ingest.add import add_array, add_arrays, add_files
 from seqindex.ingest.backup import back_up
 from seqindex.ingest.fit import fit_reranker
 from seqindex.ingest.merge import merge
 from seqindex.ingest.upgrade import upgrade
+from seqindex.prefilter.exported import exported_embedding
 from seqindex.reader import StoreReader, listing, open_reader
+from seqindex.reader.export_reader import open_export_reader
 from seqindex.reports import AddReport, Info, OnProgress, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Matches
+from seqindex.search.export.keys import Key, spans_of_keys
+from seqindex.search.export.rerank import rerank_rows
+from seqindex.search.export.vectors import Vectors, export_vectors, query_vector
 from seqindex.search.fanout import Answer, ReaderTask
-from seqindex.search.nearest import export
-from seqindex.search.query import QueryLike, read_query
-from seqindex.search.timelines import dated
+from seqindex.search.query import QueryLike, load_query
 from seqindex.store.metadata import Metadata
 from seqindex.store.store import Store
 
@@ -115,11 +119,22 @@ class Index(Searchable):
         return add_arrays(self._store, arrays, rate=rate, metadata=metadata, replace=replace, tables=tables)
 
     def vectors(
-        self, *, where: Metadata | None = None, whole: bool = False, embedding: str | None = None
-    ) -> export.Vectors:
-        """For another vector database: an id and a vector for each chunk, or with `whole` for each source."""
-        with self._reader(where) as reader:
-            return export.chunk_vectors(reader, whole=whole, embedding=embedding)
+        self,
+        *,
+        where: Metadata | None = None,
+        whole: bool = False,
+        embedding: str | None = None,
+        since: str | None = None,
+    ) -> Vectors:
+        """Export an id and a vector for each chunk, or with `whole` for each source.
+
+        They stay valid as the index grows. Given the `cursor` of an earlier export as `since`, this gives
+        only the rows that have changed, and the ids that have been `removed`.
+        """
+        chosen = exported_embedding(self._features, embedding)
+        export_fit.pin_if_needed(self._store, chosen)
+        with open_export_reader(self._store, where) as reader:
+            return export_vectors(reader, chosen, whole=whole, where=where, since=since)
 
     def embed(
         self,
@@ -129,27 +144,35 @@ class Index(Searchable):
         embedding: str | None = None,
         fit: str | None = None,
     ) -> Floats:
-        """The vector with which to search `vectors`. Given their `fit`, this fails if they are stale."""
-        with self._reader() as reader:
-            return export.query_vector(reader, read_query(reader, query, rate), embedding=embedding, fit=fit)
+        """Return the vector with which to search `vectors`. Given their `fit`, this checks that it suits."""
+        chosen, clip = exported_embedding(self._features, embedding), load_query(self._features, query, rate)
+        with open_export_reader(self._store) as reader:
+            return query_vector(reader, clip, chosen, fit)
+
+    def refit_vectors(self) -> None:
+        """Fit exported vectors to the corpus as it is now. Those that depend on it must be exported again."""
+        export_fit.pin(self._store, replace=True)
 
     def rerank(
         self,
         query: QueryLike,
-        ids: Iterable[int],
+        ids: Iterable[Key],
         *,
         rate: float | None = None,
         reranker: str | Reranker | None = None,
         k: int | None = None,
         max_distance: MaxDistance = None,
+        overlap: float | None = None,
     ) -> Matches:
-        """Order the ids of `vectors` that another database returned."""
+        """Order the rows that another database returned. Each match has its row's key as its `id`.
+
+        A key is one of the ids of `vectors`, the name of a source, or `(name, start, end)`.
+        """
+        clip = load_query(self._features, query, rate)
+        chosen = resolve(reranker or self._features.default_rerankers["find"])
         with self._reader() as reader:
-            asked = read_query(reader, query, rate)
-            chosen = resolve(reranker or "dtw")
-            return dated(
-                reader, export.rerank_ids(reader, asked, ids, chosen, k=k, max_distance=max_distance)
-            )
+            spans = partial(spans_of_keys, reader, ids)
+            return rerank_rows(reader, clip, spans, chosen, k=k, max_distance=max_distance, overlap=overlap)
 
     def sources(self, *, where: Metadata | None = None) -> list[Source]:
         return listing.sources(self._store, where)

@@ -1,0 +1,1 @@
+"""What another vector database needs: vectors to hold, and the reranking of the rows that it returns."""
