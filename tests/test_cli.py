@@ -213,6 +213,23 @@ def test_a_folder_with_bad_and_oddly_named_files(run, tmp_path):
     assert run("remove new.idx", f"in/{ODD_NAME}").err == "Removed 1 source.\n"
 
 
+def test_a_failed_command_leaves_no_new_index_and_no_new_folder(run):
+    Path("nothing").mkdir()
+    Path("text.wav").write_text("words")
+    for line in ("add deep/new.idx text.wav", "add deep/new.idx nothing", "add nothing text.wav"):
+        assert run(line).status == 1
+    assert not Path("deep").exists() and not any(Path("nothing").iterdir())
+    assert run("add partly.idx text.wav jingle.wav").status == 1
+    assert run("add partly.idx nothing").status == 0
+
+
+def test_backing_up_and_restoring(run):
+    for line in ("add kept.idx jingle.wav", "backup kept.idx copy.idx", "remove kept.idx jingle.wav"):
+        assert run(line).status == 0
+    assert run("restore kept.idx --from copy.idx").status == 0
+    assert "jingle.wav" in run("list kept.idx").out
+
+
 def test_looking_after_an_index(run):
     assert run("merge all.idx day.idx clips.idx").err.startswith("2 added")
     assert run("info all.idx --json").rows[0]["sources"] == 2
@@ -251,8 +268,8 @@ def test_rerankers_are_listed_with_their_options(run):
     ("line", "status", "cause"),
     [
         ("find gone.idx jingle.wav", 1, "no index at"),
-        ("add new.idx gone", 1, "gone: no such file"),
-        ("add new.idx jingle.wav --features=", 2, "unknown features"),
+        ("add new.idx gone", 1, "gone: No such file"),
+        ("add new.idx jingle.wav --features=", 2, "no feature set"),
         ("add . jingle.wav", 1, "holds other files"),
         ("remove day.idx other.wav", 1, "other.wav"),
         ("find day.idx jingle.wav --extract day.wav", 1, "day.wav: File exists"),

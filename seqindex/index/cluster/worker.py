@@ -111,7 +111,11 @@ def analyse_named(
 ) -> AnalysedSource:
     """Analyse a file as `add_named` would, without storing it."""
     if isinstance(features := store.features, AudioFeatures):
-        return AnalysedSound(name, features, decode(name), None, 1)
+        old = sources.named(name)
+        samples = decode(
+            name, track=options["track"] or (old.sound_track if old else None), on_notice=lambda _: None
+        )
+        return AnalysedSound(name, features, samples, None, 1)
     return AnalysedArray(
         name, Path(name), None, sources, features.tracks["alignment"], None, options["tables"]
     )

@@ -25,6 +25,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "check": indexing.check,
     "upgrade": indexing.upgrade,
     "compact": indexing.compact,
+    "backup": indexing.backup,
+    "restore": indexing.restore,
     "fit": indexing.fit,
     "merge": indexing.merge,
     "forget": indexing.forget,

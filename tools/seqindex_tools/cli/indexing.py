@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import seqindex
-from seqindex import InputError, UsageError
-from seqindex.base.discovery import ARRAY_SUFFIXES, discover
+from seqindex import InputError
+from seqindex.base.discovery import ARRAY_SUFFIXES
 from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.terminal import complain, explain_compiling, print_lines, progress_bar, say
@@ -50,16 +51,7 @@ def add(
     metadata = value_by_key("--meta", meta) or None
     if features is None and all(file.lower().endswith(ARRAY_SUFFIXES) for file in files):
         features = "raw"
-    if cluster is None and not path.exists():
-        from seqindex.broadcast.clock import Clock
-
-        Clock.of(clock, timezone)  # A mistake in these should not leave an empty index behind.
-        _require_a_file(files, arrays=features == "raw")
-        if rate is not None and features != "raw":
-            raise UsageError("--rate is for arrays and tables: an audio file states its own")
-        if (column or date_format) and features != "raw":
-            raise UsageError("--column and --date-format are for tables, not for audio")
-    with seqindex.create(path, features=features, exist_ok=True, cluster=cluster) as index:
+    with _created(path, features=features, cluster=cluster) as index:
         _run_adding(
             lambda draw: index.add(
                 files,
@@ -83,10 +75,10 @@ def merge(
     replace: Replace = False,
 ) -> None:
     """Copy other indexes into this one, without decoding again."""
-    with seqindex.open(others) as union:  # A mistyped one should not leave an empty index behind.
+    with seqindex.open(others) as union:
         name, chosen = union.features, union.info().settings.get("options")
     features = seqindex.extractor(name, **chosen) if chosen else name
-    with seqindex.create(path, features=features, exist_ok=True) as index:
+    with _created(path, features=features) as index:
         _run_adding(lambda draw: index.merge(others, replace=replace, progress=draw))
 
 
@@ -135,6 +127,26 @@ def compact(path: options.IndexPath) -> None:
         say(f"Freed {megabytes(index.compact())}.")
 
 
+def backup(
+    path: options.IndexPath,
+    destination: Annotated[Path, Argument(metavar="COPY", help="A new or empty folder.")],
+) -> None:
+    """Copy an index safely, while it is in use."""
+    with seqindex.open(path) as index:
+        index.backup(destination)
+    say(f"Backed up to {destination}.")
+
+
+def restore(
+    path: options.IndexPath,
+    backup: Annotated[Path, Option("--from", metavar="COPY", help="What `backup` made.")],
+) -> None:
+    """Replace an index by a backup, while it is in use."""
+    with explain_compiling():
+        seqindex.restore(path, backup=backup)
+    say(f"Restored {path}.")
+
+
 def fit(
     path: options.IndexPath,
     reranker: Annotated[str, Argument(metavar="RERANKER", help="Such as svr, or svr:kernel=linear.")],
@@ -146,14 +158,24 @@ def fit(
     say(f"Stored {counted(fitted, 'new model')}.")
 
 
-def _require_a_file(paths: list[str], *, arrays: bool) -> None:
-    """A mistyped path should not leave an empty index behind."""
-    if any(file.exists() for file in discover(paths, arrays=arrays)):
-        return
-    if not Path(paths[0]).is_dir():
-        raise InputError(f"{paths[0]}: no such file or folder; expected a local path")
-    wanted = "arrays or tables" if arrays else "audio files (for arrays or tables, give --features raw)"
-    raise InputError(f"{paths[0]}: this folder holds no {wanted}")
+@contextmanager
+def _created(path: Path, **settings: Any) -> Iterator[Any]:
+    """Open an index or create it. A new one is deleted again if the command puts nothing in it."""
+    new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
+    is_new, is_deleted = bool(new_folders) or (path.is_dir() and not any(path.iterdir())), False
+    try:
+        with seqindex.create(path, exist_ok=True, **settings) as index:
+            try:
+                yield index
+            finally:
+                with suppress(seqindex.StoreError):  # It must not hide why the command failed.
+                    is_deleted = is_new and index.delete_if_empty()
+    finally:
+        for folder in new_folders:
+            with suppress(OSError):  # Only an empty one goes.
+                folder.rmdir()
+    if is_deleted:
+        raise InputError(f"{path} was not created, for it would be empty (arrays need --features raw)")
 
 
 def _run_adding(
@@ -173,7 +195,8 @@ def _run_adding(
     outcomes = ("added", "extended", "replaced", "moved", "upgraded", "unchanged", "failed")
     counts = [f"{len(names):,} {outcome}" for outcome in outcomes if (names := getattr(report, outcome))]
     analysed = f" ({rows.clock(report.seconds)} of audio)" if report.seconds else ""
-    say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
+    if counts != ["1 failed"]:  # That has been said.
+        say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
     if has_metadata and report.unchanged:
         say("The metadata was also set on those that are otherwise unchanged.")
     if report.failed:
