@@ -166,7 +166,7 @@ def test_librosa_is_imported_with_nowhere_to_write(environment):
 def test_librosa_compiles_nothing_after_its_turn(features):
     import_librosa()
     with event.install_recorder("numba:compiler_lock") as compiler:
-        features().analyse(np.array(music(1, 2)))
+        features().extract(np.array(music(1, 2)))
     assert not compiler.buffer
 
 

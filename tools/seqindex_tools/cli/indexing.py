@@ -11,11 +11,11 @@ from typer import Argument, Exit, Option
 
 import seqindex
 from seqindex import InputError
+from seqindex.base import text
 from seqindex.base.discovery import ARRAY_SUFFIXES
 from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.terminal import complain, explain_compiling, print_lines, progress_bar, say
-from seqindex_tools.output import rows
 from seqindex_tools.output.rows import counted, megabytes
 from seqindex_tools.settings import value_by_key
 
@@ -194,7 +194,7 @@ def _run_adding(
         complain(failure.message)
     outcomes = ("added", "extended", "replaced", "moved", "upgraded", "unchanged", "failed")
     counts = [f"{len(names):,} {outcome}" for outcome in outcomes if (names := getattr(report, outcome))]
-    analysed = f" ({rows.clock(report.seconds)} of audio)" if report.seconds else ""
+    analysed = f" ({text.clock(report.seconds)} of audio)" if report.seconds else ""
     if counts != ["1 failed"]:  # That has been said.
         say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
     if has_metadata and report.unchanged:
