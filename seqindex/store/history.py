@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from seqindex.store import encoding
+from seqindex.store.schema import Entry
 from seqindex.store.snapshot import Snapshot
 
 
@@ -26,6 +27,12 @@ class Commit(NamedTuple):
     before: str
     after: str
     changes: list[Change]
+
+
+def alters_every_chunk(old: Entry, new: Entry) -> bool:
+    """Tell whether a new version of an entry gives other names, times or metadata to the frames it had."""
+    is_retimed = new.frames == old.frames and new.row_times != old.row_times
+    return is_retimed or (new.name, new.rate, new.metadata) != (old.name, old.rate, old.metadata)
 
 
 def new_position(changes: int) -> str:

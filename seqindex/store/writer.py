@@ -106,7 +106,7 @@ class Writer:
         self.put(encoding.key(encoding.SOURCE, entry.id), entry)
         self.put(encoding.key(encoding.NAME, entry.id), entry.name)
         self._changed_ids.append(entry.id)
-        if not old or (entry.name, entry.rate, entry.metadata) != (old.name, old.rate, old.metadata):
+        if not old or history.alters_every_chunk(old, entry):
             self._history.append(history.Change(entry.id, 0, old.frames if old else 0))
         state, gained = self.state, entry.frames - (old.frames if old else 0)
         self.frames += gained
