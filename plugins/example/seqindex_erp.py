@@ -17,34 +17,30 @@ class Erp(Reranker):
 
     @property
     def proxy(self) -> Reranker:
-        """What ERP finds near, DTW does too, so DTW may choose the candidates."""
-        return seqindex.reranker("dtw")
+        return seqindex.reranker("dtw")  # What ERP finds near, DTW does too, so it may pick the candidates.
 
     def prepare(self, query: Frames, context: Context) -> Scorer:
         return ErpScorer(query.astype(np.float64), self.gap)
 
 
-@dataclass
 class ErpScorer(Scorer):
-    query: Frames
-    gap: float
+    def __init__(self, query: Frames, gap: float) -> None:
+        self.query, self.gap = query, gap
 
     def bound(self, candidates: Sequence[Candidate]) -> Floats:
-        """By the triangle inequality, through the empty sequence, less a margin for rounding."""
-        ours = self._gap_costs(self.query).sum()
+        """Use the triangle inequality through the empty sequence, less a margin for rounding."""
         theirs = np.array([self._gap_costs(candidate.frames).sum() for candidate in candidates])
+        ours = self._gap_costs(self.query).sum()
         return np.asarray(np.abs(theirs - ours) - 1e-9 * (theirs + ours))
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
         return np.array([self._distance(candidate.frames, limit) for candidate in candidates])
 
     def _distance(self, frames: Frames, limit: float) -> float:
-        skipped = np.append(0, self._gap_costs(frames).cumsum())
-        row = skipped
+        row = skipped = np.append(0, self._gap_costs(frames).cumsum())
         for frame, gap_cost in zip(self.query, self._gap_costs(self.query), strict=True):
-            matched = row[:-1] + np.linalg.norm(frames - frame, axis=1)
-            row = np.minimum(row + gap_cost, np.append(np.inf, matched))
-            row = skipped + np.minimum.accumulate(row - skipped)  # Skip any run of candidate frames.
+            matched = np.append(np.inf, row[:-1] + np.linalg.norm(frames - frame, axis=1))
+            row = skipped + np.minimum.accumulate(np.minimum(row + gap_cost, matched) - skipped)
             if row.min() > limit + 1e-9 * skipped[-1]:
                 return np.inf
         return float(row[-1])
