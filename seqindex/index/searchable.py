@@ -363,9 +363,9 @@ class Searchable(ABC):
         return answer
 
     def _default_features(self, job: str) -> DefaultFeatures:
-        if not isinstance(self._features, DefaultFeatures):
+        if not self._features.detects_copies:
             raise UsageError(f"{job} needs an index with the default features, not {self.features!r}")
-        return self._features
+        return cast(DefaultFeatures, self._features)
 
 
 def _examples(query: Any) -> list[QueryLike]:
