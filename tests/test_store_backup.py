@@ -51,6 +51,12 @@ def test_a_damaged_or_missing_index_can_be_restored(index, tmp_path, fault):
     assert seqindex.check(path) == seqindex.CheckReport(sources=2)
 
 
+def test_the_backup_of_a_private_index_is_private(index, tmp_path):
+    index.path.chmod(0o700)
+    index.backup(tmp_path / "copy")
+    assert (tmp_path / "copy").stat().st_mode & 0o777 == 0o700
+
+
 def test_nothing_is_overwritten_by_mistake(index, tmp_path):
     with pytest.raises(seqindex.StoreError, match="already holds an index"):
         index.backup(tmp_path / "backup")

@@ -6,11 +6,12 @@ from importlib import resources
 import numpy as np
 
 from seqindex.base.types import Floats, Model
+from seqindex.base.validation import NPY_LOCK
 
 
 @cache
 def shipped_model(package: str, file_name: str) -> Model:
-    with (resources.files(package) / file_name).open("rb") as file:
+    with (resources.files(package) / file_name).open("rb") as file, NPY_LOCK:
         return dict(np.load(file))
 
 

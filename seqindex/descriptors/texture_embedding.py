@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from seqindex.base.types import Floats, Frames, Model
+from seqindex.base.validation import NPY_LOCK
 from seqindex.descriptors.lda import discriminants
 from seqindex.descriptors.linear import mean_and_deviation, principal_axes, unit
 from seqindex.descriptors.silence import informative
@@ -63,5 +64,5 @@ def _project(summaries: Floats, model: Model) -> Floats:
 
 @cache
 def _shipped() -> Model:
-    with np.load(WEIGHTS) as arrays:
+    with NPY_LOCK, np.load(WEIGHTS) as arrays:
         return {name: array.astype(np.float64) for name, array in arrays.items()}

@@ -1,6 +1,7 @@
 """Copying an index that is in use, and putting such a copy back."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -16,8 +17,10 @@ from seqindex.store.store import Store
 def back_up(store: Store, destination: str | os.PathLike[str]) -> None:
     """Copy the latest commit to a new or empty folder. The copy is an index only once it is complete."""
     path = Path(destination).absolute()
-    with folder.creating(path), store.snapshot() as snapshot, _draft(snapshot, path, 0):
-        install_draft(path)
+    with folder.creating(path):
+        _keep_as_private(path, store.path, store.path / folder.DATA)
+        with store.snapshot() as snapshot, _draft(snapshot, path, 0):
+            install_draft(path)
 
 
 def restore(path: str | os.PathLike[str], *, backup: str | os.PathLike[str]) -> None:
@@ -69,6 +72,14 @@ def _draft(snapshot: Snapshot, path: Path, next_id: int) -> Iterator[None]:
             with suppress(OSError):
                 (path / folder.SEGMENTS).rmdir()
             (path / folder.DRAFT).unlink()
+
+
+def _keep_as_private(path: Path, *originals: Path) -> None:
+    """Close a folder to the group, or to others, if they cannot read the originals."""
+    mode = path.stat().st_mode
+    for bits in (stat.S_IRWXG, stat.S_IRWXO):
+        if not all(original.stat().st_mode & bits for original in originals):
+            path.chmod(mode := mode & ~bits)
 
 
 def _next_id(path: Path) -> int:

@@ -1,10 +1,10 @@
 """The default features: alignment frames and spectral peaks for `find`, and timbre frames for `similar`."""
 
-from importlib import resources
 from typing import Any
 
 import numpy as np
 
+from seqindex.base.models import shipped_model
 from seqindex.base.types import SAMPLE_RATE, Frames, Model, Samples
 from seqindex.features.base import AudioFeatures, Track
 from seqindex.features.default import encoder, peaks, timbre
@@ -34,8 +34,7 @@ class DefaultFeatures(AudioFeatures):
 
     @classmethod
     def shipped_weights(cls) -> Model:
-        with (resources.files(__package__) / "weights.npz").open("rb") as file:
-            return dict(np.load(file))
+        return shipped_model(__package__, "weights.npz")
 
     def analyse(self, samples: Samples) -> dict[str, Any]:
         power = band_power(samples)

@@ -55,19 +55,23 @@ class Build:
         traces = {claim.trace.removesuffix(UNSETTLED) for claim in claims.values()}
         renamed = [file.name for file in files if file.name not in claims and file.trace in traces]
         self._moved = self._mover.follow_renamed(renamed)
-        self._add_all([file for file in files if file.name not in changed])
-        claims = self._manifest.claims()
-        new = [
-            file.name
-            for file in files
-            if file.name not in changed and claims[file.name].trace.endswith(UNSETTLED)
-        ]
-        copied = self._mover.follow_copied(new if self._claimed else ())
-        self._moved |= copied | self._mover.follow_rotated(changed, analyse, replace=replace)
-        self._done -= len(copied)
-        self._add_all([file for file in files if file.name in changed or file.name in copied])
+        self._add_or_move([file for file in files if file.name not in changed])
+        self._moved |= self._mover.follow_rotated(changed, analyse, replace=replace)
+        self._add_or_move([file for file in files if file.name in changed])
         self._settle(files)
         return self._report(files)
+
+    def _add_or_move(self, files: Sequence[File]) -> None:
+        """Add files, and then re-link those whose content shows that they were moved."""
+        self._add_all(files)
+        if files and self._claimed:
+            claims = self._manifest.claims()
+            copied = self._mover.follow_copied(
+                [each.name for each in files if claims[each.name].trace.endswith(UNSETTLED)]
+            )
+            self._moved |= copied
+            self._done -= len(copied)
+            self._add_all([file for file in files if file.name in copied])  # They take this call's metadata.
 
     def _add_all(self, files: Sequence[File]) -> None:
         if not files:
@@ -93,15 +97,13 @@ class Build:
 
     def _settle(self, files: Sequence[File]) -> None:
         """Record the traces of the files that are in. New ones stay unsettled while a shard is missing."""
-        claims, failed = (
-            self._manifest.claims(),
-            {each.name for report in self._reports for each in report.failed},
-        )
+        claims = self._manifest.claims()
+        failed = {each.name for report in self._reports for each in report.failed}
         all_asked = self._shards.survey().part_stats.keys() == self._manifest.shards().keys()
         self._manifest.set_traces(
             (file.name, file.trace)
             for file in files
-            if (claim := claims[file.name]).trace != file.trace and file.name not in failed
+            if (claim := claims.get(file.name)) and claim.trace != file.trace and file.name not in failed
             if all_asked or not claim.trace.endswith(UNSETTLED)
         )
 
