@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
+from timeit import timeit
 
 import lancedb
 import numpy as np
@@ -14,7 +15,6 @@ from qdrant_client import QdrantClient
 from scipy.ndimage import gaussian_filter1d
 
 from benchmarks.arrays import raw_index
-from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index
 from seqindex.base.types import Frames
@@ -31,10 +31,8 @@ def collections(random: np.random.Generator) -> Iterator[tuple[str, list[Frames]
 
 
 def milliseconds(work: Callable[[], object]) -> float:
-    """Time by the wall clock, because a server does part of the work."""
-    started = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - started)
+    """Return the CPU time of this process, which leaves out that of a server."""
+    return 1000 * timeit(work, timer=time.process_time, number=1)
 
 
 def grow(index: Index, tables: Sequence[VectorDatabase], arrays: list[Frames]) -> list[dict[str, str]]:
@@ -51,8 +49,8 @@ def grow(index: Index, tables: Sequence[VectorDatabase], arrays: list[Frames]) -
     exact = [index.similar(query, exact=True) for query in queries]
     rows = []
     for table, count, times in zip(tables, written, np.transpose(syncs), strict=True):
-        found = map(table.search, queries)
-        kept = [match in own for own, best in zip(found, exact, strict=True) for match in best]
+        found = [{match.source for match in table.search(query)} for query in queries]
+        kept = [match.source in own for own, best in zip(found, exact, strict=True) for match in best]
         searches = [milliseconds(partial(table.search, query)) for query in queries]
         rows.append(
             {
@@ -88,7 +86,6 @@ def main() -> None:
     )
     parser.add_argument("--qdrant", metavar="URL", default=":memory:", help="the same, for Qdrant")
     arguments = parser.parse_args()
-    pin_to_one_core()
     random, rows = np.random.default_rng(0), {}
     for name, arrays in collections(random):
         with raw_index(arrays[:FIRST]) as index, TemporaryDirectory() as folder:
