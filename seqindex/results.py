@@ -146,6 +146,8 @@ class Repeat:
 
     length: float
     occurrences: tuple[Occurrence, ...]
+    nested: bool = False
+    """Whether it is a loop that only occurs inside one longer repeat."""
 
 
 @dataclass(frozen=True)

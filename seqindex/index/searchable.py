@@ -30,11 +30,11 @@ from seqindex.reranking.pruning import MaxDistance
 from seqindex.reranking.registry import resolve
 from seqindex.results import Airing, ClipSummary, Matches, Repeat, StreamEvent
 from seqindex.search.detection.monitor import monitor
-from seqindex.search.detection.repeats import repeats
 from seqindex.search.fanout import Answer, ReaderTask
 from seqindex.search.find import FindOptions
 from seqindex.search.nearest.sequences import nearest_sequences
 from seqindex.search.query import LoadedQuery, QueryLike, load_batches, load_query
+from seqindex.search.repeats import repeats
 from seqindex.search.similarity.similar import similar
 from seqindex.search.timelines import across_files, dated, during, find_in_part
 from seqindex.store.metadata import Metadata, near_period
@@ -290,15 +290,21 @@ class Searchable(ABC):
         return summarise(airings, self.sources(where=where))
 
     def repeats(
-        self, *, min_seconds: float | None = None, whole: bool = False, where: Metadata | None = None
+        self,
+        *,
+        min_seconds: float | None = None,
+        whole: bool = False,
+        nested: bool = False,
+        where: Metadata | None = None,
     ) -> list[Repeat]:
         """Find what occurs more than once, the most aired first.
 
         `whole` gives only sources that are duplicates of each other. `min_seconds` is otherwise 3.
+        `nested` adds the loops inside what repeats.
         """
         self._default_features("repeats")
         with self._reader(where) as reader:
-            return repeats(reader, min_seconds=min_seconds, whole=whole)
+            return repeats(reader, min_seconds=min_seconds, whole=whole, nested=nested)
 
     def load_spans(self, source: str, spans: Iterable[tuple[float, float]]) -> Iterator[Samples]:
         """Yield the sound of each (start, end) of a source, from its file. Spans come in order of start.

@@ -1,4 +1,4 @@
-"""`monitor` and `repeats` on the broadcast of benchmark B."""
+"""`monitor` on the broadcast of benchmark B."""
 
 import argparse
 import time
@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import seqindex
-from benchmarks import broadcast, corpus, distractors
-from benchmarks.broadcast import JINGLE_SECONDS, Broadcast
+from benchmarks import broadcast, corpus
+from benchmarks.broadcast import Broadcast
 from benchmarks.systems import Stopwatch, pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Occurrence
 from seqindex.base.types import SAMPLE_RATE, Samples
-from seqindex_tools.evaluation.scoring import judge_spans, precision, recall
+from seqindex_tools.evaluation.scoring import judge_spans, recall
 from training import material
 
 _CLIP_SECONDS = 20
@@ -22,17 +22,12 @@ _LIVE_BLOCK = SAMPLE_RATE // 5
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["monitor", "repeats"])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--hours", type=int, nargs="+", default=[10, 100], help="the sizes for repeats")
     arguments = parser.parse_args()
     data = broadcast.build(arguments.seed)
     pin_to_one_core()
     with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(scratch) as index:
-        if arguments.job == "monitor":
-            _monitor(index, data)
-        else:
-            _repeats(index, data, arguments.hours)
+        _monitor(index, data)
 
 
 def _monitor(index: seqindex.Index, data: Broadcast) -> None:
@@ -70,33 +65,6 @@ def _monitor(index: seqindex.Index, data: Broadcast) -> None:
 def _feed(path: Path) -> Iterator[Samples]:
     samples = corpus.read(path)
     return (samples[start : start + _LIVE_BLOCK] for start in range(0, len(samples), _LIVE_BLOCK))
-
-
-def _repeats(index: seqindex.Index, data: Broadcast, sizes: list[int]) -> None:
-    """A jingle's group is the one of about its length that has most of its airings."""
-    index.add(data.hours)
-    index.find(data.jingles[0])
-    for size in sizes:
-        distractors.fill(index, size)
-        stopwatch = Stopwatch(time.perf_counter)
-        with stopwatch:
-            groups = index.repeats()
-        alike = [group.occurrences for group in groups if abs(group.length - JINGLE_SECONDS) < 1.5]
-        best = [
-            max(
-                (judge_spans(spans, _airings(data, number)) for spans in alike),
-                key=lambda each: recall([each]),
-            )
-            for number in range(len(data.jingles))
-        ]
-        row = {
-            "Jingles discovered": f"{sum(recall([each]) > 0.5 for each in best)} of {len(best)}",
-            "Their airings": f"{recall(best):.1%}",
-            "Precision of their groups": f"{precision(best):.1%}",
-            "Groups": f"{len(groups):,}",
-            "Seconds": f"{stopwatch.seconds:.0f}",
-        }
-        print_table("Hours", {str(size): row})
 
 
 def _airings(data: Broadcast, jingle: int) -> list[broadcast.Airing]:

@@ -1,0 +1,68 @@
+"""From one occurrence of a sound to all of them."""
+
+from itertools import pairwise
+from statistics import median_high, median_low
+
+from seqindex.search.repeats.links import LENIENT, Link, follow
+from seqindex.search.repeats.seeds import Probes
+from seqindex.search.repeats.spans import EDGE_FRAMES, Span, SpanTable
+from seqindex.search.repeats.tracks import Tracks
+
+NEIGHBOURS = 32
+NEIGHBOURS_PER_OCCURRENCE = 12
+"""The search widens until each window has this many neighbours for each occurrence that was found."""
+
+_PATIENCE = 24
+"""A round ends after this many matches in a row that have only a part of the sound."""
+
+
+def collect(tracks: Tracks, template: Span) -> list[Span]:
+    """Return the spans that hold the whole template, itself included, in order.
+
+    If two of them overlap then the template is several turns of a loop, and the search stops there.
+    """
+    probes, followed, k = Probes(tracks, template), SpanTable[Link](), 0
+    links, found = list[Link](), SpanTable[None]()
+    found.add(template, None)
+    while k < NEIGHBOURS_PER_OCCURRENCE * (len(links) + 1):
+        k, misses = max(4 * k, NEIGHBOURS), 0
+        for seed in probes.seeds(k):
+            if any(each.passes(seed.other_frame, seed.source, seed.frame) for each in followed.at(*seed[2:])):
+                continue
+            if not (link := follow(tracks, seed, template, LENIENT)):
+                continue
+            followed.add(link.other, link.swapped)
+            if not (link.is_sure and link.one.holds(template)):
+                if (misses := misses + 1) == _PATIENCE:
+                    break
+                continue
+            rivals = [span for span, _ in found.overlapping(link.other)]
+            if any(abs(span.start - link.other.start) < EDGE_FRAMES for span in rivals):
+                continue
+            links.append(link)
+            found.add(link.other, None)
+            misses = 0
+            if any(_overlap(span, link.other) for span in rivals):
+                return _occurrences(tracks, template, links)
+    return _occurrences(tracks, template, links)
+
+
+def first_turn(spans: list[Span]) -> Span | None:
+    """Return one turn of the loop that these ordered occurrences lie in, if any of them overlap."""
+    turns = (
+        Span(one.source, one.start, other.start) for one, other in pairwise(spans) if _overlap(one, other)
+    )
+    return next(turns, None)
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one.shared(other).frames > EDGE_FRAMES
+
+
+def _occurrences(tracks: Tracks, template: Span, links: list[Link]) -> list[Span]:
+    """The edges are those that most links agree on, so that every occurrence has the same ones."""
+    if not links:
+        return [template]
+    start, end = median_high(link.one.start for link in links), median_low(link.one.end for link in links)
+    others = (tracks.clipped(link.other.source, link.projected(start), link.projected(end)) for link in links)
+    return sorted([Span(template.source, start, end), *others])

@@ -1,0 +1,96 @@
+"""The prefilter: Faiss windows propose pairs of frames that may be the same moment of the same sound."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from seqindex.base.types import Floats, Ints
+from seqindex.features.default.evidence import audible_mask
+from seqindex.prefilter.window_embedding import HOP_FRAMES, SPAN_FRAMES, Windows
+from seqindex.search.repeats.spans import EDGE_FRAMES, Span
+from seqindex.search.repeats.tracks import Tracks
+
+BLOCK_FRAMES = 7500
+"""No more than these are read at once."""
+
+_HOP_FRAMES = HOP_FRAMES - 1  # Successive windows then meet the stored ones at every phase.
+_PROBES = 48
+_CHANCE_SIMILARITY = 0.5
+_MIN_SUPPORT = 0.12
+_NEIGHBOURS_PER_PROBE_SCALE = 256
+
+
+class Seed(NamedTuple):
+    source: int
+    frame: int
+    other: int
+    other_frame: int
+
+
+def scan_seeds(tracks: Tracks, span: Span, wanted: Ints, k: int) -> Iterator[Seed]:
+    """Search with windows all along a span, wherever their middle frame is among the `wanted`."""
+    starts = wanted[wanted % _HOP_FRAMES == 0] - SPAN_FRAMES // 2
+    return _seeds(tracks, span.source, *_windows(tracks, span, starts), k)
+
+
+class Probes:
+    """A few windows that stand for a span of any length."""
+
+    def __init__(self, tracks: Tracks, span: Span) -> None:
+        self._tracks, self._source = tracks, span.source
+        room = max(span.frames - SPAN_FRAMES, HOP_FRAMES)
+        # They come in pairs half a stored hop apart, of which one is close to the phase of a stored window.
+        firsts = np.arange(0, room, max(_HOP_FRAMES, -(-2 * room // _PROBES)))
+        starts = span.start + np.add.outer(firsts, [0, HOP_FRAMES // 2]).ravel()
+        parts = np.split(starts, np.flatnonzero(np.diff((starts - span.start) // BLOCK_FRAMES)) + 1)
+        found = [
+            _windows(tracks, tracks.clipped(span.source, each[0], each[-1] + SPAN_FRAMES), each)
+            for each in parts
+        ]
+        self._starts, self._vectors = map(np.concatenate, zip(*found, strict=True))
+
+    def seeds(self, k: int) -> Iterator[Seed]:
+        return _seeds(self._tracks, self._source, self._starts, self._vectors, k)
+
+
+def _windows(tracks: Tracks, span: Span, starts: Ints) -> tuple[Ints, Floats]:
+    """Return the starts and vectors of those windows that are not mostly silent."""
+    frames, windows = tracks.read(span).frames, tracks.reader.embeddings[Windows.name]
+    assert isinstance(windows, Windows)
+    heard = span.start + np.flatnonzero(audible_mask(frames))
+    starts = starts[heard.searchsorted(starts + SPAN_FRAMES) - heard.searchsorted(starts) >= SPAN_FRAMES // 4]
+    return starts, windows.at(frames, starts - span.start)
+
+
+def _seeds(tracks: Tracks, source: int, starts: Ints, vectors: Floats, k: int) -> Iterator[Seed]:
+    """Yield the neighbours whose diagonal has enough support, those of the best diagonal first."""
+    if not len(starts):
+        return
+    found = tracks.reader.neighbours(
+        Windows.name, vectors, k, nprobe_scale=max(1, k / _NEIGHBOURS_PER_PROBE_SCALE)
+    )
+    weights, offsets = 1 - found.distances / 2 - _CHANCE_SIMILARITY, found.start_frames - starts[:, None]
+    kept = (weights > 0) & (found.sources >= 0) & ((found.sources != source) | (abs(offsets) > EDGE_FRAMES))
+    frames = starts[kept.nonzero()[0]] + SPAN_FRAMES // 2
+    others, offsets, weights = found.sources[kept].astype(np.int64), offsets[kept], weights[kept]
+    diagonals = (others << 33) + offsets
+    support = _sums_nearby(diagonals, weights)
+    order = np.lexsort((-weights, -support.round(3)))
+    order = order[support[order] >= _MIN_SUPPORT]
+    # The best neighbour in each stretch of a diagonal speaks for the others.
+    order = order[
+        np.sort(np.unique(diagonals[order] // 8 * 1009 + frames[order] // 32 % 1009, return_index=True)[1])
+    ]
+    for frame, other, offset in zip(
+        *(each[order].tolist() for each in (frames, others, offsets)), strict=True
+    ):
+        yield Seed(source, frame, other, frame + offset)
+
+
+def _sums_nearby(diagonals: Ints, weights: Floats) -> Floats:
+    """Sum the weights within a stored hop of each diagonal."""
+    order = diagonals.argsort()
+    ordered, totals = diagonals[order], np.append(0, weights[order].cumsum(dtype=np.float64))
+    first, end = ordered.searchsorted([diagonals - HOP_FRAMES, diagonals + HOP_FRAMES + 1])
+    return np.asarray(totals[end] - totals[first])
