@@ -19,6 +19,7 @@ from seqindex import audio
 from seqindex.index.cluster import placement
 from seqindex.index.cluster.manifest import Manifest
 from seqindex.index.cluster.worker import File
+from seqindex.plugin import Extractor
 from seqindex_tools.cli import main
 from serving import serving
 from sounds import RATE, join, music, noisy
@@ -311,3 +312,16 @@ def test_a_shard_vouches_for_the_sound_of_a_file(fresh, tmp_path):
     audio.save(name, music(2, 6))
     with pytest.raises(seqindex.InputError, match="has changed"):
         fresh.check_spans(name, [(2, 3)])
+
+
+def test_an_instance_of_an_extractor_is_sent_to_the_workers(machines, tmp_path):
+    class Loudness(Extractor):
+        name, hop_samples, margin_frames = "loudness", 160, 0
+
+        def extract(self, samples):
+            return np.abs(np.pad(samples, (0, -len(samples) % 160))).reshape(-1, 2, 80).mean(axis=2)
+
+    with seqindex.create(tmp_path / "index", features=Loudness(), cluster=machines.client) as index:
+        index.add_array("day", join(music(1, 5), JINGLE), rate=RATE)
+    with seqindex.open(tmp_path / "index", features=Loudness(), cluster=machines.client) as index:
+        assert index.find(JINGLE, rate=RATE, k=1)[0].start == pytest.approx(5, abs=0.02)

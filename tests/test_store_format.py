@@ -38,6 +38,21 @@ def test_a_stored_index_works_with_its_own_weights(tmp_path, monkeypatch, number
     assert seqindex.check(tmp_path) == seqindex.CheckReport(sources=3)
 
 
+@pytest.mark.parametrize("features", ["helen", "raw", "tavenard"])
+def test_format_1_works_with_every_other_feature_set(tmp_path, features):
+    shutil.unpack_archive(DATA / "format-1-other-features.zip", tmp_path)
+    query = tune(2, 4)[RATE : 3 * RATE]
+    query, rate = (query.reshape(-1, 640)[:, :4], 25) if features == "raw" else (query, RATE)
+    with (
+        seqindex.open(tmp_path / features) as old,
+        seqindex.create(tmp_path / "new", features=features) as new,
+    ):
+        new.merge(old.path)
+        for index in old, new:
+            [match] = index.find(query, rate=rate, k=1)
+            assert (match.source, match.start) == ("tune 2", pytest.approx(1, abs=0.1))
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         with seqindex.create(folder) as index:
