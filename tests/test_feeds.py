@@ -199,6 +199,20 @@ def test_an_airing_is_one_row_across_a_reconnection_that_repeats_its_burst(clips
     assert (ended.position, ended.time, ended.duration > 0) == (approx(12, abs=0.3), began.time, True)
 
 
+def test_a_stop_hangs_up_on_a_server_that_has_stalled(clips, server, mp3, monkeypatch):
+    hung_up = threading.Event()
+
+    def stalling(handler):
+        handler.answer(200, mp3)
+        handler.rfile.read()
+        hung_up.set()
+
+    monkeypatch.setattr(web, "_TIMEOUT_SECONDS", 1000)
+    server.routes["/live"] = stalling
+    assert rows(until(clips.follow({"fip": f"{server.url}/live"}), is_advert)) == AIRED
+    assert hung_up.wait(60)
+
+
 def test_a_stream_that_stops_making_sense_is_opened_again(clips, server, mp3, monkeypatch):
     def babbling(handler):
         handler.answer(200, mp3[: len(mp3) // 12])

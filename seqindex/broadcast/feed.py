@@ -81,7 +81,9 @@ class Feed(Session):
         return Position(self._name, seconds, self._clock.at(seconds) if self._source.is_live else None)
 
     def finish(self) -> None:
-        """Report how the feed ended."""
+        """Let the reader close its connection, and report how the feed ended."""
+        self._source.interrupt()
+        self._reader.join(_STOP_SECONDS)
         self._end_outage(monotonic())
         self._report(StreamEvent(*self._now(), "failed" if self._failure else "ended", cause=self._failure))
 
@@ -100,7 +102,9 @@ class Feed(Session):
                     return arrival
                 break
             except Empty:
-                waited_since_stop += _POLL_SECONDS * self._stopped.is_set()
+                if self._stopped.is_set():
+                    self._source.interrupt()
+                    waited_since_stop += _POLL_SECONDS
         self.has_ended = True
         return None
 

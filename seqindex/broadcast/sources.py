@@ -32,6 +32,9 @@ class Source(ABC):
     def connect(self) -> Iterator[Samples]:
         """Yield sound until the feed ends for good. A connection that is lost raises OSError."""
 
+    def interrupt(self) -> None:  # noqa: B027 (most sources notice a stop by themselves)
+        """End a read that is waiting on another thread."""
+
 
 class Blocks(Source):
     """Sound that the caller supplies."""

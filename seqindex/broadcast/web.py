@@ -3,8 +3,11 @@
 All fetching is done here, and only over HTTP. The decoder is given bytes, so no playlist can lead to a file.
 """
 
+import os
+import socket
 import ssl
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
@@ -36,11 +39,15 @@ class WebSource(Source):
     def __init__(self, url: str, decode: DecodeChunks, stopped: Event, *, reopen: bool) -> None:
         self._url, self._decode, self._stopped, self._reopen = url, decode, stopped, reopen
         self._next_number: int | None = None
+        self._socket: socket.socket | None = None
 
     def connect(self) -> Iterator[Samples]:
         url = self._url
         for _ in range(_MAX_LINKS):
-            with self._open(hls.Resource(url)) as response:
+            with (
+                self._open(hls.Resource(url)) as response,
+                socket.socket(fileno=os.dup(response.fileno())) as self._socket,
+            ):
                 length, chunks = response.length, _chunks(response)
                 opening = b""
                 while len(opening) < 16 and (chunk := next(chunks, b"")):
@@ -56,6 +63,11 @@ class WebSource(Source):
                 return
             url = playlist.link
         raise InputError(f"the playlist leads through more than {_MAX_LINKS} others")
+
+    def interrupt(self) -> None:
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
 
     def _stream(self, chunks: Iterator[bytes], length: int | None) -> Iterator[Samples]:
         is_endless = length is None or length >= _ENDLESS_BYTES
