@@ -325,3 +325,13 @@ def test_an_instance_of_an_extractor_is_sent_to_the_workers(machines, tmp_path):
         index.add_array("day", join(music(1, 5), JINGLE), rate=RATE)
     with seqindex.open(tmp_path / "index", features=Loudness(), cluster=machines.client) as index:
         assert index.find(JINGLE, rate=RATE, k=1)[0].start == pytest.approx(5, abs=0.02)
+
+
+def test_an_occurrence_across_two_files_is_one_row_whichever_shards_hold_them(fresh, tmp_path):
+    paths = [tmp_path / name for name in ("20260329-015955.wav", "20260329-030000.wav")]
+    for path, samples in zip(paths, np.split(join(music(1, 3), JINGLE, music(2, 3)), 2), strict=True):
+        audio.save(path, samples)
+    fresh.add(paths, clock="%Y%m%d-%H%M%S", timezone="Europe/Paris")
+    [match] = fresh.find(JINGLE, rate=RATE, since="2026-03-29")
+    assert (match.start, match.end) == pytest.approx((3, 7), abs=0.3)
+    assert match.time.isoformat().startswith("2026-03-29T01:59:5")
