@@ -45,8 +45,8 @@ class Match:
     metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     alignment: Floats | None = field(default=None, compare=False, repr=False)
     """Rows of (time in the query, time in the source), where the reranker aligns."""
-    id: int | None = field(default=None, kw_only=True, repr=False)
-    """From `Index.rerank` only: the id in `Vectors.ids` that this match answers for."""
+    id: Any = field(default=None, kw_only=True, repr=False)
+    """From `Index.rerank`, this is the key of the row that the match answers for."""
     time: datetime | None = field(default=None, kw_only=True, compare=False, repr=False)
     """When the span was recorded, or when an airing began, with its offset from UTC. None if unknown."""
     tempo: float | None = field(default=None, kw_only=True, compare=False, repr=False)

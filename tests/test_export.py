@@ -11,6 +11,8 @@ from scipy import fft
 import seqindex
 from seqindex.errors import InputError, UsageError
 from seqindex.lance import SequenceReranker
+from seqindex.store import encoding
+from seqindex.store.database import Put
 from textures import KINDS, RATE, take
 
 WALKS = np.random.default_rng(0).normal(size=(12, 600, 3)).cumsum(axis=1)
@@ -199,6 +201,15 @@ def test_a_cursor_of_another_index_or_other_options_is_refused(index, tmp_path):
     for options in {"whole": True}, {"where": {"a": 1}}, {"embedding": "normalized"}, {"since": "yesterday"}:
         with pytest.raises(UsageError, match=r"export them again|expected the cursor"):
             index.vectors(**{"since": cursor} | options)
+
+
+def test_a_damaged_history_is_never_taken_for_no_change(index):
+    cursor = index.vectors().cursor
+    index.remove("walk-0")
+    index._store.database.write([Put(encoding.key(encoding.HISTORY, len(WALKS) + 1), b"damaged")])
+    assert "past changes" in seqindex.check(index.path).rebuilt[0]
+    with pytest.raises(UsageError, match="export them again"):
+        index.vectors(since=cursor)
 
 
 def test_an_index_of_format_1_is_exported_and_followed(tmp_path):

@@ -25,6 +25,7 @@ from seqindex.results import Matches
 from seqindex.search.export.keys import spans_of_ids
 from seqindex.search.export.rerank import rerank_rows
 from seqindex.search.export.vectors import Cursor, query_vector
+from seqindex.search.nearest.matches import wanted
 from seqindex.search.query import QueryLike, load_query
 from seqindex.store.metadata import Metadata
 
@@ -91,20 +92,20 @@ class VectorDatabase(ABC):
         query: QueryLike,
         *,
         rate: float | None = None,
-        k: int = 10,
+        k: int | None = None,
         candidates: int | None = None,
         where: Metadata | None = None,
         filter: Any = None,
         reranker: str | Reranker | None = None,
         max_distance: MaxDistance = None,
-        overlap: float = 0,
+        overlap: float | None = None,
     ) -> Matches:
         """Fetch the `candidates` nearest rows, and return the `k` best matches among them.
 
         `where` filters by metadata as an index does, and `filter` is in the client's own terms.
         The database applies both before it counts the candidates.
         """
-        check_k(k)
+        k, overlap = wanted(k, max_distance), overlap or 0
         check_k(candidates)
         chosen, terms = self._reranker(reranker), wanted_terms(where)
         clip = load_query(self._store.features, query, rate)
@@ -112,7 +113,7 @@ class VectorDatabase(ABC):
             raise UsageError(f"{self.name} has no vectors yet: add to the index, and call sync")
         with open_export_reader(self._store) as exporter:
             vector = query_vector(exporter, clip, self._embedding, Cursor.parse(cursor).fit)
-        ids = self.nearest(vector, candidates or max(100, 5 * k), terms, filter) if all(terms) else []
+        ids = self.nearest(vector, candidates or max(100, 5 * (k or 0)), terms, filter) if all(terms) else []
         with self.index._reader() as reader:
             spans = partial(spans_of_ids, reader, ids)
             return rerank_rows(reader, clip, spans, chosen, k=k, max_distance=max_distance, overlap=overlap)

@@ -47,7 +47,7 @@ class ExportReader(StoreReader):
 
     def fit_to_pin(self) -> CorpusFit:
         """Return as much of the index's current fit as exported vectors need."""
-        current = super()._corpus
+        current = self.unfiltered._corpus
         names = [each.name for each in exported_embeddings(self.features).values() if each.fitted]
         models = {name: current.model(self.embeddings[name]) for name in names}
         return current.fit._replace(sample=current.fit.sample[:0], models=models)
@@ -56,7 +56,7 @@ class ExportReader(StoreReader):
     def _corpus(self) -> FittedFrames:
         snapshot = self._snapshot
         if not self.is_pinned:
-            return super()._corpus
+            return self.unfiltered._corpus
         fit = snapshot.commit.cache.get(
             "export fit", lambda: CorpusFit(*snapshot.record(encoding.EXPORT_FIT))
         )
