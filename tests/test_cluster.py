@@ -113,6 +113,13 @@ def test_monitor_answers_as_one_index(built, live):
     assert_same(*(list(index.monitor(given, rate=RATE)) for index in (built.sharded, built.one)))
 
 
+@pytest.mark.parametrize(("where", "count"), [(None, 4), ({"side": "b"}, 2)])
+def test_repeats_are_those_of_one_index(built, where, count):
+    [repeat] = built.sharded.repeats(where=where)
+    assert len(repeat.occurrences) == count
+    assert [repeat] == built.one.repeats(where=where)
+
+
 def test_adding_twice_and_renaming_double_nothing(fresh, tmp_path):
     paths = record(tmp_path / "in", 3)
     fresh.add(paths[:1])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from seqindex.base.discovery import source_name
 from seqindex.base.tables import TableOptions
@@ -184,9 +184,6 @@ class ShardedIndex(PartitionedIndex):
 
     def info(self) -> Info:
         return self._summed(listing.info(self._manifest.template), str(self.path), "shards")
-
-    def _reader(self, where: Metadata | None = None) -> NoReturn:
-        raise UsageError("repeats cannot run on a cluster: open the shards' folders as a union instead")
 
     def _part_stats(self) -> dict[str, PartStats]:
         return self._shards.part_stats()

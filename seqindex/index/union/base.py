@@ -1,8 +1,8 @@
 """What a union of local indexes and a sharded index share: asking every part, and merging the answers."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -13,7 +13,7 @@ from seqindex.index.union.duplicates import Duplicates
 from seqindex.index.union.global_reader import GlobalReader, Member, SourceGoneError
 from seqindex.index.union.merging import merge_matches
 from seqindex.index.union.part_reader import GlobalStats, PartStats, open_part_reader
-from seqindex.reader import listing
+from seqindex.reader import IndexReader, listing
 from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
 from seqindex.reranking.pruning import MaxDistance
@@ -105,13 +105,19 @@ class PartitionedIndex(Searchable):
             return unfitted
         reader = self._global_reader
         if reader is None or reader.part_stats != part_stats:
-            members = [member for _, member in self._ordered(self._sources_by_part(part_stats))]
-            fan_out = partial(self._fan_out, part_stats, unfitted)
-            self._global_reader = reader = GlobalReader(
-                self._features, part_stats, members, fan_out, unfitted.total_frames
-            )
+            self._global_reader = reader = self._reader_of(part_stats)
         with serial_blas():
             return reader.global_stats(reranker, labels)
+
+    @contextmanager
+    def _reader(self, where: Metadata | None = None) -> Iterator[IndexReader]:
+        yield self._reader_of(self._part_stats(), where)
+
+    def _reader_of(self, part_stats: Mapping[str, PartStats], where: Metadata | None = None) -> GlobalReader:
+        unfitted = GlobalStats(self._total_frames(part_stats))
+        members = [member for _, member in self._ordered(self._sources_by_part(part_stats, where))]
+        fan_out = partial(self._fan_out, part_stats, unfitted, where=where)
+        return GlobalReader(self._features, part_stats, members, fan_out, unfitted.total_frames)
 
     def _ranks(self, matches: Sequence[Match]) -> list[int]:
         """Return numbers that break ties as one index would, in favour of the source added first."""

@@ -29,6 +29,7 @@ def repeats(
     whole: Annotated[
         bool, Option("--whole", help="Only whole files that are duplicates of each other.")
     ] = False,
+    nested: Annotated[bool, Option("--nested", help="Also the loops inside what repeats.")] = False,
     where: options.Where = None,
     also: options.Also = None,
     json: options.Json = False,
@@ -38,7 +39,7 @@ def repeats(
     extract: options.Extract = None,
 ) -> None:
     """Group what occurs more than once, the most aired first."""
-    settings = given(min_seconds=min_seconds, whole=whole, where=read_where(where))
+    settings = given(min_seconds=min_seconds, whole=whole, nested=nested, where=read_where(where))
     search = Search("repeats", settings)
     outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
     opened = seqindex.open([path, *also]) if also else seqindex.open(path)
@@ -57,4 +58,4 @@ def _group_table(number: int, group: Repeat) -> list[str]:
         ("start", "end", "source"), [(clock(o.start), clock(o.end), o.source) for o in group.occurrences]
     )
     heading = f"group {number}: {group.length:.1f} s, {counted(len(group.occurrences), 'time')}"
-    return [heading, *(f"  {line}" for line in lines)]
+    return [heading + ", nested" * group.nested, *(f"  {line}" for line in lines)]

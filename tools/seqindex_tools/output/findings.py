@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MATCH_FIELDS = ("query", *Match.json_fields())
 AIRING_FIELDS = ("query", *Airing.json_fields())
-REPEAT_FIELDS = ("group", "count", "length", "source", "start", "end")
+REPEAT_FIELDS = ("group", "count", "length", "source", "start", "end", "nested")
 
 
 @dataclass(frozen=True, order=True)
@@ -93,7 +93,7 @@ def repeat_findings(number: int, group: Repeat) -> list[ResultRow]:
     """The example of every row is the group's typical occurrence, which is the one of median length."""
     spans = [Span(each.source, each.start, each.end) for each in group.occurrences]
     typical = sorted(spans, key=lambda span: span.end - span.start)[(len(spans) - 1) // 2]
-    shared = {"group": number, "count": len(spans), "length": group.length}
+    shared = {"group": number, "count": len(spans), "length": group.length, "nested": group.nested}
     return [
         ResultRow(
             f"group {number}",
