@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-import seqindex
 from seqindex.base.text import clock
 from seqindex_tools.cli import options
 from seqindex_tools.cli.outputs import Outputs
@@ -32,6 +31,7 @@ def repeats(
     nested: Annotated[bool, Option("--nested", help="Also the loops inside what repeats.")] = False,
     where: options.Where = None,
     also: options.Also = None,
+    cluster: options.Cluster = None,
     json: options.Json = False,
     csv: options.Csv = False,
     report: options.Report = None,
@@ -42,8 +42,7 @@ def repeats(
     settings = given(min_seconds=min_seconds, whole=whole, nested=nested, where=read_where(where))
     search = Search("repeats", settings)
     outputs = Outputs(search, json=json, csv=csv, report=report, audacity=audacity, extract=extract)
-    opened = seqindex.open([path, *also]) if also else seqindex.open(path)
-    with opened as index, explain_compiling():
+    with options.open_index(path, also, cluster) as index, explain_compiling():
         outputs.start(index, REPEAT_FIELDS)
         groups = index.repeats(**settings)
         for number, group in enumerate(groups, 1):
