@@ -29,7 +29,7 @@ _PATTERNS = {
 }
 """The breaks in which a set of items airs, with a letter for each item."""
 _SETS_PER_HOUR = 4
-_PLANTED_HOURS = 7
+_PLANTED_HOURS = 6
 _HOUR = 3600 * SAMPLE_RATE
 _EDGE_SECONDS, _REACH_SECONDS = 0.5, 1.0
 _TALK_SECONDS = 2
