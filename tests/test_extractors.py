@@ -152,6 +152,8 @@ def test_only_indexes_with_equal_options_are_searched_as_one(tmp_path):
         assert_found(union, 1)
     with pytest.raises(UsageError, match="count=16"):
         seqindex.open(paths)
+    with pytest.raises(UsageError, match="chunk_frames"):
+        seqindex.open([paths[0], build(tmp_path / "edited", variant(chunk_frames=50))])
 
 
 def test_the_command_line_takes_options_and_cuts_sound(tmp_path, uninstall, monkeypatch, capsys):

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
-from operator import attrgetter
 from typing import Any
 
 from seqindex.base.threads import cores
@@ -82,8 +81,11 @@ def merge(
 
 
 def require_alike(store: Store, other: Store) -> None:
-    for part, describe in (("features", attrgetter("label")), ("weights", weights_digest)):
-        ours, theirs = describe(store.features), describe(other.features)
+    for part, ours, theirs in (
+        ("features", store.features.label, other.features.label),
+        ("settings", store.header["settings"], other.header["settings"]),
+        ("weights", weights_digest(store.features), weights_digest(other.features)),
+    ):
         if ours != theirs:
             raise UsageError(
                 f"{other.path} has the {part} {theirs} and {store.path} has {ours}: add its files instead"
