@@ -75,6 +75,74 @@ def test_a_part_shared_with_another_clip_is_not_its_airing(heard, index_of):
     )
 
 
+def advert(phrase):
+    """A bed under a voice, of which one second differs from version to version."""
+    return music(40, 20) / 2 + join(cut(music(41, 20), 0, 9), music(phrase, 1), cut(music(41, 20), 10, 20))
+
+
+@pytest.fixture(scope="module")
+def versions(tmp_path_factory):
+    with seqindex.create(tmp_path_factory.mktemp("versions")) as index:
+        clips = {f"version {phrase}": advert(phrase) for phrase in (50, 51, 52)}
+        index.add_arrays(
+            clips | {"cut": cut(advert(50), 0, 8), "other voice": music(40, 20) / 2 + music(42, 20)},
+            rate=RATE,
+        )
+        yield index
+
+
+def verdicts(index, *parts):
+    """Every row must be the same whether the sound comes as a file or as a live feed."""
+    stream = noisy(join(music(10, 6), *parts, music(11, 6)), 25)
+    whole, live = (
+        list(index.monitor(each, rate=RATE)) for each in (stream, iter(np.array_split(stream, 199)))
+    )
+    assert [(a.source, a.complete, a.missing) for a in whole] == [
+        (a.source, a.complete, a.missing) for a in live
+    ]
+    assert [(a.query_start, a.query_end) for a in whole] == [
+        approx((a.query_start, a.query_end), abs=0.01) for a in live
+    ]
+    return whole
+
+
+def test_each_airing_is_one_row_for_the_version_that_aired(versions):
+    found = verdicts(versions, advert(51), cut(advert(50), 0, 8), advert(50), advert(52))
+    assert [(a.source, a.query_start, a.complete, a.share, a.missing) for a in found] == [
+        (name, approx(start, abs=0.1), True, 1, ())
+        for name, start in [("version 51", 6), ("cut", 26), ("version 50", 34), ("version 52", 54)]
+    ]
+
+
+def test_a_version_that_is_not_indexed_is_an_incomplete_airing_of_a_sibling(versions):
+    [airing] = verdicts(versions, advert(53))
+    assert airing.source.startswith("version") and not airing.complete
+    assert airing.missing == (approx((9, 10), abs=0.3),)
+
+
+@pytest.mark.parametrize("middle", [silence(10), music(12, 10)], ids=["dead air", "other sound"])
+def test_a_gap_is_missing_from_one_airing(versions, middle):
+    [airing] = verdicts(versions, cut(advert(50), 0, 5), middle, cut(advert(50), 15, 20))
+    assert (airing.query_start, airing.query_end, airing.share) == approx((6, 26, 0.5), abs=0.05)
+    assert airing.missing == (approx((5, 15), abs=0.3),) and not airing.complete
+
+
+def test_talk_over_an_advert_leaves_it_complete(versions):
+    [airing] = verdicts(versions, advert(51) + join(silence(12), music(13, 8)))
+    assert (airing.source, airing.complete) == ("version 51", True)
+
+
+def test_a_jingle_over_a_song_is_an_airing_of_each(heard):
+    assert sorted(heard(SONG + join(silence(12), JINGLE, silence(23)))) == rows(
+        ("jingle", 12, 17, 1), ("song", 0, 40, 1)
+    )
+
+
+def test_drowned_and_shifted_airings_are_heard(clips):
+    found = verdicts(clips, noisy(cut(SONG, 0, 20), -15) / 5, music(12, 30), resampled(JINGLE, 25))
+    assert [(a.source, a.pitch) for a in found] == [("song", 1), ("jingle", approx(1.25, abs=0.01))]
+
+
 def test_other_sound_and_silence_give_nothing(heard):
     assert heard(music(30, 60), silence(20)) == []
 

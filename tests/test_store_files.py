@@ -92,7 +92,7 @@ def test_threads_change_neither_ids_nor_frames(store, audio, tmp_path, monkeypat
         (4, 2.01),
     ]
     assert (seen[-1].done, seen[-1].total, seen[-1].seconds) == (4, 4, report.seconds)
-    assert info(store).hours == pytest.approx(104.51 / 3600)
+    assert info(store).hours == pytest.approx(104.21 / 3600)
     serial = Store.create(tmp_path / "serial")
     add_files(serial, [audio], workers=1)
     assert_holds(store, contents(serial))

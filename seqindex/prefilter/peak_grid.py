@@ -129,9 +129,10 @@ def _correlate(bins: Rows, table: NDArray[np.int8]) -> NDArray[np.int16]:
     scores, flat = np.empty(len(bins) + WIDE_LANES, np.int16), bins.reshape(-1)
     sums = widen(load_bytes(table, 0))
     for row in range(np.uint64(len(bins))):
-        values = load_bytes(table, 0)
-        for peak in range(np.uint64(_ROW_PEAKS)):
-            values = values + load_bytes(table, flat[row * np.uint64(_ROW_PEAKS) + peak] % BINS * WIDE_LANES)
+        at = row * np.uint64(_ROW_PEAKS)
+        values = load_bytes(table, np.uint16(flat[at] * WIDE_LANES))  # A table has just 2 ** 16 values.
+        for peak in range(np.uint64(1), np.uint64(_ROW_PEAKS)):
+            values = values + load_bytes(table, np.uint16(flat[at + peak] * WIDE_LANES))
         sums = shift_up(sums) + widen(values)
         scores[row] = last_lane(sums)
     for row in range(len(bins), len(scores)):

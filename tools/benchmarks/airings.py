@@ -3,10 +3,12 @@
 import argparse
 from collections.abc import Sequence
 
-from benchmarks import broadcast, peers
+from benchmarks import broadcast, corpus, peers
 from benchmarks.broadcast import Query
+from benchmarks.shared_audio import shares_audio
 from benchmarks.systems import Answers, Seqindex, System, pin_to_one_core, run
 from benchmarks.tables import print_table
+from seqindex import Match
 from seqindex_tools.evaluation.scoring import judge_spans, mean_average_precision, precision, recall
 
 RANKED = 50
@@ -28,6 +30,13 @@ def scores(queries: Sequence[Query], answers: Answers, version: str | None = Non
     }
 
 
+def _is_planted(query: Query, match: Match) -> bool:
+    return any(
+        match.source == each.source and match.start < each.end and each.start < match.end
+        for each in query.airings
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     peers.add_arguments(parser)
@@ -39,9 +48,22 @@ def main() -> None:
     systems += [Seqindex(f"seqindex, {name}", reranker=name, k=RANKED) for name in arguments.reranker]
     systems += peers.chosen(arguments, HOUR_LONG_FILES)
     paths = [query.path for query in data.queries]
-    runs = {system.name: run(system, data.hours, paths, peers.clock(arguments)) for system in systems}
+    runs = {system.name: run(system, data.hours, [paths], peers.clock(arguments)) for system in systems}
 
-    print_table("", {name: scores(data.queries, r.answers) | r.costs() for name, r in runs.items()})
+    sharing = {
+        query.jingle
+        for each in runs.values()
+        for query, matches in zip(data.queries, each.answers, strict=True)
+        for match in matches
+        if not _is_planted(query, match) and shares_audio(corpus.read(data.jingles[query.jingle]), match)
+    }
+    kept = [number for number, query in enumerate(data.queries) if query.jingle not in sharing]
+    rows = {}
+    for name, each in runs.items():
+        apart = scores([data.queries[number] for number in kept], [each.answers[number] for number in kept])
+        column = f"Precision without the {len(sharing)} jingles whose audio the programmes share"
+        rows[name] = scores(data.queries, each.answers) | {column: apart["Precision"]} | each.costs()
+    print_table("", rows)
     ours = runs["seqindex"].answers
     print_table("Query", {version: scores(data.queries, ours, version) for version in broadcast.VERSIONS})
 

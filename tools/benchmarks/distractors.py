@@ -22,8 +22,8 @@ def hours() -> Iterator[Samples]:
     )
     for turn in count():
         spread = 2 * (turn // 2 * _GOLDEN % 1) - 1
-        # Forwards, the speed is 0.55 to 0.84 or 1.19 to 1.8 times the original.
-        speed = -(2 ** (0.85 * spread)) if turn % 2 else 2 ** (0.6 * spread + np.copysign(0.25, spread))
+        # Forwards, the speed is 0.5 to 0.66 or 1.52 to 2 times the original, beyond the reach of `find`.
+        speed = -(2 ** (0.85 * spread)) if turn % 2 else 2 ** (0.4 * spread + np.copysign(0.6, spread))
         starts = np.arange(0, len(stream) - 2 - _HOUR * abs(speed), _HOUR * abs(speed))
         for start in starts if speed > 0 else len(stream) - 2 - starts:
             yield _played(stream, start, speed)

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks import corpus
 from benchmarks.corpus import Recording
 from benchmarks.distortions import distortions, unclipped
+from seqindex.base.types import Samples
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Excerpt:
     indexed: bool
     start: float
     speed: float
+
+    def original(self) -> Samples:
+        """Return the excerpt as it was before the damage."""
+        return corpus.read(self.source, self.start, corpus.seconds_of(self.path) * self.speed)
 
     def source_time(self, query_time: float) -> float:
         """Where a moment of the excerpt falls in its source."""

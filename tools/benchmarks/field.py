@@ -33,13 +33,13 @@ def main() -> None:
     columns = {}
     if "find" in ways:
         for system in [Seqindex(), *peers.chosen(arguments)]:
-            result = run(system, data.archive, paths, clock)
+            result = run(system, data.archive, [paths], clock)
             columns[system.name] = _scores(data.queries, result.answers) | result.costs()
     if "reverse" in ways:
         originals = _originals(data.queries, arguments.seed)
         for system in [Seqindex(), *peers.chosen(arguments, _ALL_MATCHES)]:
             columns[f"{system.name}, reversed"] = _reversed_scores(
-                data.queries, run(system, paths, originals, clock).answers
+                data.queries, run(system, paths, [originals], clock).answers
             )
     if "monitor" in ways:
         columns["seqindex monitor"] = _monitor_scores(data)
@@ -70,8 +70,7 @@ def _originals(queries: Sequence[Excerpt], seed: int) -> list[Path]:
 
     def cut(folder: Path) -> None:
         for query in queries:
-            seconds = corpus.seconds_of(query.path) * query.speed
-            corpus.write(folder / query.path.name, corpus.read(query.source, query.start, seconds))
+            corpus.write(folder / query.path.name, query.original())
 
     return sorted(corpus.cached(f"d-originals-{seed}", cut).iterdir())
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from benchmarks import corpus
 from benchmarks.systems import Answers, Stopwatch, System, cpu_time
@@ -14,7 +15,7 @@ from seqindex import Match
 
 
 class Audfprint(System):
-    """Run inside this process, so that starting Python and loading its table are not counted."""
+    """Run inside this process, so that starting Python, loading its table and decoding are not counted."""
 
     def __init__(self, name: str, options: str) -> None:
         self.name, self.options = name, options.split()
@@ -25,7 +26,7 @@ class Audfprint(System):
     def add(self, database: Path, files: Sequence[Path], stopwatch: Stopwatch) -> None:
         from audfprint2 import cli
 
-        with stopwatch:
+        with _decoding_untimed(stopwatch), stopwatch:
             cli.main(self._arguments("new", database, files))
 
     def find(self, database: Path, queries: Sequence[Path], stopwatch: Stopwatch) -> Answers:
@@ -49,7 +50,7 @@ class Audfprint(System):
             False,
         )
         table = HashTable(o.dbase)
-        with stopwatch:
+        with _decoding_untimed(stopwatch), stopwatch:
             results = [matcher.match_file(analyzer, table, str(query))[0] for query in queries]
         hop = analyzer.n_hop / analyzer.target_sr
         return [
@@ -59,6 +60,23 @@ class Audfprint(System):
             ]
             for rows, seconds in zip(results, map(corpus.seconds_of, queries), strict=True)
         ]
+
+
+@contextmanager
+def _decoding_untimed(stopwatch: Stopwatch) -> Iterator[None]:
+    """audfprint starts the ffmpeg program for each file, which takes longer than matching it."""
+    from audfprint2.utils import audio
+
+    read = audio.audio_read
+
+    def untimed(*arguments: object, **options: object) -> object:
+        with (decoding := Stopwatch(stopwatch.clock)):
+            samples = read(*arguments, **options)
+        stopwatch.seconds -= decoding.seconds
+        return samples
+
+    with patch.object(audio, "audio_read", untimed):
+        yield
 
 
 class Olaf(System):
@@ -121,6 +139,5 @@ def chosen(arguments: argparse.Namespace, audfprint_options: str = "") -> list[S
     tuned = "--density 100 --fanout 8 --maxtimebits 16 --exact-count --min-count 24"
     peers: list[System] = [Olaf(arguments.olaf)] if arguments.olaf else []
     if not arguments.no_audfprint:
-        peers.append(Audfprint("audfprint", audfprint_options))
         peers.append(Audfprint("audfprint, tuned", f"{tuned} {audfprint_options}"))
     return peers

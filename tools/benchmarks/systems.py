@@ -5,6 +5,7 @@ import resource
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -55,14 +56,12 @@ class Seqindex(System):
         self.name, self.batch, self.options = name, batch, options
 
     def add(self, database: Path, files: Sequence[Path], stopwatch: Stopwatch) -> None:
-        with TemporaryDirectory() as scratch, seqindex.create(Path(scratch) / "warm-up") as index:
-            index.add(min(files, key=corpus.seconds_of))
         with stopwatch, seqindex.create(database / "index") as index:
             index.add(files)
 
     def find(self, database: Path, queries: Sequence[Path], stopwatch: Stopwatch) -> Answers:
         with seqindex.open(database / "index") as index:
-            index.find_many(queries[:: max(1, len(queries) // 10)], **self.options)
+            index.find(queries[0], **self.options)  # This maps the index, as the peers load theirs.
             with stopwatch:
                 if self.batch:
                     return index.find_many(queries, **self.options)
@@ -73,32 +72,36 @@ class Seqindex(System):
 class Run:
     answers: Answers
     times_real_time: float
-    ms_a_query: float
+    seconds_by_group: list[float]
     mb_an_hour: float
 
-    def costs(self) -> dict[str, str]:
-        return {
+    def costs(self, *, times: bool = True) -> dict[str, str]:
+        cells = {
             "Indexing, x real time": f"{self.times_real_time:,.0f}",
-            "ms a query": f"{self.ms_a_query:.1f}",
             "MB an hour": f"{self.mb_an_hour:.1f}",
         }
+        return cells | (
+            {"ms a query": f"{1000 * sum(self.seconds_by_group) / len(self.answers):.1f}"} if times else {}
+        )
 
 
-def run(system: System, files: Sequence[Path], queries: Sequence[Path], clock: Callable[[], float]) -> Run:
-    for file in [*files, *queries]:
-        file.read_bytes()  # Every system starts with the audio in the page cache.
+def run(
+    system: System, files: Sequence[Path], groups: Sequence[Sequence[Path]], clock: Callable[[], float]
+) -> Run:
+    """Index the files, and time each group of queries apart. Every system is warmed up in the same way."""
+    for file in chain(files, *groups):
+        file.read_bytes()
     seconds = sum(map(corpus.seconds_of, files))
-    adding, finding = Stopwatch(clock), Stopwatch(clock)
-    with TemporaryDirectory(dir=corpus.CACHE) as scratch:
-        database = Path(scratch)
-        system.add(database, files, adding)
+    adding, findings, answers = Stopwatch(clock), [Stopwatch(clock) for _ in groups], list[Sequence[Match]]()
+    with TemporaryDirectory(dir=corpus.CACHE) as trial, TemporaryDirectory(dir=corpus.CACHE) as scratch:
+        system.add(Path(trial), [min(files, key=corpus.seconds_of)], Stopwatch(clock))
+        system.add(database := Path(scratch), files, adding)
         size = sum(512 * file.stat().st_blocks for file in database.rglob("*"))
-        answers = system.find(database, queries, finding)
+        for queries, finding in zip(groups, findings, strict=True):
+            system.find(database, queries[:: max(1, len(queries) // 10)], Stopwatch(clock))
+            answers += system.find(database, queries, finding)
     return Run(
-        answers,
-        seconds / adding.seconds,
-        1000 * finding.seconds / len(queries),
-        size / 1e6 / (seconds / 3600),
+        answers, seconds / adding.seconds, [each.seconds for each in findings], size / 1e6 / (seconds / 3600)
     )
 
 

@@ -66,6 +66,13 @@ def _airing(scenes: Scenes, speech: Samples, random: Generator) -> Iterator[tupl
             level(speech) * clip.std() * 10,
         ]
         aired[span], present[span] = replacements[random.integers(len(replacements))][span], 0
+    if random.random() < 0.2:  # It is cut short, or starts late.
+        at = int(random.uniform(0.3, 0.7) * count)
+        span = slice(at, None) if random.random() < 0.5 else slice(at)
+        aired[span], present[span] = (
+            level(scenes.music if random.random() < 0.5 else speech)[span] * clip.std() * 10,
+            0,
+        )
     if random.random() < 0.5:  # A presenter talks over it, and may turn it down meanwhile.
         start, end = np.sort(random.uniform(-0.3, 1.3, 2)) * count
         fade = np.interp(np.arange(count), [start - 2000, start, end, end + 2000], [0, 1, 1, 0]).astype(
@@ -91,10 +98,12 @@ def _airing(scenes: Scenes, speech: Samples, random: Generator) -> Iterator[tupl
         np.int64
     )
     heard = Heard(query_spectrum(stream)[1], DefaultFeatures.timbre_frames(stream))
-    features, _ = presence_features(
-        stored_peaks(clip), DefaultFeatures.timbre_frames(clip), heard, rows, pitch
-    )
     labels = present[frames * _FRAME_SAMPLES + _FRAME_SAMPLES // 2]
+    # A search matches what is there, and goes on through a bed that is left under another voice.
+    matched = (labels > 0) | (random.random() < 0.4) | (labels.mean() < 0.1)
+    features, _ = presence_features(
+        stored_peaks(clip), DefaultFeatures.timbre_frames(clip), heard, rows, matched, pitch
+    )
     around_each = np.convolve(np.pad(labels, _EDGE_FRAMES, "edge"), np.ones(2 * _EDGE_FRAMES + 1), "valid")
     clear = random.permutation(np.flatnonzero(around_each % (2 * _EDGE_FRAMES + 1) == 0))[:_FRAMES_PER_AIRING]
     if clip.std() > 1e-3:

@@ -14,8 +14,9 @@ from training.degrade import degrade
 from training.scenes import Scenes
 
 _SECONDS = (0.3, 0.4, 0.6, 0.8, 1, 1, 1, 1.5, 2, 2, 3, 3, 4, 5, 5, 5, 5, 6, 8, 10, 10, 10, 15, 28)
+_KINDS = {"clean": 0.08, "named": 0.15, "mild": 0.08, "scene": 0.39, "talked over": 0.1, "shifted": 0.2}
 _REVERSED_SHARE = 0.2
-_TONE_RECORDINGS, _TONES_PER_RECORDING = 12, 30
+_TONE_RECORDINGS, _TONES_PER_RECORDING = 50, 30
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,11 @@ class _Maker:
         seconds = min(float(random.choice(_SECONDS)), corpus.seconds_of(path) - 1)
         start = corpus.audible_start(path, seconds, random)
         clean = corpus.read(path, start, seconds)
-        kind, damaged, tempo = self._damaged(clean)
+        kind, damaged, tempo = self._damaged(
+            self._edited(clean) if seconds >= 3 and random.random() < 0.12 else clean
+        )
         lead = 0.0
-        if random.random() < 0.2:  # Only a part of the longer side is shared.
+        if random.random() < 0.12:  # Only a part of the longer side is shared.
             before, after = (
                 self._other(random.uniform(0, 4) * (random.random() < 0.7)) * damaged.std() for _ in range(2)
             )
@@ -104,11 +107,23 @@ class _Maker:
                 for each in trials
             )
 
+    def _edited(self, samples: Samples) -> Samples:
+        """Cut something out, or put in silence or other sound, once or twice after the first second."""
+        random = self._random
+        for _ in range(random.integers(1, 3)):
+            at, seconds = (
+                random.integers(SAMPLE_RATE, min(len(samples), 5 * SAMPLE_RATE)),
+                random.uniform(0.1, 1.2),
+            )
+            cut_out = random.random() < 0.4 and len(samples) - at > 2 * SAMPLE_RATE
+            filling = self._other(seconds) * samples.std() * random.integers(2)
+            parts = [samples[at + len(filling) :]] if cut_out else [filling, samples[at:]]
+            samples = np.concatenate([samples[:at], *parts], dtype=np.float32)
+        return samples
+
     def _damaged(self, samples: Samples) -> tuple[str, Samples, float]:
         random, seconds = self._random, len(samples) / SAMPLE_RATE
-        kind = str(
-            random.choice(["clean", "named", "mild", "scene", "shifted"], p=[0.1, 0.17, 0.1, 0.43, 0.2])
-        )
+        kind = str(random.choice(list(_KINDS), p=list(_KINDS.values())))
         floor = float(np.interp(np.log2(seconds), [-1, 0, 2, 4], [5, -5, -15, -20]))
         if kind == "named" and seconds >= 0.8:
             named = self._named[random.integers(len(self._named))]
@@ -119,6 +134,14 @@ class _Maker:
             return (
                 kind,
                 self._scenes.heard(samples, random.triangular(floor, floor + 3, floor + 25), random),
+                1,
+            )
+        if kind == "talked over":
+            talk = stretch_of(self._scenes.talk, len(samples), random)
+            both = distortions.mix(samples, talk, random.uniform(1.3 * floor - 2, max(floor + 5, 3)))
+            return (
+                kind,
+                self._scenes.heard(both, random.uniform(15, 50), random) if random.random() < 0.5 else both,
                 1,
             )
         if kind == "shifted" and seconds >= 2:

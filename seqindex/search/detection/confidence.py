@@ -21,7 +21,7 @@ Beyond them, the closer and the fuller match is the surer.
 _CALIBRATED_FRAMES = 8 * 3600 * FRAME_RATE
 """This is about the size of the archive that the models were fitted on."""
 _SIZE_EXPONENT = 0.2
-_STREAM_PIECES = 50  # Thirty hours are about 20,000 pieces, and one piece in 400 is fooled.
+_STREAM_PIECES = 3
 
 
 class FrameFeatures(NamedTuple):
@@ -55,8 +55,7 @@ def frames_logit(features: FrameFeatures, evidence: float, cosine: float) -> flo
 def joint_logit(features: Floats, evidence: float, cosine: float) -> float:
     """Judge by the alignment frames and the peaks together, with a network of one hidden layer."""
     logit = float(network_logits(shipped_model(__package__, MODEL_FILE), features))
-    if logit > SURE_LOGIT:
-        logit = SURE_LOGIT + evidence / 20 * min(logit - SURE_LOGIT, 1)
+    logit = min(logit, SURE_LOGIT) + evidence / 20 * min(max(logit / SURE_LOGIT, 0), 1)
     return _favour_closer(logit, cosine)
 
 
@@ -72,9 +71,11 @@ def multiple_testing_penalty(total_frames: int, pieces: float) -> float:
     return _SIZE_EXPONENT * math.log(max(total_frames / _CALIBRATED_FRAMES, 1)) + math.log(max(pieces, 1))
 
 
-def stream_penalty(total_frames: int) -> float:
-    """Return the penalty for a stream with no end, which aims at one false alarm in 30 hours."""
-    return multiple_testing_penalty(total_frames, _STREAM_PIECES * min(total_frames / _CALIBRATED_FRAMES, 1))
+def stream_penalty(total_frames: int, pieces: float) -> float:
+    """Return the penalty after that many pieces of a stream. It stops growing, since a stream has no end."""
+    return multiple_testing_penalty(
+        total_frames, min(pieces, _STREAM_PIECES * min(total_frames / _CALIBRATED_FRAMES, 1))
+    )
 
 
 def confidence_of(logit: float) -> float:

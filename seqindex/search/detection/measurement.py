@@ -8,7 +8,13 @@ import numpy as np
 from seqindex.base.types import Floats, Frames
 from seqindex.reader import IndexReader
 from seqindex.search.detection.chaining import LocalMatch
-from seqindex.search.detection.confidence import FrameFeatures, frames_logit, joint_logit
+from seqindex.search.detection.confidence import (
+    SAME_COSINE,
+    SURE_LOGIT,
+    FrameFeatures,
+    frames_logit,
+    joint_logit,
+)
 from seqindex.search.detection.line_fit import Lines, draw_lines
 from seqindex.search.detection.local_alignment import Alignment
 from seqindex.search.detection.peak_evidence import PeakStatistics, best_pitch, peak_statistics
@@ -17,6 +23,7 @@ from seqindex.search.detection.tone_filter import variety_of
 
 _LAG_FRAMES = 12  # `peak_statistics` looks this far to either side of the path.
 _PEAK_EVIDENCE = 0.04  # With this factor, the peaks of a clean copy give as much as its alignment frames.
+_EXCERPT_FRAMES = 150  # A shorter excerpt has more places in which to match by chance.
 _FAR_PITCH = 0.07
 
 
@@ -35,10 +42,13 @@ def measure(
     rows: tuple[int, int],
     region: Region,
     alignment: Alignment,
+    *,
+    in_stream: bool,
 ) -> LocalMatch | None:
     """Measure the alignment of some rows of one variant. Without peaks, a match of mere tones is None.
 
-    An alignment with no evidence of its own is a straight line, which the peaks proposed.
+    An alignment with no evidence of its own is a straight line, which the peaks proposed. A stream
+    may hold any excerpt of a source, so there a match may also be judged without what surrounds it.
     """
     query, (source, first_frame, frames) = piece.variants[variant, rows[0] : rows[1]], region
     length, (_, ends, path, weights) = reader.length(source), alignment
@@ -51,11 +61,11 @@ def measure(
     start, path, evidence, (first, end) = _by_query_frame(
         piece, rows[0], np.add(path, first_frame, dtype=np.float64), lines
     )
+    by_frames = frames_logit(features, float(evidence[first:end].sum()), cosine)
     if not (piece.sound and reader.has_peaks(source)):
         if is_tone:
             return None
-        evidence, joint = evidence[first:end], None
-        logit = frames_logit(features, float(evidence.sum()), cosine)
+        evidence, joint, logit = evidence[first:end], None, by_frames
     else:
         low = min(max(int(path[0]) - _LAG_FRAMES, 0), length - 1)
         peaks = reader.peaks([(source, low, max(min(int(path[-1]) + _LAG_FRAMES, length), low + 1))])
@@ -70,6 +80,18 @@ def measure(
         evidence = np.maximum(evidence[first:end], 0) + _PEAK_EVIDENCE * by_peaks[first:end]
         joint = _joint_features(features, statistics, lines, is_tone, pitch)
         logit = joint_logit(joint, float(evidence.sum()), cosine)
+        if in_stream and logit < SURE_LOGIT and statistics.outside_share > 0.3 and not is_tone:
+            alone = _joint_features(
+                features._replace(contradiction=0),
+                statistics._replace(outside_score=0, outside_share=0),
+                lines._replace(overlap_cosine=cosine),
+                is_tone,
+                pitch,
+            )
+            cost = min(max(_EXCERPT_FRAMES / (end - first), 1), 3)
+            logit = max(logit, joint_logit(alone, float(evidence.sum()), cosine) - cost)
+        if cosine > SAME_COSINE and not is_tone and by_frames > SURE_LOGIT > logit:
+            logit = SURE_LOGIT  # A close and long match of the frames needs no help from the peaks.
     return LocalMatch(
         source,
         piece.start_frame + start + first,
@@ -128,7 +150,14 @@ def _joint_features(
         [
             *features._replace(variety=max(features.variety, -1), edits=min(features.edits, 3)),
             *(math.asinh(each / 4) for each in sums),
-            *(peaks.agreement, peaks.outside_share, peaks.explained),
+            *(
+                peaks.agreement,
+                peaks.outside_share,
+                peaks.explained,
+                peaks.strongly_explained,
+                peaks.kept,
+                peaks.lost,
+            ),
             *(lines.dot / (lines.lengths + 1e-3), lines.overlap_cosine, is_tone, not lines.path_evidence),
             *(pitch != 1, abs(math.log(pitch)) > _FAR_PITCH),
         ]

@@ -21,8 +21,14 @@ from seqindex.prefilter.peak_grid import TABLE_FRAMES
 from seqindex.reader import StoreReader
 from seqindex.results import Airing, Match
 from seqindex.search.detection.candidates import WindowCandidates
-from seqindex.search.detection.chaining import PATIENCE_FRAMES, Chain, ChainTracker, non_max_suppression
-from seqindex.search.detection.confidence import logit_of, stream_penalty
+from seqindex.search.detection.chaining import (
+    PATIENCE_FRAMES,
+    Chain,
+    ChainTracker,
+    LocalMatch,
+    non_max_suppression,
+)
+from seqindex.search.detection.confidence import SAME_COSINE, SURE_LOGIT, logit_of, stream_penalty
 from seqindex.search.detection.occurrences import Pass, match_of
 from seqindex.search.detection.pieces import Piece
 from seqindex.search.detection.presence import Clip, Heard
@@ -40,13 +46,16 @@ _LATE_FRAMES = 15  # A clip that seems to have stopped gets this long past its t
 _WARPED = Pass(
     partial(warped_matches, WindowCandidates(hops=(7, 13, 13), depths=(2, 0, 0))), 2 * _STEP_FRAMES
 )
-_STRAIGHT = Pass(
-    StraightMatches(min_score=3.5, batch=12, measured=2, scanned_frames=TABLE_FRAMES), LINE_FRAMES
+_STRAIGHT = StraightMatches(
+    min_score=3.3, batch=16, measured=3, min_line_score=8, scanned_frames=TABLE_FRAMES
 )
-_SHIFTED = Pass(ShiftedMatches(probes=2), 2 * _STEP_FRAMES)
 _SCHEDULE = (
-    (_WARPED, _STRAIGHT, _SHIFTED),
-    (_WARPED, _STRAIGHT, _SHIFTED._replace(match=ShiftedMatches(probes=0))),
+    (_WARPED, Pass(_STRAIGHT, LINE_FRAMES), Pass(ShiftedMatches(probes=3), 2 * _STEP_FRAMES)),
+    (
+        _WARPED,
+        Pass(replace(_STRAIGHT, scanned_frames=2 * _STEP_FRAMES), LINE_FRAMES),
+        Pass(ShiftedMatches(probes=0), 2 * _STEP_FRAMES),
+    ),
 )
 """The passes of the even and of the odd steps."""
 
@@ -97,24 +106,13 @@ class _Steps:
         trackers = self.trackers.get(part) or [ChainTracker() for _ in _SCHEDULE[0]]
         for tracker in trackers:
             tracker.close(lambda chain: chain.source not in reader.ids)
-        penalty = stream_penalty(reader.total_frames)
-        search = Search(reader, self.min_logit + penalty)
-        return trackers, [self._step(reader, search, trackers, end, penalty) for end in self.ends]
+        return trackers, [self._step(reader, trackers, end) for end in self.ends]
 
-    def _step(
-        self,
-        reader: StoreReader,
-        search: Search,
-        trackers: list[ChainTracker],
-        end: int | None,
-        penalty: float,
-    ) -> _Step:
-        ended = list[Chain]()
+    def _step(self, reader: StoreReader, trackers: list[ChainTracker], end: int | None) -> _Step:
+        penalty = stream_penalty(reader.total_frames, (end or self.recent.end_frame) / LINE_FRAMES)
+        search, ended = Search(reader, self.min_logit + penalty, in_stream=True), list[Chain]()
         if end is not None and len(reader.ids):
-            passes = _SCHEDULE[end // _STEP_FRAMES % 2][: None if reader.peak_frames else 1]
-            for each, tracker in zip(passes, trackers, strict=False):
-                piece, fresh = self.recent.part(end - each.piece_frames, end), end - 2 * _STEP_FRAMES
-                ended += tracker.add(each.match(search, piece, tracker.following(fresh)), piece.start_frame)
+            ended += self._match(search, trackers[: None if reader.peak_frames else 1], end)
         for tracker in trackers:
             ended += tracker.close(lambda chain: end is None or _is_over(reader, chain, end))
         # Once another clip has played whole, one that stopped before it is not coming back.
@@ -130,11 +128,31 @@ class _Steps:
             [chain.query_span for chain in going],
         )
 
+    def _match(self, search: Search, trackers: Sequence[ChainTracker], end: int) -> Iterator[Chain]:
+        """Run the passes of one step, and yield the chains that they leave behind."""
+        fresh, is_explained = end - 2 * _STEP_FRAMES, False
+        for each, tracker in zip(_SCHEDULE[end // _STEP_FRAMES % 2], trackers, strict=False):
+            piece, match = self.recent.part(end - each.piece_frames, end), each.match
+            if is_explained and isinstance(match, ShiftedMatches):
+                match = ShiftedMatches(probes=0)
+            # What ended before the last two steps has been seen already.
+            matches = [
+                found for found in match(search, piece, tracker.following(fresh)) if found.query_end > fresh
+            ]
+            is_explained |= any(_is_plain(found, fresh, end) for found in matches)
+            yield from tracker.add(matches, piece.start_frame)
+
     def _describe(self, reader: StoreReader, chain: Chain, penalty: float) -> _Ended:
         source, span = chain.source, [(chain.source, 0, reader.length(chain.source))]
         peaks = reader.peaks(span) if reader.has_peaks(source) else None
         clip = Clip(reader.joined("alignment", span), reader.joined("timbre", span), peaks)
         return _Ended(chain, match_of(reader, chain, penalty, np.inf), clip, reader.source(source).duration)
+
+
+def _is_plain(match: LocalMatch, start: int, end: int) -> bool:
+    """Tell whether a close match fills a span of the stream, so that nothing else need be sought there."""
+    fills = match.query_start <= start + _LATE_FRAMES and match.query_end >= end - _LATE_FRAMES
+    return fills and match.cosine > SAME_COSINE and match.logit > SURE_LOGIT
 
 
 def _is_over(reader: StoreReader, chain: Chain, now: int) -> bool:

@@ -23,7 +23,7 @@ from seqindex.search.detection.candidates import (
     WindowCandidates,
     combined,
 )
-from seqindex.search.detection.chaining import Chain, ChainTracker, LocalMatch, non_max_suppression
+from seqindex.search.detection.chaining import Chain, ChainTracker, LocalMatch, non_max_suppression, overlap
 from seqindex.search.detection.confidence import SURE_LOGIT, confidence_of, logit_of, multiple_testing_penalty
 from seqindex.search.detection.pieces import Piece, analyse
 from seqindex.search.detection.shifts import ShiftedMatches
@@ -36,6 +36,8 @@ PIECE_FRAMES = 150
 _OVERLAP_FRAMES = 25
 _SMALL_FRAMES = 10 * 3600 * FRAME_RATE
 _QUICKLY_SCANNED_FRAMES = 50 * 3600 * FRAME_RATE
+_TRACK_FRAMES, _LIBRARY_FRAMES = 15 * 60 * FRAME_RATE, 3600 * FRAME_RATE
+_LOOP_FRAMES, _LOOP_CHAINS = 500, 24
 _WHOLE_SHARE = 0.9
 _SCRAP_FRAMES, _SCRAP_SHARE = 50, 0.4
 
@@ -90,13 +92,13 @@ def passes(reader: StoreReader, query: Query, prefilter: str | None) -> Iterator
     if prefilter == "histograms":
         return
     if some_peaks:
-        deep = StraightMatches(min_score=3, batch=round(40 * size), measured=round(6 * size))
+        deep = StraightMatches(min_score=3, batch=round(60 * size), measured=round(6 * size))
         yield Pass(deep, LINE_FRAMES, optional=bool(prefilter))
     if prefilter:
         harder = WindowCandidates(hops=(2,), depths=(round(10 * size),), nprobe_scale=3 * size)
         yield Pass(partial(warped_matches, harder))
     if some_peaks:
-        yield Pass(ShiftedMatches(probes=round(3 * size)), optional=bool(prefilter))
+        yield Pass(ShiftedMatches(probes=round(4 * size)), optional=bool(prefilter))
 
 
 def _run(each: Pass, search: Search, whole: Piece) -> list[Chain]:
@@ -105,16 +107,47 @@ def _run(each: Pass, search: Search, whole: Piece) -> list[Chain]:
         ended += tracker.add(
             each.match(search, piece, tracker.following(piece.start_frame)), piece.start_frame
         )
+        if piece.start_frame >= _LOOP_FRAMES and (search.covered or len(tracker.open) > _LOOP_CHAINS):
+            tracker.open = _thinned(tracker.open)
+            search.covered = sorted(
+                (each.source, *each.source_span) for each in tracker.open if each.logit >= SURE_LOGIT
+            )
+    search.covered = []
     return ended + tracker.open
 
 
+def _thinned(chains: Iterable[Chain]) -> list[Chain]:
+    """Keep one of the chains that overlap: the earliest, which can go on longest, unless another is stronger.
+
+    A loop matches itself at every bar, and following all those chains would take quadratic time.
+    """
+    kept: list[Chain] = []
+    for chain in sorted(chains, key=attrgetter("source", "source_span")):
+        if not (
+            kept and kept[-1].source == chain.source and overlap(kept[-1].source_span, chain.source_span)
+        ):
+            kept.append(chain)
+        elif chain.evidence > 1.1 * kept[-1].evidence:
+            kept[-1] = chain
+    return kept
+
+
 def _is_clear(reader: StoreReader, whole: Piece, chains: Sequence[Chain]) -> bool:
-    """Tell whether the query has been identified. What is aired more than once may be aired faintly too."""
+    """Tell whether the query has been identified as a part of one track in a library.
+
+    What occurs in a long recording, or in several, is being aired, and may be aired faintly or sped up too.
+    """
     if not reader.peak_frames:
         return bool(chains)
     sure = [chain for chain in chains if chain.logit >= SURE_LOGIT]
-    heard = [chain.query_span[1] - chain.query_span[0] for chain in sure]
-    return sum(frames >= 0.6 * whole.frames for frames in heard) == 1
+    sources = {
+        chain.source for chain in sure if chain.query_span[1] - chain.query_span[0] >= 0.6 * whole.frames
+    }
+    return (
+        len(sources) == 1
+        and reader.length(*sources) <= _TRACK_FRAMES
+        and reader.total_frames >= _LIBRARY_FRAMES
+    )
 
 
 def _is_whole(reader: StoreReader, whole: Piece, match: LocalMatch) -> bool:

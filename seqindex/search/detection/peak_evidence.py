@@ -28,7 +28,7 @@ _MAIN_PEAKS = 6
 _BLOCK_FRAMES = 8
 _GROUP_BITS = 2  # Bins this close belong to one partial.
 _HIGH_BIN = BINS // 8
-_PITCH_STEP, _PITCH_STEPS = 0.002, 13
+_PITCH_STEP, _PITCH_STEPS = 0.002, 24
 _PITCH_COST = 1.5  # Another pitch must gain this many standard deviations.
 _CUT_COST = 0.6  # So must an end of a line that is not an end of the query or the source.
 
@@ -55,6 +55,11 @@ class PeakStatistics(NamedTuple):
     """These two describe the frames beyond the match, where the query and the source both go on."""
     explained: float
     """The share of the query's own main peaks that the source has too."""
+    strongly_explained: float
+    """The same share, with most of the weight on the strongest peaks."""
+    kept: float
+    lost: float
+    """The shares of the source's notes that are plainly there, and not at all. A shared layer has both."""
     source_weight: float
     query_weight: float
     """These two are the mean weight of a peak, which is high in clear sound."""
@@ -94,7 +99,7 @@ def _score(
 
 @kernel
 def best_pitch(contrast: Contrast, peaks: Peaks, path: Ints, first: int, end: int, nominal: float) -> float:
-    """Return the pitch, within 2.6% of `nominal`, at which the peaks of those frames fit best."""
+    """Return the pitch, within 5% of `nominal`, at which the peaks of those frames fit best."""
     step = 1 + (end - first) // 50
     pitch, best = nominal, _score(contrast, peaks, path, first, end, step, 0, nominal)
     if best > 1.6 * np.sqrt(_MAIN_PEAKS * (end - first) / step) and nominal == 1:
@@ -125,8 +130,12 @@ def peak_statistics(
         np.zeros(groups, np.float32),
         np.zeros(BINS + 2, np.int32),
     )
+    masses = np.zeros(groups, np.float32)
+    kept = lost = strongly_explained = 0.0
     total = weights = high = weak = outside = block = by_time = by_note = explained = 0.0
-    variance = high_variance = weak_variance = outside_variance = own_weights = 1e-6
+    variance = high_variance = weak_variance = outside_variance = own_weights = own_cubes = squared_masses = (
+        1e-6
+    )
     frames = outside_frames = 0
     for frame in range(len(path)):
         row, inside = path[frame], first <= frame < end
@@ -140,6 +149,7 @@ def peak_statistics(
         for rank in range(width if 0 <= row < len(peaks) else 0):
             bin, weight, value = _look_up(contrast, frame, peaks[np.uint64(row), rank], pitch)
             notes[np.uint64(bin >> _GROUP_BITS)] += weight * value
+            masses[np.uint64(bin >> _GROUP_BITS)] += weight
             seen[np.uint64(bin + 1)], weights = frames + 2, weights + weight
             is_high, is_weak = bin >= _HIGH_BIN, 2 * rank >= width
             high, high_variance = high + is_high * weight * value, high_variance + is_high * weight * weight
@@ -151,15 +161,12 @@ def peak_statistics(
             )
             latest = max(seen[at], seen[at + np.uint64(1)], seen[at + np.uint64(2)])
             explained, own_weights = explained + weight * (latest > frames), own_weights + weight
+            strongly_explained += weight * weight * weight * (latest > frames)
+            own_cubes += weight * weight * weight
         if frames % _BLOCK_FRAMES == 0 or frame == end - 1:
-            squares = np.float32(0)
-            for group in range(groups):
-                squares, partials[group] = (
-                    squares + notes[group] * notes[group],
-                    partials[group] + notes[group],
-                )
-                notes[group] = 0
-            by_time, by_note, block = by_time + block * block, by_note + float(squares), 0.0
+            squares, all_notes, kept_notes, lost_notes = _end_block(notes, masses, partials)
+            by_time, by_note, block = by_time + block * block, by_note + squares, 0.0
+            squared_masses, kept, lost = squared_masses + all_notes, kept + kept_notes, lost + lost_notes
     by_partial = 1e-6
     for partial in partials:
         by_partial += float(partial * partial)
@@ -183,9 +190,28 @@ def peak_statistics(
         outside / np.sqrt(outside_variance),
         outside_frames / (outside_frames + frames),
         explained / own_weights,
+        strongly_explained / own_cubes,
+        kept / squared_masses,
+        lost / squared_masses,
         weights / frames / width,
         own_weights / frames / _MAIN_PEAKS,
     )
+
+
+@internal_kernel
+def _end_block(notes: Floats, masses: Floats, partials: Floats) -> tuple[float, float, float, float]:
+    """Add a block's notes to their partials, and clear them.
+
+    Return the sum of their squares, and that of their squared weights: of all, of the kept, and of the lost.
+    """
+    squares = all_notes = kept = lost = np.float32(0)
+    for group in range(len(notes)):
+        note, mass = notes[group], masses[group]
+        squares, all_notes = squares + note * note, all_notes + mass * mass
+        kept += mass * mass * np.float32(note > np.float32(1.6) * mass)
+        lost += mass * mass * np.float32(note < np.float32(0.2) * mass)
+        partials[group], notes[group], masses[group] = partials[group] + note, 0, 0
+    return float(squares), float(all_notes), float(kept), float(lost)
 
 
 @kernel

@@ -22,6 +22,7 @@ _BAND_OF_BIN = np.searchsorted(BROAD_EDGES_HZ[1:-1], np.arange(BINS) * SAMPLE_RA
 _RADII_FRAMES = (2, 7, 20)
 _SILENT_DB = 35  # A frame this far under the clip's usual level is a pause, which cannot be missing.
 _MAX_LOGIT = 5.0
+_PLAIN_SCORE = 1.5
 _SWITCH_COST = 14.0
 """In log-odds summed over frames. A gap must be plain for a third of a second to be worth two changes."""
 
@@ -41,25 +42,30 @@ class Heard(NamedTuple):
     timbre: Frames
 
 
-def presence_logits(clip: Clip, heard: Heard, rows: Ints, pitch: float) -> tuple[Floats, Floats]:
+def presence_logits(
+    clip: Clip, heard: Heard, rows: Ints, matched: NDArray[np.bool_], pitch: float
+) -> tuple[Floats, Floats]:
     """Return, for each frame of a clip with peaks, the log-odds that it was there, and its peaks' score.
 
     `rows` gives the frame of `heard` on which each falls. What falls outside it was not there.
+    `matched` marks the frames that the search matched, which show how the clip sounds in this stream.
     """
     inside = (rows >= 0) & (rows < len(heard.contrast))
     logits, scores = np.full(len(rows), -_MAX_LOGIT), np.zeros(len(rows))
-    if inside.any() and clip.peaks is not None:
+    if (inside & matched).any() and clip.peaks is not None:
         features, scores[inside] = presence_features(
-            clip.peaks[inside], clip.timbre[inside], heard, rows[inside], pitch
+            clip.peaks[inside], clip.timbre[inside], heard, rows[inside], matched[inside], pitch
         )
         logits[inside] = network_logits(shipped_model(__package__, MODEL_FILE), features).clip(
             -_MAX_LOGIT, _MAX_LOGIT
         )
-    return logits, scores
+    # In a faint airing the network cannot tell, so beyond what was matched the peaks must plainly be there.
+    plainly = 2 * (_around(scores, 5) / 11 - _PLAIN_SCORE)
+    return np.where(matched, logits, np.minimum(logits, plainly)), scores
 
 
 def presence_features(
-    peaks: Peaks, timbre: Frames, heard: Heard, rows: Ints, pitch: float
+    peaks: Peaks, timbre: Frames, heard: Heard, rows: Ints, matched: NDArray[np.bool_], pitch: float
 ) -> tuple[Floats, Floats]:
     """Return the input of the network for each frame, and the score of its peaks."""
     bins, own_bins = np.rint((peaks >> STRENGTH_BITS) * pitch).astype(np.int64), peaks >> STRENGTH_BITS
@@ -68,7 +74,7 @@ def presence_features(
     agreement = _ratio(weights * values, weights, 7)
     ours = _smoothed_levels(timbre)
     excess = _smoothed_levels(heard.timbre[rows])[:, _shifted_bands(pitch)] - ours
-    excess -= np.median(excess[agreement >= np.quantile(agreement, 0.6)], axis=0)
+    excess -= np.median(excess[matched & (agreement >= np.quantile(agreement[matched], 0.6))], axis=0)
     excess = excess.clip(-30, 30)
 
     at_peaks = np.take_along_axis(excess, _BAND_OF_BIN[own_bins], axis=1)
@@ -95,7 +101,10 @@ def presence_features(
     ]
     sums = np.stack([[each.sum(axis=1) for each in side] for side in zip(*terms, strict=True)], axis=1).T
     local = [_around(sums, radius) for radius in _RADII_FRAMES]
-    usual = [np.quantile(agreement, 0.75), np.quantile(np.abs(across).mean(axis=1), 0.25) / 3]
+    usual = [
+        np.quantile(agreement[matched], 0.75),
+        np.quantile(np.abs(across[matched]).mean(axis=1), 0.25) / 3,
+    ]
     features = np.hstack([*(each[:, 0] / (each[:, 1] + 1) for each in local), np.tile(usual, (len(rows), 1))])
     return np.arcsinh(features), sums[:, 0, 0] / np.sqrt((weights**2).sum(axis=1) + 1)
 

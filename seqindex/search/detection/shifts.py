@@ -8,14 +8,14 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from seqindex.base.types import Frames
+from seqindex.base.types import Frames, Ints
 from seqindex.features.default import DefaultFeatures
-from seqindex.prefilter.window_embedding import Windows
+from seqindex.prefilter.window_embedding import SPAN_FRAMES, Windows
 from seqindex.reader import Neighbours
 from seqindex.search.detection.candidates import Offset, WindowCandidates, audible_starts
 from seqindex.search.detection.chaining import Chain, LocalMatch
@@ -25,12 +25,22 @@ from seqindex.search.detection.voting import vote
 
 _FAR_PITCHES = tuple(1.085**side * 1.05 ** (side * step) for step in range(6) for side in (1, -1))
 """With the near ones, these reach six semitones either way."""
-_TEMPOS = (1.0, 1.55, 1 / 1.55)
-"""Each reaches about 25% either way."""
-_COMBINATIONS = list(product(range(len(NEAR_PITCHES) + len(_FAR_PITCHES)), _TEMPOS))
-_WINDOWS, _NEIGHBOURS, _VOTE_RADIUS_FRAMES = 6, 4, 16
-_MIN_SUPPORT = 0.3
+_PITCHES = NEAR_PITCHES + _FAR_PITCHES
+_PROBES = (
+    *((0, tempo**side, 9) for tempo in (1.35, 1.6, 1.85) for side in (1, -1)),
+    *((variant, 1.0, 7) for variant in range(len(NEAR_PITCHES), len(_PITCHES))),
+    *((variant, _PITCHES[variant], 8) for variant in range(len(NEAR_PITCHES) + 2, len(_PITCHES))),
+    *((variant, 1.6**side, 4) for variant in range(1, len(_PITCHES)) for side in (1, -1)),
+)
+"""Each is a variant, a tempo that reaches about 25% either way, and a number of windows.
+
+The usual changes get the most: of the tempo alone, of the key alone, and of the speed, which moves both.
+"""
+_PROBE_OF_WINDOW = np.arange(len(_PROBES)).repeat([count for _, _, count in _PROBES])[:, None]
+_NEIGHBOURS, _VOTE_RADIUS_FRAMES = 4, 16
+_MIN_SUPPORT = 0.27
 _MIN_EVIDENCE = 8.0  # An alignment at about the right pitch and tempo has far more than this.
+_NEAR_PITCH, _NEAR_TEMPO = 0.01, 0.1
 _SAME_PITCH, _SAME_TEMPO = 0.01, 0.08
 _AT_A_KNOWN_SHIFT = WindowCandidates(hops=(8,), depths=(0,))
 
@@ -55,6 +65,8 @@ class ShiftedMatches:
         leads: dict[Shift, list[Chain]] = defaultdict(list)
         for lead in [*following, *map(Chain, self._probe(search, piece, features))]:
             shift = Shift(lead.best.pitch, min(max(lead.tempo, 0.45), 2.2))
+            if abs(math.log(shift.pitch)) < _NEAR_PITCH and abs(math.log(shift.tempo)) < _NEAR_TEMPO:
+                continue  # The other passes find this.
             leads[next((other for other in leads if shift.is_near(other)), shift)].append(lead)
         for shift, own in leads.items():
             matches += warped_matches(_AT_A_KNOWN_SHIFT, search, piece.shifted(features, *shift), own)
@@ -63,11 +75,10 @@ class ShiftedMatches:
     def _probe(self, search: Search, piece: Piece, features: DefaultFeatures) -> Iterator[LocalMatch]:
         if not (self.probes and piece.sound):
             return
-        pitches = NEAR_PITCHES + _FAR_PITCHES
         variants = [*piece.variants, *features.alignment_frames(piece.sound.samples, _FAR_PITCHES)]
         for variant, tempo, offset in self._proposed(search, variants):
             frames = _stretched(variants[variant], tempo)[None]
-            rough = replace(piece, variants=frames, pitches=(pitches[variant],), tempo=tempo)
+            rough = replace(piece, variants=frames, pitches=(_PITCHES[variant],), tempo=tempo)
             if search.reader.has_peaks(offset[0]):
                 yield from (
                     match for match in align_at(search, rough, 0, [offset]) if match.total >= _MIN_EVIDENCE
@@ -76,32 +87,39 @@ class ShiftedMatches:
     def _proposed(self, search: Search, variants: Sequence[Frames]) -> Iterator[tuple[int, float, Offset]]:
         windows = search.reader.embeddings[Windows.name]
         assert isinstance(windows, Windows)
-        vectors, starts, owners = [], [], []
-        for tempo in _TEMPOS:
-            heard = audible_starts(_stretched(variants[0], tempo))
-            chosen = heard[:: max(len(heard) // _WINDOWS | 1, 1)][: _WINDOWS + 1].copy()
-            for variant in range(len(NEAR_PITCHES) if tempo == 1 else 0, len(variants)):
-                vectors.append(windows.at(_stretched(variants[variant], tempo), chosen))
-                starts.append(chosen)
-                owners += [_COMBINATIONS.index((variant, tempo))] * len(chosen)
-        if not owners:
+        heard = audible_starts(variants[0])
+        if not len(heard):
             return
+        starts = [_spread(heard, count, tempo) for _, tempo, count in _PROBES]
+        vectors = [
+            windows.at(_stretched(variants[variant], tempo), own)
+            for (variant, tempo, _), own in zip(_PROBES, starts, strict=True)
+        ]
         sources, frames, distances = search.reader.neighbours(
             windows.name, np.concatenate(vectors), _NEIGHBOURS
         )
-        # Each combination votes apart, as if it had sources of its own.
+        # Each probe votes apart, as if it had sources of its own.
         present, numbers = np.unique(sources, return_inverse=True)
-        apart = np.where(sources < 0, -1, numbers.reshape(sources.shape) * len(_COMBINATIONS) + np.c_[owners])
+        apart = np.where(sources < 0, -1, numbers.reshape(sources.shape) * len(_PROBES) + _PROBE_OF_WINDOW)
         found = vote(Neighbours(apart, frames, distances), np.concatenate(starts), _VOTE_RADIUS_FRAMES)
         for own, offset in found.part(
             0, min(self.probes, int(np.count_nonzero(found.support >= _MIN_SUPPORT)))
         ).pairs():
-            number, combination = divmod(own, len(_COMBINATIONS))
-            yield *_COMBINATIONS[combination], (int(present[number]), offset)
+            number, probe = divmod(own, len(_PROBES))
+            yield *_PROBES[probe][:2], (int(present[number]), offset)
+
+
+def _spread(heard: Ints, count: int, tempo: float) -> Ints:
+    """Return the first rows of some windows that are spread over what is heard."""
+    middles = heard[np.arange(1, 2 * count, 2) * len(heard) // (2 * count)] + SPAN_FRAMES // 2
+    return np.asarray((middles * tempo).astype(np.int64) - SPAN_FRAMES // 2)
 
 
 def _stretched(frames: Frames, tempo: float) -> Frames:
     """Repeat or drop frames, which is far cheaper than analysing again and good enough to propose with."""
-    if tempo == 1:
-        return frames
-    return frames[((np.arange(max(int(len(frames) * tempo), 1)) + 0.5) / tempo).astype(np.int64)]
+    return frames if tempo == 1 else frames.take(_nearest_rows(len(frames), tempo), axis=0)
+
+
+@lru_cache(maxsize=256)
+def _nearest_rows(frames: int, tempo: float) -> Ints:
+    return np.minimum((np.arange(max(int(frames * tempo), 1)) + 0.5) / tempo, frames - 1).astype(np.int64)

@@ -3,9 +3,10 @@
 This finds sound that noise or talk has drowned. Its pieces are long, so that faint evidence can add up.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,15 @@ from seqindex.search.detection.verification import Search, unique
 
 LINE_FRAMES = 768
 
-_MIN_LINE_SCORE = 5.0
 _MIN_FRAMES = 5
+
+
+class _Line(NamedTuple):
+    score: float
+    source: int
+    offset: int
+    rows: tuple[int, int]
+    """The frames of the piece that match."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,66 +43,76 @@ class StraightMatches:
     batch: int
     measured: int
     """How many lines of a batch may fail to match before the weaker ones are given up."""
+    min_line_score: float = 7.0
     scanned_frames: int = LINE_FRAMES
-    """The prefilter is given only this much of the end of a piece."""
+    """Candidates are sought only in this much of the end of a piece."""
 
     def __call__(self, search: Search, piece: Piece, following: Sequence[Chain]) -> list[LocalMatch]:
-        visited = Visited(piece)
+        reader, recent = search.reader, piece.part(piece.end_frame - self.scanned_frames, piece.end_frame)
+        assert recent.sound and isinstance(reader, StoreReader)
+        visited, skipped = Visited(piece), recent.start_frame - piece.start_frame
         for match in search.explained:
             visited.suppress_around(match, every_variant=True)
-        expected = [expected_offset(piece, chain) for chain in following]
-        matches = self._measure(search, piece, expected, visited, len(expected))
-        waiting = (offset for offset in self._proposed(search, piece) if visited.admit(0, *offset))
-        size = self.batch
+        expected = [each for chain in following if visited.admit(0, *(each := expected_offset(piece, chain)))]
+        matches = self._measure(search, piece, _fit_lines(search, piece, expected), visited, len(expected))
+        proposed = reader.scan_peaks(tables_of(recent.sound.contrast), self.min_score)
+        waiting, size = (
+            (each for each in proposed if visited.admit(0, each[0], each[1] - skipped)),
+            self.batch,
+        )
         while offsets := list(islice(waiting, size)):
-            matches += (batch := self._measure(search, piece, offsets, visited, self.measured))
+            lines = _fit_lines(search, recent, offsets)
+            if skipped:  # Only the best are worth following back through the whole piece.
+                best = [line for line in lines if line.score >= self.min_line_score - 1]
+                lines = _fit_lines(search, piece, [(line.source, line.offset - skipped) for line in best])
+            matches += (batch := self._measure(search, piece, lines, visited, self.measured))
+            search.count(len(offsets), len(batch))
             if not (found := search.found(batch)):
                 break
             size = max(self.batch // 2, 2 * len(found))
         return unique(matches)
 
-    def _proposed(self, search: Search, piece: Piece) -> Iterator[Offset]:
-        if piece.sound and isinstance(search.reader, StoreReader):
-            skipped = max(piece.frames - self.scanned_frames, 0)
-            tables = tables_of(piece.sound.contrast[skipped:])
-            for source, offset in search.reader.scan_peaks(tables, self.min_score):
-                yield source, offset - skipped
-
     def _measure(
-        self, search: Search, piece: Piece, offsets: Sequence[Offset], visited: Visited, failures: int
+        self, search: Search, piece: Piece, lines: Sequence[_Line], visited: Visited, failures: int
     ) -> list[LocalMatch]:
-        """Fit a line near each offset by the peaks alone, and measure the best of those lines in full."""
-        reader, matches = search.reader, list[LocalMatch]()
-        spans, starts = [], []
-        for source, offset in offsets:
-            first = max(offset - LINE_SLACK_FRAMES, 0)
-            if first < (end := min(offset + piece.frames + LINE_SLACK_FRAMES, reader.length(source))):
-                spans.append((source, first, end))
-                starts.append(offset - first)
-        if not (spans and piece.sound):
-            return matches
-        borders = np.array(list(accumulate((end - first for _, first, end in spans), initial=0)))
-        fitted, matched, scores = np.array(starts), np.empty((len(spans), 2), np.int64), np.empty(len(spans))
-        best_lines(piece.sound.contrast, reader.peaks(spans), borders, fitted, matched, scores)
-        for number in np.argsort(-scores, kind="stable").tolist():
-            if scores[number] < _MIN_LINE_SCORE or not failures:
+        reader, matches = search.reader, []
+        for score, source, offset, (top, bottom) in lines:
+            if score < self.min_line_score or not failures:
                 break
-            (source, first, end), offset = spans[number], int(fitted[number])
-            top, bottom = matched[number].tolist()
-            if bottom - top < _MIN_FRAMES or visited.is_matched(0, source, first + offset):
+            if bottom - top < _MIN_FRAMES or visited.is_matched(0, source, offset):
                 continue
-            region = Region(source, first, reader.joined("alignment", [(source, first, end)]))
-            if match := measure(
-                reader, piece, 0, (0, piece.rows), region, _line(piece.rows, offset, top, bottom)
-            ):
+            region = Region(
+                source, max(offset, 0), reader.frames("alignment", source, offset, offset + piece.rows)
+            )
+            ends, path = (
+                np.zeros(piece.rows, np.int64),
+                np.arange(piece.rows, dtype=np.float32) + min(offset, 0),
+            )
+            ends[top] = bottom
+            line = Alignment(0, ends, path, np.zeros_like(path))
+            if match := measure(reader, piece, 0, (0, piece.rows), region, line, in_stream=search.in_stream):
                 matches.append(match)
                 visited.suppress(found := search.found([match]))
                 failures -= not found
-        search.count(len(spans), len(matches))
         return matches
 
 
-def _line(rows: int, offset: int, top: int, bottom: int) -> Alignment:
-    ends = np.zeros(rows, np.int64)
-    ends[top] = bottom
-    return Alignment(0, ends, np.arange(offset, offset + rows, dtype=np.float32), np.zeros(rows, np.float32))
+def _fit_lines(search: Search, piece: Piece, offsets: Sequence[Offset]) -> list[_Line]:
+    """Fit a line near each offset by the peaks alone, and return the best first."""
+    spans, starts = [], []
+    for source, offset in offsets:
+        first = max(offset - LINE_SLACK_FRAMES, 0)
+        if first < (end := min(offset + piece.frames + LINE_SLACK_FRAMES, search.reader.length(source))):
+            spans.append((source, first, end))
+            starts.append(offset - first)
+    if not (spans and piece.sound):
+        return []
+    borders = np.array(list(accumulate((end - first for _, first, end in spans), initial=0)))
+    fitted, matched, scores = np.array(starts), np.empty((len(spans), 2), np.int64), np.empty(len(spans))
+    best_lines(piece.sound.contrast, search.reader.peaks(spans), borders, fitted, matched, scores)
+    columns = zip(scores.tolist(), spans, fitted.tolist(), matched.tolist(), strict=True)
+    lines = [
+        _Line(score, source, first + offset, tuple(rows))
+        for score, (source, first, _), offset, rows in columns
+    ]
+    return sorted(lines, key=lambda line: -line.score)

@@ -52,16 +52,17 @@ def judge(
     """
     positions = _stream_positions(chain, len(clip.timbre))
     rows, (first, end) = np.rint(positions).astype(np.int64), chain.query_span
-    if clip.peaks is None:
-        logits, scores = _matched_logits(chain, rows), None
+    matched = _matched(chain, rows)
+    if clip.peaks is None:  # It is taken to be there wherever its alignment frames matched.
+        logits, scores = np.where(matched, 3.0, -1.0), None
     else:
         start, heard = history(
             max(rows[0], first - PATIENCE_FRAMES), min(rows[-1] + 1, end + PATIENCE_FRAMES)
         )
-        logits, scores = presence_logits(clip, heard, rows - start, chain.best.pitch)
+        logits, scores = presence_logits(clip, heard, rows - start, matched, chain.best.pitch)
     present = present_frames(logits, clip.timbre)
     # Where only a bed is left under another voice, hardly anything may be present. The row keeps its place.
-    there = np.flatnonzero(present if present.any() else (rows >= first) & (rows < end))
+    there = np.flatnonzero(present if present.any() else matched)
     start_time, end_time = float(there[0] / FRAME_RATE), min(float((there[-1] + 1) / FRAME_RATE), seconds)
     missing = tuple((low / FRAME_RATE, min(high / FRAME_RATE, seconds)) for low, high in _spans(~present))
     query_start = max(float(positions[there[0]]) / FRAME_RATE, 0.0)
@@ -75,9 +76,7 @@ def judge(
     airing = replace(
         airing, start=start_time, end=end_time, query_start=query_start, query_end=float(query_end)
     )
-    claimed = np.flatnonzero(
-        present | ((rows >= first) & (rows < end) & (present.mean() < 0.5) & _matched(chain, rows))
-    )
+    claimed = np.flatnonzero(present | matched)
     strength = chain.evidence * FRAME_RATE if scores is None else float(scores[claimed].sum())
     return Verdict(
         airing, rows[claimed], clip.alignment[claimed], strength * (_INCOMPLETE_WEIGHT if missing else 1)
@@ -105,11 +104,6 @@ def _matched(chain: Chain, rows: Ints) -> NDArray[np.bool_]:
     return np.searchsorted(np.sort(spans[:, 0]), rows, "right") > np.searchsorted(
         np.sort(spans[:, 1]), rows, "right"
     )
-
-
-def _matched_logits(chain: Chain, rows: Ints) -> Floats:
-    """A source without peaks is taken to be there wherever its alignment frames matched."""
-    return np.where(_matched(chain, rows), 3.0, -1.0)
 
 
 def _spans(mask: NDArray[np.bool_]) -> list[list[int]]:

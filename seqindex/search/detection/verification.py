@@ -1,5 +1,6 @@
 """Searching for one piece of a query by its alignment frames: Faiss proposes offsets, and DTW aligns them."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -30,12 +31,23 @@ class Search:
     reader: IndexReader
     min_logit: float
     """What a match needs to count as found."""
+    in_stream: bool = False
     effort: Effort = field(default_factory=Effort)
     explained: list[LocalMatch] = field(default_factory=list)
     """Sure matches of all that the query shares with a source, which no later pass need find again."""
+    covered: list[tuple[int, float, float]] = field(default_factory=list)
+    """The sorted spans of sources that long chains hold. Another match there is no reason to look further."""
 
     def found(self, matches: Iterable[LocalMatch]) -> list[LocalMatch]:
-        return [match for match in matches if match.logit >= max(self.min_logit, PLAUSIBLE_LOGIT)]
+        threshold = max(self.min_logit, PLAUSIBLE_LOGIT)
+        return [match for match in matches if match.logit >= threshold and not self._is_covered(match)]
+
+    def _is_covered(self, match: LocalMatch) -> bool:
+        frame = match.path.item(0)
+        before = bisect(self.covered, (match.source, frame))
+        return (
+            before > 0 and self.covered[before - 1][0] == match.source and frame < self.covered[before - 1][2]
+        )
 
     def count(self, fetched: int, scored: int) -> None:
         self.effort += Effort(fetched, fetched - scored, scored)
@@ -111,7 +123,9 @@ def _align(
     ):
         number = alignment.candidate
         region = Region(*spans[number][:2], frames[borders[number] : borders[number + 1]])
-        if match := measure(search.reader, piece, variant, rows, region, alignment):
+        if match := measure(
+            search.reader, piece, variant, rows, region, alignment, in_stream=search.in_stream
+        ):
             matches.append(match)
     search.count(len(spans), len(matches))
     return matches
