@@ -91,6 +91,12 @@ class AddError(InputError):
         return first.message + (f" (and {len(others)} more failed)" if others else "")
 
 
+def raise_if_failed(report: AddReport) -> AddReport:
+    if report.failed:
+        raise AddError(report)
+    return report
+
+
 @dataclass(frozen=True, kw_only=True)
 class CheckReport:
     sources: int = 0

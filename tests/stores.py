@@ -34,8 +34,8 @@ def names(store, where=None):
 
 
 def contents(store, role="alignment"):
-    with open_reader(store) as archive:
-        return {archive.source(id).name: archive.frames(role, id) for id in archive.ids.tolist()}
+    with open_reader(store) as reader:
+        return {reader.source(id).name: reader.frames(role, id) for id in reader.ids.tolist()}
 
 
 def assert_holds(store, arrays):
@@ -47,12 +47,12 @@ def assert_holds(store, arrays):
 
 def nearest_wholes(store, frames, where=None):
     """The names of all arrays that Faiss knows, nearest first."""
-    with open_reader(store, where) as archive:
-        if not len(archive.ids):
+    with open_reader(store, where) as reader:
+        if not len(reader.ids):
             return []
-        vector = archive.embeddings["whole"].embed([frames], archive.embedding_model("whole"))
-        ids = archive.neighbours("whole", vector, 1000, nprobe_scale=np.inf).sources[0]
-        return [archive.source(id).name for id in ids[ids >= 0].tolist()]
+        vector = reader.embeddings["whole"].embed([frames], reader.embedding_model("whole"))
+        ids = reader.neighbours("whole", vector, 1000, nprobe_scale=np.inf).sources[0]
+        return [reader.source(id).name for id in ids[ids >= 0].tolist()]
 
 
 def keys(store, prefix):

@@ -11,13 +11,13 @@ from seqindex import audio
 from seqindex.base.text import clock
 from seqindex.results import Match, Occurrence
 from seqindex_tools.output.files import Folders
-from seqindex_tools.output.findings import match_finding
 from seqindex_tools.output.replacing import Inputs
+from seqindex_tools.output.results import match_row
 from seqindex_tools.output.rows import csv_line, json_line, table_lines
 
 
 def finding(source, start, end, query="clips/jingle.wav"):
-    return match_finding(query, Match(str(source), start, end, 0, end - start, 0.1))
+    return match_row(query, Match(str(source), start, end, 0, end - start, 0.1))
 
 
 def write_labels(folder, rows, recordings=()):
@@ -115,7 +115,7 @@ def test_a_match_that_runs_into_the_next_file_is_extracted_whole_and_labelled_in
     audio.save(first, warble(4))
     audio.save(second, warble(4, start=4))
     match = Match(first, 3, 6, 0, 3, 0.1, continuation=(Occurrence(second, 0, 2),))
-    folders = Folders([match_finding("ad.wav", match)], [first, second], Inputs())
+    folders = Folders([match_row("ad.wav", match)], [first, second], Inputs())
     with seqindex.create(tmp_path / "a.idx") as index:
         index.add([first, second])
         assert not [*folders.extract(folder, index, {}), *folders.write_labels(folder)]

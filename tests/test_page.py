@@ -11,7 +11,7 @@ from selenium.webdriver import ActionChains, Keys
 import seqindex
 from browsers import Page, start_chromium, start_firefox
 from seqindex import Airing, Failure, Match, Occurrence, Repeat, audio
-from seqindex_tools.output.findings import Search, airing_finding, match_finding, repeat_findings
+from seqindex_tools.output.results import Search, airing_row, match_row, repeat_rows
 from seqindex_tools.report import excerpts
 from seqindex_tools.report.offline import write_report
 from sounds import RATE, cut, join, music
@@ -49,7 +49,7 @@ class Studio:
     def found(self, start, confidence=1.0, source=None, seconds=3):
         path = np.array([[0, start], [1, start + 0.5], [seconds, start + seconds]])
         match = Match(source or self.monday, start, start + seconds, 0, seconds, 0.25, confidence, {}, path)
-        return match_finding(self.jingle, match)
+        return match_row(self.jingle, match)
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +123,7 @@ def test_a_spectrogram_has_time_across_and_pitch_upwards(page, show):
 def test_airings_show_the_time_of_day_and_what_was_missing(page, show, studio):
     def aired(start, **verdict):
         time = datetime.fromisoformat("2027-03-01T06:00:00+09:00") + timedelta(seconds=start)
-        return airing_finding("-", Airing(studio.odd, 0, 4, start, start + 4, 0.1, 1.0, time=time, **verdict))
+        return airing_row("-", Airing(studio.odd, 0, 4, start, start + 4, 0.1, 1.0, time=time, **verdict))
 
     rows = [aired(600, complete=True, tempo=1.04), aired(3000, share=0.5, missing=((1, 3),))]
     show(rows, "monitor", ["-", studio.tuesday], durations={"-": 3600}, finished={studio.tuesday})
@@ -218,7 +218,7 @@ def test_sound_that_is_cut_short_or_has_changed_says_so(page, show, studio, tmp_
 def test_repeats_are_shown_by_group_against_a_typical_occurrence(page, show, studio):
     spans = [Occurrence(studio.monday, start, end) for start, end in [(0, 5), (10, 13), (20, 22.9)]]
     show(
-        [*repeat_findings(1, Repeat(3, tuple(spans))), *repeat_findings(2, Repeat(3, tuple(spans[1:])))],
+        [*repeat_rows(1, Repeat(3, tuple(spans))), *repeat_rows(2, Repeat(3, tuple(spans[1:])))],
         "repeats",
         [],
     )
@@ -232,7 +232,7 @@ def test_repeats_are_shown_by_group_against_a_typical_occurrence(page, show, stu
 def test_similar_leaves_out_the_query_and_plays_down_the_list(page, show, studio):
     sources = [studio.odd, studio.monday, studio.tuesday]
     rows = [
-        match_finding(studio.odd, Match(source, 0, 4, 0, 4, rank / 10)) for rank, source in enumerate(sources)
+        match_row(studio.odd, Match(source, 0, 4, 0, 4, rank / 10)) for rank, source in enumerate(sources)
     ]
     show(rows, "similar", [studio.odd])
     assert page.texts("h3") == ["monday/day.wav", "tuesday/day.wav"]
@@ -245,7 +245,7 @@ def test_arrays_have_positions_and_no_sound(page, show, tmp_path):
     with seqindex.create(tmp_path / "raw.idx", features="raw") as index:
         index.add_array("walk", np.arange(1000.0)[:, None])
         show(
-            [match_finding("steps.npy", Match("walk", 300, 380, 0, 80, 0.5))],
+            [match_row("steps.npy", Match("walk", 300, 380, 0, 80, 0.5))],
             inputs=["steps.npy"],
             index=index,
         )

@@ -47,11 +47,11 @@ def _fit(columns: Floats, weights: Floats, means: Floats, variances: Floats) -> 
     shares = np.ones((len(weights), columns.shape[1]))
     _maximise(columns, shares[:1], weights, means, variances)
     for count in range(1, len(weights)):
-        widest, most = 0, 0.0
+        widest, max_width = 0, 0.0
         for component in range(count):
             width = weights[component] * variances[component].sum()
-            if width > most:
-                widest, most = component, width
+            if width > max_width:
+                widest, max_width = component, width
         dim = variances[widest].argmax()
         for t in range(columns.shape[1]):
             shares[count, t] = shares[widest, t] * (columns[dim, t] > means[widest, dim])

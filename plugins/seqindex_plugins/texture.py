@@ -63,20 +63,20 @@ class _Scorer(Scorer):
 
     def __init__(self, query: Frames, context: Context) -> None:
         self._context = context
-        [self._point], [scale] = self._place([query])
+        [self._point], [scale] = self._points_and_scales([query])
         # A query is far from every landmark when the sample has missed its kind. That must not widen the
         # threshold, so its scale then cancels that of candidates like it.
         self._scale = max(scale, 1 / scale)
 
     def score(self, candidates: Sequence[Candidate], limit: float) -> Floats:
-        points, scales = self._place([candidate.frames for candidate in candidates])
+        points, scales = self._points_and_scales([candidate.frames for candidate in candidates])
         distances: Floats = np.maximum(1 - points @ self._point, 0) * scales * self._scale
         return distances
 
     def threshold(self) -> float:
         return _SIMILAR
 
-    def _place(self, spans: Sequence[Frames]) -> tuple[Floats, Floats]:
+    def _points_and_scales(self, spans: Sequence[Frames]) -> tuple[Floats, Floats]:
         model = self._context.model
         vectors = embed(spans, self._context.has_timbre, model)
         means, radii = _neighbourhoods(vectors, model["landmarks"], model["means"])

@@ -33,7 +33,7 @@ def open_file(file: BinaryIO, *, any_format: bool = False, ignore_length: bool =
     return _open(file, None, options if any_format else options | _COMMON_FORMATS)
 
 
-class Feed:
+class ByteInput:
     """Bytes that FFmpeg reads once, in order."""
 
     def __init__(self, chunks: Iterator[bytes], *, is_live: bool) -> None:
@@ -86,7 +86,7 @@ def probe_format(chunks: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
         seen.append(chunk)
         return chunk
 
-    with Feed(map(remembered, chunks), is_live=True).open(None) as container:
+    with ByteInput(map(remembered, chunks), is_live=True).open(None) as container:
         return container.format.name.partition(",")[0], chain(seen, chunks)
 
 

@@ -14,7 +14,7 @@ from av.container import InputContainer
 
 from seqindex.audio import mp3, parts, wav
 from seqindex.audio.blocks import SampleBlock
-from seqindex.audio.containers import Feed, check_track_exists, open_file, probe_format, sound_track
+from seqindex.audio.containers import ByteInput, check_track_exists, open_file, probe_format, sound_track
 from seqindex.audio.notices import Notice, OnNotice, cut_off_notice, log_notice, loss_notice, tracks_notice
 from seqindex.audio.samples import at_sample_rate
 from seqindex.audio.timeline import END_SECONDS, Timeline
@@ -144,7 +144,7 @@ class _Reader:
 
     def _feed_blocks(self, format: str, chunks: parts.Chunks) -> Iterator[SampleBlock]:
         for number, part in enumerate(parts.split(format, chunks)):
-            feed = Feed(part, is_live=self._is_live)
+            feed = ByteInput(part, is_live=self._is_live)
             with ExitStack() as stack:
                 try:
                     container = stack.enter_context(feed.open(format))

@@ -30,7 +30,7 @@ def check_workers(workers: int | None) -> int:
     return workers or cores()
 
 
-def shared_out(items: Iterable[Item], max_size: int, workers: int) -> tuple[Iterator[list[Item]], int]:
+def split_for_workers(items: Iterable[Item], max_size: int, workers: int) -> tuple[Iterator[list[Item]], int]:
     """Split the items into lists that are short enough to keep the workers busy, and count those needed."""
     waiting, min_lists = iter(items), 2 * workers if workers > 1 else 1
     first = list(islice(waiting, max_size * min_lists))

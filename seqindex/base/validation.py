@@ -79,7 +79,7 @@ def each_as_frames(given: list[Any], noun: str, names: Sequence[Any], *, dims: i
     return arrays
 
 
-def question_shape(frames: Frames, label: str) -> None:
+def warn_if_transposed(frames: Frames, label: str) -> None:
     """Warn of an array that looks transposed. It is not refused, since a few embeddings look the same."""
     if len(frames) * _WIDE < frames.shape[1]:
         logging.getLogger("seqindex").warning(
@@ -105,6 +105,11 @@ def check_prefilter(prefilter: str | None) -> str:
     if prefilter not in (None, *PREFILTERS):
         raise UsageError(f"prefilter is {prefilter!r}; expected one of {', '.join(PREFILTERS)}")
     return prefilter or "embeddings"
+
+
+def check_array_prefilter(prefilter: str | None) -> None:
+    if prefilter not in (None, "embeddings"):
+        raise UsageError(f"prefilter is {prefilter!r}; an index of arrays has only 'embeddings'")
 
 
 def check_confidence(min_confidence: float | None) -> float:

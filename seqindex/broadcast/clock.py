@@ -165,11 +165,11 @@ def _resolve_repeated_hour(choices: Mapping[str, list[Start]]) -> dict[str, Star
     def evidence(path: str, start: Start) -> int:
         """A recorder last writes a file when it ends, and its files touch without overlapping."""
         begins, ends = start.timestamp, start.timestamp + duration(path)
-        place = bisect_right(placed, begins, key=lambda pair: pair[0])
-        gaps = [later - ends for later, _ in placed[place : place + 1]]
+        at = bisect_right(placed, begins, key=lambda pair: pair[0])
+        gaps = [later - ends for later, _ in placed[at : at + 1]]
         gaps += [
             begins - earlier - duration(other)
-            for earlier, other in placed[max(place - 1, 0) : place]
+            for earlier, other in placed[max(at - 1, 0) : at]
             if begins - earlier < _DAY_SECONDS
         ]
         touches = sum(abs(gap) <= _TOLERANCE_SECONDS for gap in gaps)

@@ -14,7 +14,7 @@ import numpy as np
 from seqindex.base.times import time_of_day
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.broadcast.session import Position, Report, Session
-from seqindex.broadcast.sources import Source
+from seqindex.broadcast.sources import FeedSource
 from seqindex.broadcast.splicing import Tail, gap
 from seqindex.broadcast.wall_clock import MAX_LEAD_SECONDS, WallClock
 from seqindex.results import StreamEvent
@@ -46,7 +46,13 @@ class Feed(Session):
     """Each call of `blocks` is a session, which lasts until a long outage or until the feed ends."""
 
     def __init__(
-        self, name: str, source: Source, zone: ZoneInfo | None, report: Report, stopped: Event, closed: Event
+        self,
+        name: str,
+        source: FeedSource,
+        zone: ZoneInfo | None,
+        report: Report,
+        stopped: Event,
+        closed: Event,
     ) -> None:
         """After `stopped`, the sound that has arrived is still handed out. After `closed` it is not."""
         self._name, self._source, self._zone, self._report = name, source, zone, report

@@ -83,12 +83,12 @@ class Timeline(Session):
             yield block
 
     def locate(self, seconds: float) -> Position:
-        recording, heard_from, skipped = self._parts[self._place(seconds)]
+        recording, heard_from, skipped = self._parts[self._part_at(seconds)]
         within = seconds - heard_from + skipped
         return Position(recording.name, within, recording.start.after(within) if recording.start else None)
 
     def continuation(self, start: float, end: float) -> tuple[Occurrence, ...]:
-        parts = self._parts[self._place(start) + 1 : self._place(end) + 1]
+        parts = self._parts[self._part_at(start) + 1 : self._part_at(end) + 1]
         ends = [*(part.heard_from for part in parts[1:]), end]
         return tuple(
             Occurrence(recording.name, skipped, skipped + until - heard_from)
@@ -96,7 +96,7 @@ class Timeline(Session):
             if until > heard_from
         )
 
-    def _place(self, seconds: float) -> int:
+    def _part_at(self, seconds: float) -> int:
         return max(bisect_right(self._parts, seconds, key=lambda part: part.heard_from) - 1, 0)
 
     def _joined(self) -> Iterator[Samples]:

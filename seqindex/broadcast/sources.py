@@ -19,7 +19,7 @@ CHUNK_BYTES = 1 << 16
 _POLL_MILLISECONDS = 200
 
 
-class Source(ABC):
+class FeedSource(ABC):
     is_live = True
     """False for a recording, which is not dated by its arrival and is not opened again."""
     interval = 0.0
@@ -36,7 +36,7 @@ class Source(ABC):
         """End a read that is waiting on another thread."""
 
 
-class Blocks(Source):
+class Blocks(FeedSource):
     """Sound that the caller supplies."""
 
     def __init__(self, blocks: Iterator[Samples], *, is_live: bool) -> None:
@@ -46,7 +46,7 @@ class Blocks(Source):
         return self._blocks
 
 
-class Pipe(Source):
+class Pipe(FeedSource):
     """A path or an unbuffered file. It is polled, so that a stop need not wait for the writer."""
 
     def __init__(self, pipe: str | io.FileIO, decode: DecodeChunks, stopped: Event, *, reopen: bool) -> None:

@@ -23,7 +23,7 @@ from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.broadcast.clock import Clock
 from seqindex.broadcast.recordings import Recording, Timeline, in_order
 from seqindex.broadcast.session import Detect, Position, Session, airings
-from seqindex.broadcast.sources import Blocks, Decode, Pipe, Source, decode_chunks
+from seqindex.broadcast.sources import Blocks, Decode, FeedSource, Pipe, decode_chunks
 from seqindex.broadcast.wall_clock import WallClock
 from seqindex.broadcast.web import WebSource
 from seqindex.errors import InputError, UsageError
@@ -65,7 +65,7 @@ class StreamReader:
         stations, misfits = in_order(files, self.clock)
         return stations, errors | misfits
 
-    def source(self, name: str, stream: Any, stopped: Event, *, reopen: bool) -> Source:
+    def source(self, name: str, stream: Any, stopped: Event, *, reopen: bool) -> FeedSource:
         """Return the source of a feed that is to be read on a thread of its own."""
         decode = partial(decode_chunks, self.decode, name)
         if is_url(stream):

@@ -14,7 +14,7 @@ from seqindex.broadcast.dead_air import DeadAir
 from seqindex.broadcast.feed import Feed
 from seqindex.broadcast.recordings import Recording, Timeline
 from seqindex.broadcast.session import Detect, Session, airings
-from seqindex.broadcast.sources import Source
+from seqindex.broadcast.sources import FeedSource
 from seqindex.broadcast.streams import PathLike, Stream, StreamReader, is_recording
 from seqindex.errors import InputError, UsageError
 from seqindex.results import Airing, StreamEvent
@@ -116,7 +116,7 @@ class Watch(Iterator[Airing | StreamEvent]):
         finally:
             self._queue.put(None)
 
-    def _follow_feed(self, name: str, source: Source) -> None:
+    def _follow_feed(self, name: str, source: FeedSource) -> None:
         feed = Feed(name, source, self._reader.zone, self._queue.put, self._stopped, self._closed)
         while not feed.has_ended:
             self._match(feed, feed.blocks())

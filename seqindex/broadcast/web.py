@@ -21,7 +21,7 @@ from urllib.parse import quote, unquote, urlsplit
 from seqindex.base.text import without_password
 from seqindex.base.types import Samples
 from seqindex.broadcast import hls
-from seqindex.broadcast.sources import CHUNK_BYTES, DecodeChunks, Source
+from seqindex.broadcast.sources import CHUNK_BYTES, DecodeChunks, FeedSource
 from seqindex.errors import InputError
 
 _TIMEOUT_SECONDS = 8
@@ -33,7 +33,7 @@ _ENDLESS_BYTES = 1 << 30
 """Some servers state a length of this or more for a live stream."""
 
 
-class WebSource(Source):
+class WebSource(FeedSource):
     reconnects = True
 
     def __init__(self, url: str, decode: DecodeChunks, stopped: Event, *, reopen: bool) -> None:

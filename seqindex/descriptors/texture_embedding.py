@@ -5,13 +5,12 @@ Other frames, and a search that learns from labels, get a linear projection that
 """
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from seqindex.base.models import shipped_model
 from seqindex.base.types import Floats, Frames, Model
-from seqindex.base.validation import NPY_LOCK
 from seqindex.descriptors.lda import discriminants
 from seqindex.descriptors.linear import mean_and_deviation, principal_axes, unit
 from seqindex.descriptors.silence import informative
@@ -42,14 +41,15 @@ def fit_embedding(sample: Sequence[Frames], has_timbre: bool, labels: Sequence[s
 def embed(spans: Sequence[Frames], has_timbre: bool, model: Model) -> Floats:
     """Return a unit vector for each span."""
     summaries = joined(statistics(spans, has_timbre))
-    return unit(_project(summaries, model) if "projection" in model else _network(summaries, _shipped()))
+    return unit(_project(summaries, model) if "projection" in model else _network(summaries))
 
 
 def joined(groups: Sequence[Statistic]) -> Floats:
     return np.hstack([group.values for group in groups], dtype=np.float64)
 
 
-def _network(summaries: Floats, weights: Model) -> Floats:
+def _network(summaries: Floats) -> Floats:
+    weights = shipped_model(__package__, WEIGHTS.name, np.float64)
     centred = summaries - weights["centre"]
     hidden = np.maximum(centred @ weights["first"] + weights["bias"], 0)
     return np.asarray(hidden @ weights["second"] + centred @ weights["bypass"])
@@ -60,9 +60,3 @@ def _project(summaries: Floats, model: Model) -> Floats:
     projected = (summaries - model["centre"]) @ model["projection"]
     shortfall = np.sqrt(np.maximum(_CENTRE_RADIUS**2 - (projected**2).sum(1), 0))
     return np.column_stack([projected, shortfall])
-
-
-@cache
-def _shipped() -> Model:
-    with NPY_LOCK, np.load(WEIGHTS) as arrays:
-        return {name: array.astype(np.float64) for name, array in arrays.items()}

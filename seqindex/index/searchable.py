@@ -10,10 +10,10 @@ from itertools import chain
 from threading import BoundedSemaphore
 from typing import Any, Self, cast
 
-from seqindex.base.threads import check_workers, cores, ordered_map, shared_out
+from seqindex.base.threads import check_workers, cores, ordered_map, split_for_workers
 from seqindex.base.times import DateLike, Period
 from seqindex.base.types import Samples
-from seqindex.base.validation import check_confidence
+from seqindex.base.validation import check_array_prefilter, check_confidence
 from seqindex.broadcast import streams
 from seqindex.broadcast.session import Detect
 from seqindex.broadcast.streams import Stream, StreamReader
@@ -39,7 +39,7 @@ from seqindex.search.similarity.similar import similar
 from seqindex.search.timelines import across_files, dated, during, find_in_part
 from seqindex.store.metadata import Metadata, near_period
 
-_SHARE_QUERIES = 32
+_BATCH_QUERIES = 32
 
 
 class Searchable(ABC):
@@ -139,12 +139,12 @@ class Searchable(ABC):
             prefilter=prefilter,
         )
 
-        def answer(share: list[QueryLike]) -> list[Matches]:
-            batches = load_batches(self._features, share, rate, track)
-            return [matches for clips in batches for matches in self._find(clips, options, where, period)]
+        def answer(batch: list[QueryLike]) -> list[Matches]:
+            loaded = load_batches(self._features, batch, rate, track)
+            return [matches for clips in loaded for matches in self._find(clips, options, where, period)]
 
-        shares, workers = shared_out(queries, _SHARE_QUERIES, check_workers(workers))
-        return list(chain.from_iterable(ordered_map(answer, shares, workers=workers)))
+        batches, workers = split_for_workers(queries, _BATCH_QUERIES, check_workers(workers))
+        return list(chain.from_iterable(ordered_map(answer, batches, workers=workers)))
 
     def similar(
         self,
@@ -220,8 +220,7 @@ class Searchable(ABC):
             raise UsageError("similar_many is for an index of arrays: for audio, call similar for each clip")
         if isinstance(queries, str | os.PathLike):
             raise UsageError("similar_many takes a list of queries: for one, use similar")
-        if prefilter not in (None, "embeddings"):
-            raise UsageError(f"prefilter is {prefilter!r}; an index of arrays has only 'embeddings'")
+        check_array_prefilter(prefilter)
         chosen = resolve(reranker or self._features.default_rerankers["similar"])
 
         def search(clips: list[LoadedQuery], _: str, reader: IndexReader) -> list[Matches]:

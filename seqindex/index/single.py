@@ -76,7 +76,7 @@ class Index(Searchable):
         """
         return add_files(
             self._store,
-            several(paths),
+            as_list(paths),
             metadata=metadata,
             replace=replace,
             rate=rate,
@@ -182,7 +182,7 @@ class Index(Searchable):
 
     def remove(self, names: PathLike | Iterable[PathLike]) -> list[Source]:
         """Remove sources by name, path or folder: all of them, or none if one is not in the index."""
-        return maintenance.remove(self._store, several(names))
+        return maintenance.remove(self._store, as_list(names))
 
     def upgrade(self, *, progress: OnProgress | None = None) -> AddReport:
         """Give spectral peaks to the sources of format 1. `AddError` names those that it could not do."""
@@ -212,7 +212,7 @@ class Index(Searchable):
         progress: OnProgress | None = None,
     ) -> AddReport:
         """Add the sources of other indexes, without decoding them again."""
-        return merge(self._store, several(others), replace=replace, progress=progress)
+        return merge(self._store, as_list(others), replace=replace, progress=progress)
 
     def _ask(
         self,
@@ -230,5 +230,5 @@ class Index(Searchable):
             yield reader
 
 
-def several(names: PathLike | Iterable[PathLike]) -> list[PathLike]:
+def as_list(names: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]

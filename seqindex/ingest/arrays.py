@@ -7,7 +7,7 @@ from typing import Any
 from seqindex.base import limits
 from seqindex.base.tables import TableOptions, is_table, read_table
 from seqindex.base.types import Frames
-from seqindex.base.validation import as_frames, load_array, question_shape
+from seqindex.base.validation import as_frames, load_array, warn_if_transposed
 from seqindex.errors import InputError
 from seqindex.features.base import Track
 from seqindex.ingest.analysis import AnalysedSource, FrameBlock
@@ -46,7 +46,7 @@ class AnalysedArray(AnalysedSource):
             limits.DIMENSIONS, frames.shape[1], f"the number of dimensions of {self.name}", advice
         )
         if sources.dims is None:
-            question_shape(frames, self.name)
+            warn_if_transposed(frames, self.name)
         step = _BLOCK_VALUES // frames.shape[1]
         for start in range(0, len(frames), step):
             yield {track.name: track.encode(frames[start : start + step])}

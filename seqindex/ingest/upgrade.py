@@ -5,7 +5,7 @@ from dataclasses import replace
 from seqindex.base.threads import cores
 from seqindex.ingest.add import add_files
 from seqindex.ingest.indexing import update_segments
-from seqindex.reports import AddError, AddReport, Failure, OnProgress
+from seqindex.reports import AddError, AddReport, Failure, OnProgress, raise_if_failed
 from seqindex.store.snapshot import tracks_of
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
@@ -26,6 +26,4 @@ def upgrade(store: Store, *, progress: OnProgress | None = None) -> AddReport:
     advice = "it was not added from a file: add the same samples again"
     others = tuple(Failure(entry.name, f"{entry.name}: {advice}") for entry in lacking if not entry.stamp)
     report = replace(report, failed=report.failed + others)
-    if report.failed:
-        raise AddError(report)
-    return report
+    return raise_if_failed(report)

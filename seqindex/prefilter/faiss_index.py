@@ -155,7 +155,7 @@ def _coarse_index(quantiser: Any, blocks: Iterable[Floats], workers: int) -> Any
     faiss.copy_array_to_vector(np.tile(pairs.ravel(), dims // 2), index.pq.centroids)
 
     def encode(block: Floats) -> tuple[Ints, NDArray[np.uint8]]:
-        steps = sum((block > border).view(np.uint8) for border in (levels[1:] + levels[:-1]) / 2)
+        steps = sum((block > threshold).view(np.uint8) for threshold in (levels[1:] + levels[:-1]) / 2)
         # A product gathers the two bits of each of four bytes in the highest one.
         codes = (np.asarray(steps).view("<u4") * np.uint32(0x01041040) >> 24).astype(np.uint8)
         with _one_thread():

@@ -8,7 +8,7 @@ import numpy as np
 
 from seqindex.base.tables import ALL_COLUMNS, TableOptions, read_table
 from seqindex.base.types import Frames
-from seqindex.base.validation import as_frames, check_k, each_as_frames, question_shape
+from seqindex.base.validation import as_frames, check_k, each_as_frames, warn_if_transposed
 from seqindex.errors import InputError
 from seqindex.reranking.contract import Candidate, Chunk, Context, Reranker
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest, nearest_of_many
@@ -99,7 +99,7 @@ class _Candidates:
             ]
         self.arrays = each_as_frames(given, "candidate", self.names, dims=query.shape[1])
         if all(len(frames) == len(query) for frames in self.arrays):
-            question_shape(query, "the query")
+            warn_if_transposed(query, "the query")
         self.reranker, self.context = reranker, context_of(reranker, self.arrays or [query])
 
     def rank(self, query: Frames, k: int | None, max_distance: MaxDistance, alignments: bool) -> Matches:

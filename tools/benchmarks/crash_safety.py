@@ -121,8 +121,8 @@ def _kill_writer(folder: Path, step: str, delay: float) -> int | None:
 
 
 def _contents(folder: Path) -> Contents:
-    with closing(Store.open(folder / "index")) as store, open_reader(store) as archive:
-        return {archive.source(id).name: archive.frames("alignment", id) for id in archive.ids.tolist()}
+    with closing(Store.open(folder / "index")) as store, open_reader(store) as reader:
+        return {reader.source(id).name: reader.frames("alignment", id) for id in reader.ids.tolist()}
 
 
 def _faults(folder: Path, before: Contents, after: Contents, committed: int) -> Iterator[str]:
@@ -137,13 +137,13 @@ def _faults(folder: Path, before: Contents, after: Contents, committed: int) -> 
     for name, frames in found.items():
         if not any(np.array_equal(frames, state.get(name, ())) for state in (before, after)):
             yield f"{name} is not whole"
-    with closing(Store.open(folder / "index")) as store, open_reader(store) as archive:
-        for id in archive.ids.tolist():
-            start = (archive.length(id) - SPAN_FRAMES) // HOP_FRAMES * HOP_FRAMES
-            vectors = archive.embeddings["windows"].embed([archive.frames("alignment", id, start)], {})[:1]
-            nearest = archive.neighbours("windows", vectors, 1)
+    with closing(Store.open(folder / "index")) as store, open_reader(store) as reader:
+        for id in reader.ids.tolist():
+            start = (reader.length(id) - SPAN_FRAMES) // HOP_FRAMES * HOP_FRAMES
+            vectors = reader.embeddings["windows"].embed([reader.frames("alignment", id, start)], {})[:1]
+            nearest = reader.neighbours("windows", vectors, 1)
             if (nearest.sources.item(), nearest.start_frames.item()) != (id, start):
-                yield f"Faiss does not answer for {archive.source(id).name}"
+                yield f"Faiss does not answer for {reader.source(id).name}"
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import av
 from benchmarks import corpus
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
-from benchmarks.timing import least_seconds
+from benchmarks.timing import best_seconds
 from seqindex import audio
 
 SECONDS = 300
@@ -56,7 +56,7 @@ def main() -> None:
     rows = {}
     for title, (name, _) in FORMATS.items():
         file = folder / name
-        ours, program, start_up, frames = least_seconds(
+        ours, program, start_up, frames = best_seconds(
             partial(_ours, file),
             partial(_ffmpeg, file, "-ar 16000 -ac 1 -f f32le", os.devnull),
             partial(_ffmpeg, file, "-t 0.01 -ar 16000 -ac 1 -f f32le", os.devnull),

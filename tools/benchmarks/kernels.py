@@ -10,7 +10,7 @@ from librosa.sequence import dtw as librosa_dtw
 from threadpoolctl import threadpool_limits
 from tslearn.metrics import dtw_subsequence_path
 
-from benchmarks.timing import least_seconds
+from benchmarks.timing import best_seconds
 from seqindex import rerank, reranker
 from seqindex.plugin import Context, Floats
 from seqindex_plugins.svr import Svr, regression
@@ -27,7 +27,7 @@ def race(
 ) -> str:
     """A row of the table."""
     difference = f"{np.abs(np.subtract(ours(), theirs())).max():.0e}" if same else "other steps"
-    our_time, their_time = least_seconds(ours, theirs)
+    our_time, their_time = best_seconds(ours, theirs)
     times = f"{our_time * 1e3:.1f} | {peer} | {their_time * 1e3:.0f} | {their_time / our_time:.1f}x"
     return f"| {task} | {times} | {difference} |"
 

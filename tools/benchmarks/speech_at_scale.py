@@ -12,7 +12,7 @@ import numpy as np
 import seqindex
 from benchmarks import corpus
 from benchmarks.spoken_words import words
-from benchmarks.timing import least_seconds
+from benchmarks.timing import best_seconds
 from seqindex.base.types import SAMPLE_RATE
 
 
@@ -35,7 +35,7 @@ def main() -> None:
         found, scanned = search(False), search(True)
         kept = np.mean([ours[0] == best[0] for ours, best in zip(found, scanned, strict=True)])
         right = np.mean([ours[0].source == query.text for ours, query in zip(found, queries, strict=True)])
-        seconds = np.array(least_seconds(partial(search, False), partial(search, True), rounds=1)) / len(
+        seconds = np.array(best_seconds(partial(search, False), partial(search, True), rounds=1)) / len(
             queries
         )
         print(f"The first result is that of a full scan for {kept:.2f}, and is right for {right:.2f}")

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 import seqindex
 from benchmarks.arrays import raw_index
 from benchmarks.tables import print_table
-from benchmarks.timing import least_seconds
+from benchmarks.timing import best_seconds
 from seqindex import Index, Matches
 from seqindex.plugin import Floats, Frames, Ints
 
@@ -95,11 +95,11 @@ def nearest_neighbours(names: Sequence[str], max_queries: int) -> Rows:
                     for keogh in ({False, is_flat and band is not None})
                     for seeded in (False, True)
                 ]
-                peer = min(peers, key=lambda each: least_seconds(each, rounds=1))
+                peer = min(peers, key=lambda each: best_seconds(each, rounds=1))
                 for search in ours:
                     np.testing.assert_allclose([each[0].distance for each in search()], peer(), rtol=1e-4)
                 one_by_one = partial(each_similar, index, tests, settings)
-                their_time, *times = least_seconds(peer, *ours, one_by_one, rounds=3)
+                their_time, *times = best_seconds(peer, *ours, one_by_one, rounds=3)
                 cells = {"dtaidistance, ms": f"{their_time * 1e3:,.1f}"}
                 columns = "`rerank_many`", "`similar_many`", "`similar`"
                 cells |= {
@@ -149,7 +149,7 @@ def million_points(random: np.random.Generator) -> Rows:
                 for k in counts:
                     ours = partial(index.find, query, reranker=EUCLIDEAN, overlap=STUMPY_OVERLAP, k=k)
                     same = np.isin(peer(query, k), starts(ours())).mean()
-                    their_time, our_time = least_seconds(partial(peer, query, k), ours, rounds=3)
+                    their_time, our_time = best_seconds(partial(peer, query, k), ours, rounds=3)
                     cells = {"Same matches": f"{same:.1%}", "STUMPY, ms": f"{their_time * 1e3:,.0f}"}
                     cells |= {"ms": f"{our_time * 1e3:.0f}", "Lead": f"{their_time / our_time:.1f}x"}
                     yield f"{name}, query of {length}, top {k:,}", cells

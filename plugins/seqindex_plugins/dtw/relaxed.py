@@ -92,9 +92,9 @@ def _align(
 
 
 @kernel
-def _advance(table: Floats, costs: Floats, border: Any) -> None:
-    """Turn a column into the next. `border` is the total above its first row. Ties go to the diagonal."""
-    up = diagonal = border
+def _advance(table: Floats, costs: Floats, boundary: Any) -> None:
+    """Turn a column into the next. `boundary` is the total above its first row. Ties go to the diagonal."""
+    up = diagonal = boundary
     up_length = diagonal_length = splat(0)
     for row in range(len(costs)):
         at = 2 * row * LANES

@@ -17,7 +17,7 @@ from seqindex_plugins.hmm.forward import log_likelihoods
 
 _BACKGROUND_CHUNKS = 256
 _BACKGROUND_FRAMES = 40
-_MOST = 32
+_MAX_OPTION = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +39,11 @@ class Hmm(Reranker):
     prefilter: ClassVar[str] = "both"
 
     def __post_init__(self) -> None:
-        for option, least in ("states", 1), ("densities", 1), ("copies", 0):
-            if not least <= getattr(self, option) <= _MOST:
-                raise UsageError(f"hmm's {option} is {getattr(self, option)}; expected {least} to {_MOST}")
+        for option, minimum in ("states", 1), ("densities", 1), ("copies", 0):
+            if not minimum <= getattr(self, option) <= _MAX_OPTION:
+                raise UsageError(
+                    f"hmm's {option} is {getattr(self, option)}; expected {minimum} to {_MAX_OPTION}"
+                )
         if not 0 <= self.noise < math.inf:
             raise UsageError(f"hmm's noise is {self.noise}; expected a number from 0 up")
 

@@ -18,21 +18,21 @@ def log_likelihoods(model: Model, sequences: Sequence[Frames]) -> Floats:
     logs = (means / variances) @ frames.T - (0.5 / variances) @ (frames**2).T + constants[:, None]
     peaks = logs.max(0)
     emissions = np.exp(logs - peaks).reshape(*model["weights_"].shape, -1).sum(1)
-    borders = np.cumsum([0, *map(len, sequences)])
-    scales = _forward(model["startprob_"].copy(), model["transmat_"].copy(), emissions, borders)
-    totals: Floats = np.add.reduceat(np.log(scales) + peaks, borders[:-1])
+    offsets = np.cumsum([0, *map(len, sequences)])
+    scales = _forward(model["startprob_"].copy(), model["transmat_"].copy(), emissions, offsets)
+    totals: Floats = np.add.reduceat(np.log(scales) + peaks, offsets[:-1])
     return totals
 
 
 @kernel
-def _forward(starts: Floats, transitions: Floats, emissions: Floats, borders: Ints) -> Floats:
+def _forward(starts: Floats, transitions: Floats, emissions: Floats, offsets: Ints) -> Floats:
     """The likelihood of each frame, given those before it. The priors keep every transition above 0."""
     scales = np.zeros(emissions.shape[1])
     expected, seen = np.zeros(len(starts)), np.zeros(len(starts))
-    for sequence in range(len(borders) - 1):
-        for t in range(borders[sequence], borders[sequence + 1]):
+    for sequence in range(len(offsets) - 1):
+        for t in range(offsets[sequence], offsets[sequence + 1]):
             for state in range(len(starts)):
-                seen[state] = (starts if t == borders[sequence] else expected)[state] * emissions[state, t]
+                seen[state] = (starts if t == offsets[sequence] else expected)[state] * emissions[state, t]
                 scales[t] += seen[state]
             for state in range(len(starts)):
                 expected[state] = 0

@@ -139,9 +139,9 @@ class _Scorer(Scorer):
         dims, frames = len(target), target.shape[1] - self.settings.neighbours
         if len(parts) > 1 and modelled_frames > 2 * frames:
             return min(self._error([part], modelled_frames, target, limit) for part in parts)
-        borders = [0, *(start * frames // modelled_frames for start, _, _ in parts[1:]), frames]
+        offsets = [0, *(start * frames // modelled_frames for start, _, _ in parts[1:]), frames]
         ceiling, total = limit * limit * dims * frames * (1 + 1e-9), 0.0
-        for (_, series, model), start, end in zip(parts, borders, borders[1:], strict=False):
+        for (_, series, model), start, end in zip(parts, offsets, offsets[1:], strict=False):
             stretch = target[:, start : end + self.settings.neighbours]
             total += regression.squared_error(model, series, stretch, self.settings, ceiling - total)
             if total > ceiling:

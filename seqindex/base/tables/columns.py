@@ -38,7 +38,7 @@ class Column(NamedTuple):
     is_utc: bool = False
 
 
-class Reading(NamedTuple):
+class ColumnRules(NamedTuple):
     """How to read the columns of one table. `label` is what errors call it."""
 
     label: str
@@ -49,19 +49,19 @@ class Reading(NamedTuple):
     """Whether dates that can be read in two ways are read in the first, because only their order matters."""
 
 
-def file_columns(path: Path, reading: Reading, *, is_parquet: bool) -> list[Column]:
-    with _database(reading.label) as database:
+def file_columns(path: Path, rules: ColumnRules, *, is_parquet: bool) -> list[Column]:
+    with _database(rules.label) as database:
         pattern = glob.escape(str(path.absolute()))
         if is_parquet:
             rows = database.read_parquet(pattern, hive_partitioning=False)
             names = rows.columns
         else:
-            names, rows = _below_header(database, pattern, reading.label)
+            names, rows = _below_header(database, pattern, rules.label)
         cells = (rows.select(f"#{number} AS cell") for number in range(1, len(names) + 1))
-        return [column for each in zip(names, cells, strict=True) if (column := _column(*each, reading))]
+        return [column for each in zip(names, cells, strict=True) if (column := _column(*each, rules))]
 
 
-def frame_columns(frame: Any, reading: Reading) -> list[Column]:
+def frame_columns(frame: Any, rules: ColumnRules) -> list[Column]:
     """Take the columns of a pandas or Polars DataFrame. A pandas index counts if it has a name or times."""
     if not hasattr(frame, "columns"):
         frame = frame.to_frame()
@@ -71,18 +71,18 @@ def frame_columns(frame: Any, reading: Reading) -> list[Column]:
         index = frame.index.to_timestamp() if hasattr(frame.index, "to_timestamp") else frame.index
         if index.dtype.kind in "Mm" or TIME_NAME.fullmatch(str(index.name)):
             found.insert(0, (str(index.name or "time"), index))
-    return [column for name, values in found if (column := _frame_column(name, values, reading))]
+    return [column for name, values in found if (column := _frame_column(name, values, rules))]
 
 
-def _frame_column(name: str, series: Any, reading: Reading) -> Column | None:
+def _frame_column(name: str, series: Any, rules: ColumnRules) -> Column | None:
     is_utc = any(getattr(series.dtype, zone, None) for zone in ("tz", "time_zone"))
     values = np.asarray(series, "datetime64[ns]" if is_utc else None)
     if values.dtype.kind in "biufMm":
         return Column(name, values, is_utc)
     cells = np.array([None if str(cell) in _MISSING else str(cell) for cell in values], object)
-    with _database(reading.label) as database:
+    with _database(rules.label) as database:
         database.register("cells", {"cell": cells})
-        return _column(name, database.sql("SELECT CAST(cell AS VARCHAR) AS cell FROM cells"), reading)
+        return _column(name, database.sql("SELECT CAST(cell AS VARCHAR) AS cell FROM cells"), rules)
 
 
 @contextmanager
@@ -123,11 +123,11 @@ def _below_header(database: Any, pattern: str, label: str, **skip: int) -> tuple
     return [name or "" for name in header], database.table("cells")
 
 
-def _column(name: str, cells: Any, reading: Reading) -> Column | None:
+def _column(name: str, cells: Any, rules: ColumnRules) -> Column | None:
     """Convert a relation with the one column `cell`. Return None if it holds labels, or nothing."""
     kind = cells.types[0].id
     if kind == "varchar":
-        return _parsed(name, cells, reading)
+        return _parsed(name, cells, rules)
     if kind.startswith(("date", "timestamp")):
         return Column(name, _fetch(cells, "CAST(cell AS TIMESTAMP)"), kind.endswith("zone"))
     if kind in ("interval", "time"):
@@ -137,34 +137,34 @@ def _column(name: str, cells: Any, reading: Reading) -> Column | None:
     return None
 
 
-def _parsed(name: str, cells: Any, reading: Reading) -> Column | None:
+def _parsed(name: str, cells: Any, rules: ColumnRules) -> Column | None:
     filled = cells.filter("cell IS NOT NULL")
     top = [cell for (cell,) in filled.limit(_TOP_ROWS).fetchall()]
     if 2 * sum(bool(_STARTS_LIKE_A_VALUE.match(cell)) for cell in top) <= len(top):
         return None
-    parsers = _parsers(filled, reading.date_format)
+    parsers = _parsers(filled, rules.date_format)
     [counts] = filled.limit(_TOP_ROWS).aggregate(", ".join(f"count({each})" for each in parsers)).fetchall()
     likely = [each for each, count in zip(parsers, counts, strict=True) if count == max(counts)]
     misfits = [filled.filter(f"({each}) IS NULL").limit(1).fetchall() for each in likely]
     fitting = [each for each, misfit in zip(likely, misfits, strict=True) if not misfit]
     if not fitting:
         is_time = TIME_NAME.fullmatch(name) or (max(counts) and likely[0] != parsers[0])
-        if not (is_time or reading.wants(name)):
+        if not (is_time or rules.wants(name)):
             return None
         [(misfit,)] = misfits[0]
         raise InputError(
-            f"{reading.label} has {misfit!r:.60} in the column {name!r}; expected plain numbers, or dates of "
+            f"{rules.label} has {misfit!r:.60} in the column {name!r}; expected plain numbers, or dates of "
             "one spelling: mend it, or give --date-format (date_format=) or --column (columns=)"
         )
-    if reading.date_format and parsers[1] in fitting:  # Dates such as 20240311 are numbers too.
+    if rules.date_format and parsers[1] in fitting:  # Dates such as 20240311 are numbers too.
         fitting = [parsers[1]]
     values, *others = (_fetch(cells, each) for each in fitting)
     is_ambiguous = any(
         other.dtype == values.dtype and (other != values)[~np.isnan(other)].any() for other in others
     )
-    if is_ambiguous and values.dtype.kind == "M" and not reading.guesses:
+    if is_ambiguous and values.dtype.kind == "M" and not rules.guesses:
         raise InputError(
-            f"{reading.label} has dates such as {top[0]!r:.60}, where the day or the month may come first: "
+            f"{rules.label} has dates such as {top[0]!r:.60}, where the day or the month may come first: "
             "give --date-format (date_format=), such as %d/%m/%Y"
         )
     return Column(name, values, values.dtype.kind == "M" and bool(_HAS_OFFSET.search(top[0])))

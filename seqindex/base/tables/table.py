@@ -13,7 +13,7 @@ import numpy as np
 
 from seqindex.base.discovery import TABLE_SUFFIXES
 from seqindex.base.row_times import TICKS_PER_UNIT, RowTimes
-from seqindex.base.tables.columns import TIME_NAME, Column, Reading, file_columns, frame_columns
+from seqindex.base.tables.columns import TIME_NAME, Column, ColumnRules, file_columns, frame_columns
 from seqindex.base.types import Floats, Frames
 from seqindex.base.validation import as_frames
 from seqindex.errors import InputError, UsageError
@@ -69,10 +69,10 @@ def is_table(data: Any) -> bool:
 def read_table(data: Any, label: str, options: TableOptions, *, is_query: bool = False) -> Table:
     """Read a path, a stream or a DataFrame. Rows are sorted by their time, if there is a column for it."""
     wanted = {name.casefold() for name in options.columns or ()}
-    reading = Reading(
+    rules = ColumnRules(
         label, lambda name: not wanted or name.casefold() in wanted, options.date_format, is_query
     )
-    columns = _columns(data, reading)
+    columns = _columns(data, rules)
     time = _time(columns)
     values = [each for each in columns if each.values.dtype.kind in "biuf" and not _is_time(each)]
     is_named = any(not (each.name.isdigit() or each.name.casefold() in _ROW_NUMBERS) for each in values)
@@ -88,18 +88,18 @@ def read_table(data: Any, label: str, options: TableOptions, *, is_query: bool =
     return _timed(table, time, label) if time else _untimed(table, label)
 
 
-def _columns(data: Any, reading: Reading) -> list[Column]:
+def _columns(data: Any, rules: ColumnRules) -> list[Column]:
     if hasattr(data, "seek"):
         with tempfile.NamedTemporaryFile() as copy:
             is_parquet = _starts_with(data, b"PAR1")
             shutil.copyfileobj(data, copy)
             copy.flush()
-            return file_columns(Path(copy.name), reading, is_parquet=is_parquet)
+            return file_columns(Path(copy.name), rules, is_parquet=is_parquet)
     if not isinstance(data, str | os.PathLike):
-        return frame_columns(data, reading)
+        return frame_columns(data, rules)
     if not Path(data).is_file():
-        raise InputError(f"{reading.label}: no such file")
-    return file_columns(Path(data), reading, is_parquet=Path(data).suffix.lower() == ".parquet")
+        raise InputError(f"{rules.label}: no such file")
+    return file_columns(Path(data), rules, is_parquet=Path(data).suffix.lower() == ".parquet")
 
 
 def _starts_with(stream: Any, prefix: bytes) -> bool:

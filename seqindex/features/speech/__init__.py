@@ -4,12 +4,11 @@ A small convolutional network makes them. `training.speech` taught it from Whisp
 """
 
 from dataclasses import dataclass
-from functools import cache
-from importlib import resources
 
 import numpy as np
 
-from seqindex.base.types import Floats, Frames, Model, Samples
+from seqindex.base.models import shipped_model
+from seqindex.base.types import Floats, Frames, Samples
 from seqindex.features.base import Track
 from seqindex.features.extractor import Extractor
 from seqindex.features.speech import spectrum
@@ -33,22 +32,17 @@ class SpeechFeatures(Extractor):
     def extract(self, samples: Samples) -> Frames:
         bands = spectrum.power_spectra(samples) @ _FILTERS
         padded = np.pad(bands, ((2 * CONTEXT_FRAMES, 2 * CONTEXT_FRAMES), (0, 0)))
-        frames = _network(spectrum.relative_levels(padded).reshape(-1, 2 * spectrum.BANDS), _weights())
+        frames = _network(spectrum.relative_levels(padded).reshape(-1, 2 * spectrum.BANDS))
         unit: Frames = frames / np.linalg.norm(frames, axis=1, keepdims=True)
         return unit
 
 
-def _network(values: Floats, weights: Model) -> Floats:
-    for layer, apart in enumerate(DILATIONS):
-        middle = values[apart:-apart]
-        taps = np.hstack([values[: -2 * apart], middle, values[2 * apart :]])
+def _network(values: Floats) -> Floats:
+    weights = shipped_model(__package__, "weights.npz", np.float32)
+    for layer, dilation in enumerate(DILATIONS):
+        middle = values[dilation:-dilation]
+        taps = np.hstack([values[: -2 * dilation], middle, values[2 * dilation :]])
         change = np.maximum(taps @ weights[f"weight {layer}"] + weights[f"bias {layer}"], 0)
         values = middle + change if layer else change
     frames: Floats = values @ weights["projection"] + weights["offset"]
     return frames
-
-
-@cache
-def _weights() -> Model:
-    with (resources.files(__package__) / "weights.npz").open("rb") as file:
-        return {name: values.astype(np.float32) for name, values in np.load(file).items()}

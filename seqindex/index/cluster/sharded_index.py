@@ -16,7 +16,7 @@ from seqindex.index.cluster.add import Build
 from seqindex.index.cluster.dask_client import Shards
 from seqindex.index.cluster.manifest import Manifest
 from seqindex.index.cluster.moves import Mover
-from seqindex.index.single import PathLike, several
+from seqindex.index.single import PathLike, as_list
 from seqindex.index.union.base import PartitionedIndex, StoreTask
 from seqindex.index.union.global_reader import Member
 from seqindex.index.union.part_reader import PartStats
@@ -24,7 +24,7 @@ from seqindex.ingest import maintenance
 from seqindex.ingest.add import add_arrays, array_name, keys_by_name, question_nothing
 from seqindex.ingest.upgrade import upgrade
 from seqindex.reader import listing
-from seqindex.reports import AddError, AddReport, Info, OnProgress, Progress, Source
+from seqindex.reports import AddReport, Info, OnProgress, Progress, Source, raise_if_failed
 from seqindex.results import Match
 from seqindex.search.fanout import Answer
 from seqindex.store.metadata import Metadata, check_metadata
@@ -74,7 +74,7 @@ class ShardedIndex(PartitionedIndex):
             "tables": tables,
         }
         check_metadata(metadata)
-        named = list(map(source_name, several(paths)))
+        named = list(map(source_name, as_list(paths)))
         files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=not self.is_audio))
         question_nothing(files, named, arrays=not self.is_audio)
         if reading := Clock.of(clock, timezone):  # The files of a repeated hour may go to different shards.
@@ -119,7 +119,7 @@ class ShardedIndex(PartitionedIndex):
 
     def remove(self, names: PathLike | Iterable[PathLike]) -> list[Source]:
         """As `Index.remove`. Only the shards that own the sources are needed."""
-        names = several(names)
+        names = as_list(names)
         with self._manifest.writing():
             Mover(self._manifest, self._shards).finish_pending()
             claims = self._manifest.claims()
@@ -153,9 +153,7 @@ class ShardedIndex(PartitionedIndex):
             failed=tuple(failure for each in reports for failure in each.failed),
             seconds=sum(each.seconds for each in reports),
         )
-        if report.failed:
-            raise AddError(report)
-        return report
+        return raise_if_failed(report)
 
     def forget(self, shard: str) -> list[str]:
         """Give up a shard whose disk is lost. Returns the names that it owned, to be added again."""

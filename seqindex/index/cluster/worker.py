@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic
 
-from seqindex.audio import decode
+from seqindex.audio import decode, ignore_notice
 from seqindex.base.discovery import discover
 from seqindex.base.extras import import_extra
 from seqindex.base.text import printable
@@ -113,7 +113,7 @@ def analyse_named(
     if isinstance(features := store.features, AudioFeatures):
         old = sources.named(name)
         samples = decode(
-            name, track=options["track"] or (old.sound_track if old else None), on_notice=lambda _: None
+            name, track=options["track"] or (old.sound_track if old else None), on_notice=ignore_notice
         )
         return AnalysedSound(name, features, samples, None, 1)
     return AnalysedArray(

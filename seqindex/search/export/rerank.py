@@ -12,7 +12,7 @@ from seqindex.reader import FrameSpan, IndexReader
 from seqindex.reranking.contract import Hits, Locator, Reranker
 from seqindex.reranking.pruning import MaxDistance, nearest
 from seqindex.results import Matches
-from seqindex.search.nearest.matches import matches_of, prepared
+from seqindex.search.nearest.matches import matches_of, prepared, spans_of
 from seqindex.search.nearest.suppression import non_max_suppression
 from seqindex.search.query import LoadedQuery
 from seqindex.search.timelines import dated
@@ -57,9 +57,9 @@ def rerank_rows(
         ranks.setdefault(parts[position][0], rank)
     hits, keys = hits.taken(np.array(list(ranks.values()), np.int64)), list(ranks)
     if overlap is not None:
-        by_span = dict(zip(reversed(_spans(hits)), reversed(keys), strict=True))
+        by_span = dict(zip(reversed(spans_of(hits)), reversed(keys), strict=True))
         hits = non_max_suppression(hits, k=k, overlap=check_overlap(overlap))
-        keys = [by_span[span] for span in _spans(hits)]
+        keys = [by_span[span] for span in spans_of(hits)]
     matches = matches_of(reader, query, reranker, scorer, hits.taken(slice(k)))
     keyed = (replace(match, id=key) for match, key in zip(matches, keys, strict=False))
     return dated(reader, Matches(keyed, ranking.effort))
@@ -71,7 +71,3 @@ def _between_gaps(reader: IndexReader, span: FrameSpan) -> Iterator[FrameSpan]:
     row_times = reader.row_times(id)
     gaps = [gap for gap in row_times.gaps if start < gap < end] if row_times else []
     return ((id, *part) for part in pairwise([start, *gaps, end]))
-
-
-def _spans(hits: Hits) -> list[FrameSpan]:
-    return list(zip(*(column.tolist() for column in hits[:3]), strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 
 from seqindex.base.types import Ints
 from seqindex.base.validation import check_k
-from seqindex.reader import IndexReader
+from seqindex.reader import FrameSpan, IndexReader
 from seqindex.reports import Source
 from seqindex.reranking.contract import Context, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance
@@ -44,6 +44,11 @@ def proxy_of(reader: IndexReader, reranker: Reranker, prefilter: str | None) -> 
 def prepared(reader: IndexReader, query: Query, reranker: Reranker) -> Scorer:
     context = Context.of(reader.features, model=reader.corpus_model(reranker))
     return reranker.prepare(query.frames(reranker.reads), context)
+
+
+def spans_of(hits: Hits) -> list[FrameSpan]:
+    """Return the (id, start, end) of each hit, whose `candidates` are the ids of sources."""
+    return list(zip(*(column.tolist() for column in hits[:3]), strict=True))
 
 
 def matches_of(

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from seqindex.base.types import Frames, Ints
-from seqindex.errors import UsageError
+from seqindex.base.validation import check_array_prefilter
 from seqindex.features.default.evidence import audible_mask
 from seqindex.prefilter.shape_embedding import WINDOWS
 from seqindex.reader import IndexReader
@@ -16,7 +16,7 @@ from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest
 from seqindex.results import Matches
 from seqindex.search.detection.candidates import candidate_offsets
 from seqindex.search.nearest.coarse_dtw import MAX_VALUES, coarse_dtw_candidates
-from seqindex.search.nearest.matches import matches_of, own_reranker, prepared, proxy_of, wanted
+from seqindex.search.nearest.matches import matches_of, own_reranker, prepared, proxy_of, spans_of, wanted
 from seqindex.search.nearest.scan import ScanRanges, Wanted, scan
 from seqindex.search.nearest.shape_candidates import SHORTEST_QUERY_FRAMES, similar_offsets
 from seqindex.search.nearest.shortlist import MIN_WITNESSES, Attempt, is_long_enough, widen
@@ -28,7 +28,7 @@ _MIN_OFFSETS = 64
 _SHORT_ARRAYS = 2048  # The PAA says little about an array that is a small part of the query.
 _SCANNED_CELLS = 1 << 25  # Below this many frames times values of the query, a scan is the quicker.
 _CELLS_PER_SOURCE = 1 << 14  # Reading a source takes about as long as this many.
-_LOOSER = 4
+_FUZZY_FACTOR = 4
 """How many more offsets it takes when they come from histograms, or when matches need not be copies."""
 
 
@@ -45,8 +45,8 @@ def best_spans(
 ) -> Matches:
     """Return the best spans, no two of which share more than `overlap`."""
     k = wanted(k, max_distance)
-    if not reader.features.is_audio and prefilter not in (None, "embeddings"):
-        raise UsageError(f"prefilter is {prefilter!r}; an index of arrays has only 'embeddings'")
+    if not reader.features.is_audio:
+        check_array_prefilter(prefilter)
     if not len(reader.ids):
         return Matches()
     scorer = prepared(reader, query, reranker)
@@ -87,8 +87,9 @@ class _Search:
     def _located(self, reranker: Reranker, locator: Locator, goal: Wanted) -> Attempt:
         """Scan around a shortlist of offsets, or else everything."""
         reader, length, k = self.reader, len(self._frames), goal.k
-        is_loose = "paa" in reader.features.embeddings or not self._uses_vectors
-        witnessed = goal._replace(k=k and max(k, MIN_WITNESSES)) if is_loose else goal
+        # Where the best matches need not be copies, the prefilter ranks them less surely.
+        is_fuzzy = "paa" in reader.features.embeddings or not self._uses_vectors
+        witnessed = goal._replace(k=k and max(k, MIN_WITNESSES)) if is_fuzzy else goal
         radius = 3 * length // 4
 
         def search(size: int | None) -> Attempt:
@@ -99,12 +100,12 @@ class _Search:
             hits, effort, _ = scan(reader, reranker, locator, ranges, witnessed)
             found = len(hits.distances)
             is_enough = found == witnessed.k or (goal.limit < math.inf and 4 * found <= size)
-            if is_enough and is_loose:
+            if is_enough and is_fuzzy:
                 is_enough = is_long_enough(_ranks(hits, sources, offsets + length, radius), size // 2)
             return Attempt(hits.taken(slice(k)), effort, is_enough)
 
         size = max(
-            _MIN_OFFSETS * (_LOOSER if is_loose or self.prefilter == "histograms" else 1), 2 * (k or 0)
+            _MIN_OFFSETS * (_FUZZY_FACTOR if is_fuzzy or self.prefilter == "histograms" else 1), 2 * (k or 0)
         )
         # Each offset takes about four lengths of the query, so a long shortlist costs as much as a scan.
         return widen(search, size, reader.lengths.sum() / (4 * length) if self._can_shortlist else 0)
@@ -117,9 +118,9 @@ class _Search:
         located = self._located(self.proxy, locator, Wanted(size, overlap=goal.overlap)).hits
         spans = Hits.joined([located, self._short_sources(size)])
         if self._has_silence(reranker):
-            frames = (reader.frames("alignment", *row) for row in _rows(spans))
+            frames = (reader.frames("alignment", *row) for row in spans_of(spans))
             spans = spans.taken(np.flatnonzero([audible_mask(each).any() for each in frames]))
-        candidates = (reader.candidate(reranker, *row) for row in _rows(spans))
+        candidates = (reader.candidate(reranker, *row) for row in spans_of(spans))
         ranking = nearest(scorer, candidates, k=goal.k, max_distance=goal.limit)
         is_enough = size is None or len(located.distances) < size or 2 * len(ranking.positions) <= size
         return Attempt(
@@ -178,10 +179,6 @@ class _Search:
     @property
     def _uses_vectors(self) -> bool:
         return self._suits_vectors and not ("paa" in self.reader.features.embeddings and self._has_paa)
-
-
-def _rows(spans: Hits) -> list[tuple[int, int, int]]:
-    return list(zip(*(column.tolist() for column in spans[:3]), strict=True))
 
 
 def _ranks(hits: Hits, sources: Ints, end_frames: Ints, radius: int) -> Ints:

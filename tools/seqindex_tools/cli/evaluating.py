@@ -31,7 +31,7 @@ def evaluate(
     ] = None,
     reranker: Annotated[
         list[str] | None,
-        Option(metavar=options.RERANKER, help="A reranker and its options. Repeat it to compare several."),
+        Option(metavar=options.PLUGIN, help="A reranker and its options. Repeat it to compare several."),
     ] = None,
     k: Annotated[int, Option("-k", min=1, metavar="N", help="For the precision at k.")] = 10,
     features: Annotated[str | None, Option(metavar="NAME", help="With which to index FOLDER.")] = None,

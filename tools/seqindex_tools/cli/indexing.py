@@ -31,7 +31,7 @@ def add(
     meta: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Metadata for these files.")] = None,
     features: Annotated[
         str | None,
-        Option(metavar=options.RERANKER, help="Of a new index, such as speech: see `seqindex features`."),
+        Option(metavar=options.PLUGIN, help="Of a new index, such as speech: see `seqindex features`."),
     ] = None,
     replace: Replace = False,
     rate: options.Rate = None,

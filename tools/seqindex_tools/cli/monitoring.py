@@ -23,8 +23,8 @@ from seqindex_tools.cli.outputs import Outputs
 from seqindex_tools.cli.stopping import stopping_on_signals
 from seqindex_tools.cli.terminal import explain_compiling, say
 from seqindex_tools.output import airings
-from seqindex_tools.output.findings import AIRING_FIELDS, Search, airing_finding
 from seqindex_tools.output.replacing import Inputs
+from seqindex_tools.output.results import AIRING_FIELDS, Search, airing_row
 from seqindex_tools.output.rows import json_line
 from seqindex_tools.output.sound import can_read_again
 from seqindex_tools.settings import given, read_where
@@ -164,7 +164,7 @@ class _Log:
     def show(self, result: Airing | StreamEvent) -> None:
         name = str(result.stream)
         if isinstance(result, Airing):
-            self._outputs.send([airing_finding(name, result)], partial(self._table.airing, result))
+            self._outputs.send([airing_row(name, result)], partial(self._table.airing, result))
             return
         if self._prints_events:
             self._outputs.print([json_line(airings.event_fields(result))])

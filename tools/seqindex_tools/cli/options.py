@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from seqindex import Searchable
 
 STANDARD_INPUT = "-"
-RERANKER = "NAME[:KEY=VALUE,...]"
+PLUGIN = "NAME[:KEY=VALUE,...]"
 
 IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The folder of the index.")]
 Cluster = Annotated[

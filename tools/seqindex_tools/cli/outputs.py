@@ -14,8 +14,8 @@ from seqindex import Failure, InputError, UsageError
 from seqindex.base.discovery import discover
 from seqindex_tools.cli.terminal import complain, logged_errors, print_lines, say
 from seqindex_tools.output.files import Folders
-from seqindex_tools.output.findings import ResultRow, Search
 from seqindex_tools.output.replacing import Inputs
+from seqindex_tools.output.results import ResultRow, Search
 from seqindex_tools.output.rows import csv_line, json_line
 
 if TYPE_CHECKING:
@@ -66,16 +66,16 @@ class Outputs:
         if self.csv:
             self.print([csv_line(columns)])
 
-    def send(self, findings: Sequence[ResultRow], table: Callable[[], Sequence[str]]) -> None:
+    def send(self, rows: Sequence[ResultRow], table: Callable[[], Sequence[str]]) -> None:
         if self.json:
-            self.print([json_line(finding.fields) for finding in findings])
+            self.print([json_line(row.fields) for row in rows])
         elif self.csv:
-            self.print([csv_line(finding.fields.values()) for finding in findings])
+            self.print([csv_line(row.fields.values()) for row in rows])
         else:
             self.print(table())
-        self._has_found |= bool(findings)
+        self._has_found |= bool(rows)
         if self._writes_files:
-            self.search.rows += findings
+            self.search.rows += rows
 
     def print(self, lines: Sequence[str]) -> None:
         try:

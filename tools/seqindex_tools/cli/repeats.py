@@ -11,7 +11,7 @@ from seqindex.base.text import clock
 from seqindex_tools.cli import options
 from seqindex_tools.cli.outputs import Outputs
 from seqindex_tools.cli.terminal import explain_compiling, say
-from seqindex_tools.output.findings import REPEAT_FIELDS, Search, repeat_findings
+from seqindex_tools.output.results import REPEAT_FIELDS, Search, repeat_rows
 from seqindex_tools.output.rows import counted, table_lines
 from seqindex_tools.settings import given, read_where
 
@@ -46,7 +46,7 @@ def repeats(
         outputs.start(index, REPEAT_FIELDS)
         groups = index.repeats(**settings)
         for number, group in enumerate(groups, 1):
-            outputs.send(repeat_findings(number, group), partial(_group_table, number, group))
+            outputs.send(repeat_rows(number, group), partial(_group_table, number, group))
         if not groups:
             say("No duplicates." if whole else "No repeats.")
         outputs.finish(index)

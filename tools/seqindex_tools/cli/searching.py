@@ -14,7 +14,7 @@ from seqindex.base.text import printable
 from seqindex_tools.cli import options
 from seqindex_tools.cli.outputs import Outputs
 from seqindex_tools.cli.terminal import explain_compiling, say
-from seqindex_tools.output.findings import MATCH_FIELDS, Search, match_finding
+from seqindex_tools.output.results import MATCH_FIELDS, Search, match_row
 from seqindex_tools.output.rows import counted, table_lines, time_format, time_of_day
 from seqindex_tools.settings import library_options
 
@@ -38,18 +38,18 @@ ShowEffort = Annotated[
 ]
 
 
-def _most(default: str) -> Any:
+def _k(default: str) -> Any:
     return Option("-k", min=1, metavar="N", help=f"How many matches for each clip. Default: {default}.")
 
 
 def _reranker(default: str) -> Any:
-    return Option(metavar=options.RERANKER, help=f"One of `seqindex rerankers`. Default: {default}.")
+    return Option(metavar=options.PLUGIN, help=f"One of `seqindex rerankers`. Default: {default}.")
 
 
 def find(
     path: options.IndexPath,
     clips: Clips,
-    k: Annotated[int | None, _most("all, or 10 where there is no confidence")] = None,
+    k: Annotated[int | None, _k("all, or 10 where there is no confidence")] = None,
     where: options.Where = None,
     since: Annotated[
         str | None, Option(metavar="DATE", help="Only from this date or time on, as in 2026-03-29T18:00.")
@@ -101,7 +101,7 @@ def find(
 def similar(
     path: options.IndexPath,
     clips: Clips,
-    k: Annotated[int | None, _most("10, or all within --max-distance")] = None,
+    k: Annotated[int | None, _k("10, or all within --max-distance")] = None,
     where: options.Where = None,
     together: Annotated[bool, Option("--together", help="Take the clips as examples of one sound.")] = False,
     per_source: Annotated[
@@ -189,9 +189,7 @@ def _deliver(
     outputs.start(index, MATCH_FIELDS)
     time = time_format(index.is_audio)
     for query, matches in answers:
-        outputs.send(
-            [match_finding(query, match) for match in matches], partial(_table, query, matches, time)
-        )
+        outputs.send([match_row(query, match) for match in matches], partial(_table, query, matches, time))
         outputs.searched(query)
         if effort:
             work = matches.effort

@@ -10,8 +10,8 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from seqindex import InputError, UsageError
-from seqindex_tools.output.findings import ResultRow
 from seqindex_tools.output.replacing import FileKind, Inputs
+from seqindex_tools.output.results import ResultRow
 from seqindex_tools.output.sound import by_file, load_spans
 
 if TYPE_CHECKING:

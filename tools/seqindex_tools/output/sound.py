@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from seqindex import InputError
-from seqindex_tools.output.findings import Span
+from seqindex_tools.output.results import Span
 
 if TYPE_CHECKING:
     from seqindex import Searchable

@@ -10,7 +10,7 @@ from functools import cache
 from seqindex import InputError, Searchable, audio
 from seqindex.base.threads import cores, ordered_map
 from seqindex.base.types import Samples
-from seqindex_tools.output.findings import ResultRow, Span
+from seqindex_tools.output.results import ResultRow, Span
 from seqindex_tools.output.sound import by_file, can_read_again, load_spans
 
 MAX_EXCERPT_SECONDS = 60

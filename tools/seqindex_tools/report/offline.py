@@ -11,8 +11,8 @@ import numpy as np
 from seqindex import InputError, Searchable, audio
 from seqindex.base.plain import plain
 from seqindex.base.types import SAMPLE_RATE
-from seqindex_tools.output.findings import ResultRow, Search, Span
 from seqindex_tools.output.replacing import FileKind
+from seqindex_tools.output.results import ResultRow, Search, Span
 from seqindex_tools.output.sound import can_read_again
 from seqindex_tools.report.document import offline_page
 from seqindex_tools.report.excerpts import Sounds, excerpts_of, read_sounds, within_budget

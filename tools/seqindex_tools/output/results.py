@@ -68,14 +68,14 @@ class Search:
         return self.settings.get("track")
 
 
-def match_finding(query: str, match: Match) -> ResultRow:
+def match_row(query: str, match: Match) -> ResultRow:
     fields = {"query": query} | match.to_dict()
     example = Span(query, match.query_start, match.query_end, is_indexed=False)
     found = _found(match, match.source, match.start, match.end, is_indexed=True)
     return ResultRow(short_name(query), example, found, fields, match.alignment)
 
 
-def airing_finding(stream: str, airing: Airing) -> ResultRow:
+def airing_row(stream: str, airing: Airing) -> ResultRow:
     """The roles turn round: the indexed clip is the example, and the query is where it was found."""
     fields = {"query": stream} | airing.to_dict()
     example = Span(airing.source, airing.start, airing.end)
@@ -89,7 +89,7 @@ def _found(match: Match, name: str, start: float, end: float, *, is_indexed: boo
     return Span(name, start, end, is_indexed, parts)
 
 
-def repeat_findings(number: int, group: Repeat) -> list[ResultRow]:
+def repeat_rows(number: int, group: Repeat) -> list[ResultRow]:
     """The example of every row is the group's typical occurrence, which is the one of median length."""
     spans = [Span(each.source, each.start, each.end) for each in group.occurrences]
     typical = sorted(spans, key=lambda span: span.end - span.start)[(len(spans) - 1) // 2]

@@ -38,21 +38,21 @@ def fill(store, tmp_path, count, frames):
 
 def test_any_span_is_read_exactly_and_clipped(store):
     add_array(store, "a", array := walk(1, 700))
-    with open_reader(store) as archive:
+    with open_reader(store) as reader:
         for start, end in [(0, 700), (-9, 3), (255, 257), (256, 512), (699, 999), (700, 800), (9, 2)]:
-            frames = archive.frames("alignment", 1, start, end)
+            frames = reader.frames("alignment", 1, start, end)
             np.testing.assert_array_equal(frames, array[max(start, 0) : end])
             assert frames.flags.writeable and frames.flags.aligned
 
 
-def test_an_archive_keeps_its_moment(store):
+def test_a_reader_keeps_its_moment(store):
     add_array(store, "a", walk(1, 300))
-    with open_reader(store) as archive:
+    with open_reader(store) as reader:
         remove(store, ["a"])
         add_array(store, "b", walk(2, 300))
         compact(store)
-        np.testing.assert_array_equal(archive.frames("alignment", 1), walk(1, 300))
-        assert archive.neighbours("whole", np.zeros((1, 32), np.float32), 2).sources.tolist() == [[1, -1]]
+        np.testing.assert_array_equal(reader.frames("alignment", 1), walk(1, 300))
+        assert reader.neighbours("whole", np.zeros((1, 32), np.float32), 2).sources.tolist() == [[1, -1]]
     assert [source.id for source in sources(store)] == [2]
 
 
@@ -160,10 +160,10 @@ def test_a_coarse_segment_is_searched_in_place_by_its_rounded_vectors(rows, monk
 def test_vectors_do_not_depend_on_the_blocks_they_are_made_in(store, monkeypatch):
     add_array(store, "a", array := walk(1, 5000))
     monkeypatch.setattr(corpus_fit, "_BLOCK_VALUES", 99)
-    with store.snapshot() as snapshot, open_reader(store) as archive:
-        for name, embedding in archive.embeddings.items():
+    with store.snapshot() as snapshot, open_reader(store) as reader:
+        for name, embedding in reader.embeddings.items():
             blocks = list(corpus_fit.FittedFrames(snapshot, snapshot.fit()).vectors(embedding, np.array([1])))
-            whole = embedding.embed([array], archive.embedding_model(name))
+            whole = embedding.embed([array], reader.embedding_model(name))
             np.testing.assert_allclose(np.concatenate(blocks), whole, atol=1e-5)
 
 
@@ -171,10 +171,10 @@ def test_vectors_do_not_depend_on_the_blocks_they_are_made_in(store, monkeypatch
 def test_a_filter_loses_no_neighbour(store, tmp_path, kept):
     arrays = fill(store, tmp_path, 200, 400)
     add_files(store, list(arrays)[-kept:], metadata={"kept": True})
-    with open_reader(store, {"kept": True}) as archive:
-        embedding, model = archive.embeddings["shapes-16"], archive.embedding_model("shapes-16")
-        own = archive.neighbours("shapes-16", embedding.embed([walk(199, 400)], model), 1)
-        foreign = archive.neighbours("shapes-16", embedding.embed([walk(0, 400)], model), 10)
+    with open_reader(store, {"kept": True}) as reader:
+        embedding, model = reader.embeddings["shapes-16"], reader.embedding_model("shapes-16")
+        own = reader.neighbours("shapes-16", embedding.embed([walk(199, 400)], model), 1)
+        foreign = reader.neighbours("shapes-16", embedding.embed([walk(0, 400)], model), 10)
     assert own.sources[:, 0].tolist() == [200] * 100
     assert own.start_frames[:90, 0].tolist() == list(range(0, 360, 4))
     assert (foreign.sources > 200 - kept).all()
@@ -246,8 +246,8 @@ class Centred(Means):
 
 
 def chunk_means(store, reranker, start, end):
-    with open_reader(store) as archive:
-        chunks = archive.candidate(reranker, 1, start, end).chunks()
+    with open_reader(store) as reader:
+        chunks = reader.candidate(reranker, 1, start, end).chunks()
         return {chunk.start_frame: chunk.model["mean"].tolist() for chunk in chunks}
 
 
@@ -281,10 +281,10 @@ def test_models_go_with_the_chunks_and_the_fit_that_they_describe(store):
 
 def test_one_fit_always_has_the_same_sample(store, tmp_path):
     arrays = list(fill(store, tmp_path, 40, 100))
-    with open_reader(store) as archive:
-        fit, model = archive.fit, archive.corpus_model(Centred())
+    with open_reader(store) as reader:
+        fit, model = reader.fit, reader.corpus_model(Centred())
     remove(store, arrays[:1])
     add_array(store, arrays[1], walk(1, 150))
-    with open_reader(Store.open(store.path)) as archive:
-        assert archive.fit == fit
-        np.testing.assert_array_equal(archive.corpus_model(Centred())["mean"], model["mean"])
+    with open_reader(Store.open(store.path)) as reader:
+        assert reader.fit == fit
+        np.testing.assert_array_equal(reader.corpus_model(Centred())["mean"], model["mean"])
