@@ -194,6 +194,8 @@ def test_repeats_are_grouped(run):
     rows = run("repeats day.idx --min-seconds 4 --json").rows
     assert {(row["group"], row["count"]) for row in rows} == {(1, 3)}
     assert "3 times" in run("repeats day.idx --min-seconds 4").out
+    table = csv.DictReader(io.StringIO(run("repeats day.idx --min-seconds 4 --csv").out))
+    assert list(table) == [{name: str(value) for name, value in row.items()} for row in rows]
 
 
 def test_a_folder_with_bad_and_oddly_named_files(run, tmp_path):

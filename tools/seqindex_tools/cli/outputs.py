@@ -35,6 +35,7 @@ class Outputs:
     extract: Path | None
     has_other_files: bool = False
     """Whether the command itself writes a file at the end."""
+    _columns: Sequence[str] = ()
     _has_failed: bool = False
     _has_found: bool = False
 
@@ -63,6 +64,7 @@ class Outputs:
             REPORT.check(self.report, Inputs(self.search.inputs))
         for folder in filter(None, (self.audacity, self.extract)):
             folder.mkdir(parents=True, exist_ok=True)
+        self._columns = columns
         if self.csv:
             self.print([csv_line(columns)])
 
@@ -70,7 +72,7 @@ class Outputs:
         if self.json:
             self.print([json_line(row.fields) for row in rows])
         elif self.csv:
-            self.print([csv_line(row.fields.values()) for row in rows])
+            self.print([csv_line(row.fields[name] for name in self._columns) for row in rows])
         else:
             self.print(table())
         self._has_found |= bool(rows)
