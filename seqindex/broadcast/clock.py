@@ -202,6 +202,6 @@ def _duration(path: str) -> float:
     """Headers can be wrong or absent, so the file is decoded. Whoever reads it next reports any damage."""
     samples = 0
     with suppress(InputError):
-        for block in audio.decode(path) if Path(path).is_file() else ():
+        for block in audio.decode(path, on_notice=audio.ignore_notice) if Path(path).is_file() else ():
             samples += len(block)
     return samples / SAMPLE_RATE
