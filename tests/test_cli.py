@@ -81,7 +81,8 @@ def test_json_has_the_fields_and_the_query_as_typed(run, studio):
     rows = run("find day.idx ./jingle.wav --json").rows
     assert_airings(row["start"] for row in rows)
     assert " ".join(rows[0]) == (
-        "query source start end query_start query_end distance confidence metadata time tempo pitch"
+        "query source start end query_start query_end distance confidence metadata "
+        "time tempo pitch continuation"
     )
     assert {(row["query"], row["source"]) for row in rows} == {("./jingle.wav", str(studio / "day.wav"))}
 
