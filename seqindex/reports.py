@@ -59,21 +59,21 @@ class AddReport:
 
     added: tuple[str, ...] = ()
     unchanged: tuple[str, ...] = ()
-    """The same content as before. New metadata is still taken."""
+    """These have the same content as before. New metadata is still taken."""
     extended: tuple[str, ...] = ()
     replaced: tuple[str, ...] = ()
     moved: tuple[str, ...] = ()
-    """Under their new names."""
+    """These are listed under their new names."""
     upgraded: tuple[str, ...] = ()
-    """Those to which `upgrade` gave their spectral peaks."""
+    """`upgrade` gave these their spectral peaks."""
     too_short: tuple[str, ...] = ()
-    """Those of the above that `similar` can return but `find` cannot."""
+    """These were stored, and `similar` can return them, but `find` cannot."""
     too_steady: tuple[str, ...] = ()
-    """Those that are only silence or a steady hum, which `find` cannot return either."""
+    """These are only silence or a steady hum, so `find` cannot return them either."""
     incomplete: tuple[Failure, ...] = ()
-    """Those that were stored with silence in place of parts that could not be read."""
+    """These were stored with silence in place of parts that could not be read."""
     warnings: tuple[Failure, ...] = ()
-    """Those that are cut off, or have other sound tracks."""
+    """These are cut off, or have other sound tracks."""
     failed: tuple[Failure, ...] = ()
     seconds: float = 0.0
     """How much audio was analysed."""
@@ -122,8 +122,8 @@ class Info:
     """The digest of the index's own copy of the trained weights."""
     sources: int
     hours: float
-    """Of the sources that have a rate."""
+    """This counts only the sources that have a rate."""
     frames: int
     bytes: int
-    """Of every file in the folder."""
+    """This is the size of all the files in the folder."""
     settings: Mapping[str, Any]

@@ -58,7 +58,7 @@ class Match:
 
     @classmethod
     def json_fields(cls) -> tuple[str, ...]:
-        """Return the keys of `to_dict`. Keyword-only fields come last, so CSV columns keep their places."""
+        """Return the keys of `to_dict`. Keyword-only fields come last, so CSV columns keep their order."""
         ordered = sorted(fields(cls), key=lambda each: (each.kw_only, each.name == "metadata"))
         return tuple(each.name for each in ordered if each.name not in ("alignment", "id", "stream"))
 
@@ -142,7 +142,7 @@ class Occurrence:
 
 @dataclass(frozen=True)
 class Repeat:
-    """Sound that occurs more than once, with its length in seconds and every place where it does."""
+    """Sound that occurs more than once, with its length in seconds and all its occurrences."""
 
     length: float
     occurrences: tuple[Occurrence, ...]

@@ -14,7 +14,7 @@ DIMS = 12
 """How many principal components to model. A diagonal covariance counts correlated dimensions many times."""
 
 VARIANCE_FLOOR = 0.5
-"""Added to every variance. One clip cannot show how much its kind of sound varies, and a constant
+"""This is added to every variance. One clip cannot show how much its kind of sound varies, and a constant
 dimension would be infinitely likely."""
 
 _ROUNDS = 5
@@ -26,12 +26,12 @@ class Mixture(NamedTuple):
     variances: Floats
 
     def log_likelihood(self, frames: Frames) -> float:
-        """Of all the frames together."""
+        """Return the log-likelihood of all the frames together."""
         return _expect(_columns(frames), np.empty((len(self.weights), len(frames))), *self)
 
 
 def fit_mixture(frames: Frames, components: int) -> Mixture:
-    """Expectation-maximisation from one component, splitting the widest until there are enough."""
+    """Fit by expectation-maximisation, from one component, splitting the widest until there are enough."""
     weights = np.ones(components)
     means, variances = np.zeros((components, frames.shape[1])), np.ones((components, frames.shape[1]))
     _fit(_columns(frames), weights, means, variances)

@@ -78,7 +78,7 @@ def _histograms(spans: Sequence[Frames], context: Context) -> Floats:
 
 
 def _distances(ones: Floats, others: Floats, measure: Measure) -> Floats:
-    """Row by row. "kl" is the mean of the divergences in the two directions."""
+    """Compare row by row. "kl" is the mean of the divergences in the two directions."""
     if measure == "kl":
         ones, others = ((1 - _UNSEEN) * shares + _UNSEEN / shares.shape[1] for shares in (ones, others))
         return np.asarray(((ones - others) * np.log(ones / others)).sum(1) / 2)

@@ -67,7 +67,7 @@ class Lrt(Reranker):
 
 
 def shortest_description(frames: Frames) -> Mixture:
-    """The mixture that takes the least to describe, together with the frames."""
+    """Return the mixture with the minimum description length, counting that of the frames."""
     mixtures = [fit_mixture(frames, components) for components in _MDL_COMPONENTS]
     return min(mixtures, key=lambda mixture: _cost(mixture, len(frames)) - mixture.log_likelihood(frames))
 
@@ -89,7 +89,7 @@ class _Scorer(Scorer):
         return self.penalty * _cost(self.mixture, frames) / frames
 
     def _gain(self, frames: Frames) -> float:
-        """Whatever its length, each sound counts as half of the frames, in one turn of the two."""
+        """Return the mean gain of a frame over both turns. Each sound counts as half, whatever its length."""
         own = fit_mixture(frames, len(self.mixture.weights))
         theirs = (own.log_likelihood(frames) - self.mixture.log_likelihood(frames)) / len(frames)
         ours = (self.log_likelihood - own.log_likelihood(self.example)) / len(self.example)
@@ -101,5 +101,5 @@ def _frames(spans: Sequence[Frames], context: Context) -> list[Frames]:
 
 
 def _cost(mixture: Mixture, frames: int) -> float:
-    """The nats that it takes to state a mixture as finely as that many frames can determine it."""
+    """Return the nats that it takes to state a mixture as finely as that many frames can determine it."""
     return (sum(part.size for part in mixture) - 1) / 2 * math.log(frames)

@@ -17,7 +17,7 @@ from seqindex.base.types import Samples
 from seqindex.errors import InputError
 
 _WORTH_STARTING_BYTES = 8 << 20
-"""This takes about twice as long to decode as a child takes to start."""
+"""This much compressed audio takes about twice as long to decode as a child takes to start."""
 
 
 class Decoders:

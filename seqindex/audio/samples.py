@@ -18,7 +18,7 @@ LOWEST_RATE = 1_000
 HIGHEST_RATE = 768_000
 MAX_CHANNELS = 64
 BLOCK_SAMPLES = 1 << 20
-"""The block of sound that is not live. It is large because threads wait for one another at every call."""
+"""Sound that is not live comes in blocks this large, because threads wait for one another at every call."""
 
 
 def resample(samples: ArrayLike, rate: float) -> Samples:

@@ -78,7 +78,7 @@ class Timeline:
         return not unread and missing > END_SECONDS
 
     def blocks(self, timed: Iterable[Timed]) -> Iterator[SampleBlock]:
-        """Join frames into blocks. They are short, so FFmpeg's queue does that before NumPy sees any."""
+        """Join frames into blocks. Frames are short, so FFmpeg's queue does that before NumPy sees any."""
         queue = av.AudioFifo()
         origin, due, last_lag = self._origin or 0.0, self.now + self._block_seconds, math.inf
         for frame, time in timed:

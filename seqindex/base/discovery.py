@@ -19,8 +19,8 @@ ARRAY_SUFFIXES = (".npy", *TABLE_SUFFIXES)
 
 
 def source_name(path: str | os.PathLike[str]) -> str:
-    """What an index calls a file: its absolute path, with ".." folded but links kept."""
-    if not os.fspath(path):  # As a script's unset variable is. It would stand for the working folder.
+    """Return what an index calls a file: its absolute path, with ".." folded but links kept."""
+    if not os.fspath(path):  # A script's unset variable must not stand for the working folder.
         raise UsageError("a path is empty; expected a file or a folder")
     return os.path.abspath(path)  # noqa: PTH100
 
@@ -35,9 +35,9 @@ def is_feed(path: str | os.PathLike[str]) -> bool:
 
 
 def discover(paths: Iterable[str | os.PathLike[str]], *, arrays: bool = False) -> Iterator[Path]:
-    """Every file that is named, and the audio (or with `arrays`, array and table) files under every folder.
+    """Yield each named file, and the audio (or with `arrays`, array and table) files under each folder.
 
-    Paths are absolute, in the order given, and sorted within a folder. What several links lead to comes once.
+    Paths are absolute, in the order given, and sorted within a folder. A file with several links comes once.
     A missing file, a broken link or a folder that cannot be listed is passed on, for its reader to report.
     """
     suffixes = ARRAY_SUFFIXES if arrays else AUDIO_SUFFIXES

@@ -3,19 +3,19 @@
 from seqindex.errors import InputError, SeqindexError
 
 SHORTEST_SECONDS = 0.3
-"""Of a query to `find`, and of a recording that it can match."""
+"""This applies to a query to `find`, and to a recording that it can match."""
 QUERY_SECONDS = 3600
 """Longer sound is a stream, for `monitor`."""
 QUERY_BYTES = 1 << 30
-"""Of a query that has to be read into memory, such as one from a pipe."""
+"""This applies to a query that has to be read into memory, such as one from a pipe."""
 QUERY_FRAMES = 1_000_000
 DIMENSIONS = 4096
 K = 1_000_000
 METADATA_BYTES = 65_536
-"""Of one source, as it is stored."""
+"""This is the stored size of one source's metadata."""
 NAME_CHARACTERS = 4096
 FEEDS = 1000
-"""That one monitor follows at once."""
+"""One monitor follows at most this many feeds at once."""
 
 
 def refuse_past(

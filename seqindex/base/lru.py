@@ -1,4 +1,4 @@
-"""A cache that lives exactly as long as the thing it describes."""
+"""A cache that belongs to one object, such as a commit, and is freed with it."""
 
 import threading
 from collections import OrderedDict

@@ -13,7 +13,7 @@ from seqindex.base.types import Floats
 TICKS_PER_UNIT = 1e9
 _GAP_STEPS = 3
 _USUAL_SHARE = 0.9
-"""A gap is over `_GAP_STEPS` times the step that this share of steps keeps within, so weekends are none."""
+"""A step is a gap if it is over `_GAP_STEPS` times this quantile of the steps, so a weekend is not one."""
 
 
 class RowTimes(NamedTuple):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 
 def cut(blocks: Iterable[NDArray[Any]], spans: Iterable[tuple[int, int | None]]) -> Iterator[NDArray[Any]]:
-    """The rows of each half-open span, as soon as they have come. Where the blocks end, spans fall short.
+    """Yield the rows of each half-open span as soon as they have come. A span past the end is cut short.
 
     Spans may overlap, and must be in order of start. The results may be views of the blocks.
     """

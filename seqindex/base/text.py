@@ -7,7 +7,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(text: object) -> str:
-    """One line that is safe for any terminal, page or table: what cannot be shown is written as an escape."""
+    """Return one line that is safe for any terminal, page or table, with escapes for what cannot be shown."""
     return _UNPRINTABLE.sub(_escape, str(text))
 
 

@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 
 def cores() -> int:
-    """How many cores this process may use."""
+    """Return how many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -31,7 +31,7 @@ def check_workers(workers: int | None) -> int:
 
 
 def split_for_workers(items: Iterable[Item], max_size: int, workers: int) -> tuple[Iterator[list[Item]], int]:
-    """Split the items into lists that are short enough to keep the workers busy, and count those needed."""
+    """Return batches that are short enough to keep every worker busy, and how many workers they need."""
     waiting, min_lists = iter(items), 2 * workers if workers > 1 else 1
     first = list(islice(waiting, max_size * min_lists))
     size, waiting = max(len(first) // min_lists, 1), chain(first, waiting)
@@ -45,7 +45,7 @@ def ordered_map(
     workers: int,
     ended: threading.Event | None = None,
 ) -> Generator[Result, None, None]:
-    """Like `map`, on threads, and reading only a few items ahead.
+    """Do what `map` does, on threads, and read only a few items ahead.
 
     `ended` is set once no more results are wanted, so that long work can stop early.
     """

@@ -35,7 +35,7 @@ _MAX_BURST_SAMPLES = 60 * SAMPLE_RATE
 
 
 class _Arrival(NamedTuple):
-    """Sound, or else why the connection was lost."""
+    """A message from the reading thread, which holds either sound or why the connection was lost."""
 
     moment: float
     block: Samples | None

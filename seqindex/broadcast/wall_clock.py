@@ -30,7 +30,7 @@ class WallClock:
         self._zone = zone
         self._seconds = 0.0
         self._steps: tuple[tuple[float, float], ...] = ()
-        """Rising pairs of a position, and the least lag behind the wall clock of any block from there on."""
+        """Each pair is a position and the smallest lag behind the wall clock from there on. Both rise."""
         self._window_began, self._window_seconds, self._was_ahead = -math.inf, 0.0, False
         self._arrived = self._resumed = self._hurried = -math.inf
 

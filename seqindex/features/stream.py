@@ -35,7 +35,7 @@ def with_margins(
 ) -> Iterator[tuple[Samples, int, int]]:
     """Yield the samples behind each `size` frames, the first of those frames, and how many lead up to it.
 
-    The sound is cut again at fixed places, so the result does not depend on how `blocks` was cut.
+    The sound is cut again at fixed offsets, so the result does not depend on how `blocks` was cut.
     """
     hop, margin = features.hop_samples, features.margin_frames
     spans = ((max(start - margin, 0) * hop, (start + size + margin) * hop) for start in count(0, size))

@@ -43,7 +43,7 @@ _BATCH_QUERIES = 32
 
 
 class Searchable(ABC):
-    """What `create` and `open` give, with its sources in one folder or in many. Threads may share one."""
+    """The base of every index, whose sources lie in one folder or in many. Threads may share one."""
 
     _features: Features
 
@@ -89,7 +89,7 @@ class Searchable(ABC):
         exact: bool = False,
         prefilter: str | None = None,
     ) -> Matches:
-        """Where does this occur? `query` is a path, samples at `rate`, or `(frames, dims)` for arrays.
+        """Find where a clip occurs. `query` is a path, samples at `rate`, or `(frames, dims)` for arrays.
 
         By default this gives every occurrence with a confidence of at least 0.5, and `k` only caps them.
         Other features and other rerankers have no confidence, and give the `k` best spans, of which two
@@ -161,7 +161,7 @@ class Searchable(ABC):
         per_source: int | None = None,
         labels: str | None = None,
     ) -> Matches:
-        """What sounds like this? A list of paths or of arrays holds several examples of one sound.
+        """Find what sounds like a clip. A list of paths or of arrays holds several examples of one sound.
 
         This gives the `k` nearest spans (10 by default), or with `max_distance` all within it.
         On an index of arrays it gives the nearest whole sequences.

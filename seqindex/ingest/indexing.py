@@ -31,7 +31,7 @@ from seqindex.store.writer import Writer
 FLUSH_CHUNKS = 12_000
 """A long `add` flushes new sources to segments after this many chunks."""
 MIN_FLUSH_CHUNKS = 128
-"""Fewer are not worth a file: readers embed them in a few milliseconds."""
+"""Fewer chunks are not worth a file, since readers embed them in a few milliseconds."""
 
 _MAX_UNSTORED_CHANGES = 256
 

@@ -1,6 +1,6 @@
 """The disk cache of compiled kernels. Only this module uses numba's private names.
 
-numba's own cache misses changes to helpers and constants in other files, raises on a damaged file, can mix up
+numba's own cache misses changes to code and constants in other files, raises on a damaged file, can mix up
 two signatures that are saved at once, and first loads the whole compiler, a third of a short command.
 Here each signature has one file, which starts with a digest of its machine code and of all that went into it.
 """

@@ -12,7 +12,7 @@ _NUMBERS = np.arange(LANES, dtype=np.float32)
 
 
 def assign(points: Floats, centroids: Floats) -> Ints:
-    """The nearest centroid of each point, and the first of equals."""
+    """Return the nearest centroid of each point. A tie goes to the first."""
     columns = pad_columns(-2 * centroids.T)
     squares = np.full(columns.shape[1], np.inf, np.float32)
     squares[: len(centroids)] = np.vecdot(centroids, centroids)
@@ -20,7 +20,7 @@ def assign(points: Floats, centroids: Floats) -> Ints:
 
 
 def kmeans(points: Floats, centroids: Floats, rounds: int) -> Floats:
-    """Move each centroid to the mean of its cell, so many times. One with an empty cell stays."""
+    """Move each centroid to the mean of its cell, `rounds` times. One with an empty cell stays."""
     centroids = centroids.copy()
     for _ in range(rounds):
         cells = assign(points, centroids)

@@ -13,7 +13,7 @@ COLUMNS = 2 * LANES
 
 
 def pad_columns(weights: Floats) -> Floats:
-    """As the right side of a product: with columns of zeros up to that width, and on a cache line."""
+    """Pad the right side of a product to a multiple of `COLUMNS`, and align it to a cache line."""
     width = weights.shape[-1]
     shape = (*weights.shape[:-1], width + -width % COLUMNS)
     room = np.zeros(math.prod(shape) + LANES, np.float32)
@@ -24,7 +24,7 @@ def pad_columns(weights: Floats) -> Floats:
 
 @internal_kernel
 def add_product(left: Floats, right: Floats, result: Floats) -> None:
-    """`result += left @ right`, four rows at a time. Past the last row, that one is made again."""
+    """Add `left @ right` to `result`, four rows at a time. The last row fills up the last four."""
     last, width = len(result) - 1, result.shape[1]
     for row in range(0, len(result), 4):
         w, x, y, z = row, min(row + 1, last), min(row + 2, last), min(row + 3, last)
@@ -59,7 +59,7 @@ def _store_pair(matrix: Floats, index: int, one: Floats, other: Floats) -> None:
 
 @internal_kernel
 def squared_length(matrix: Floats, row: int) -> float:
-    """Of a row whose width is a multiple of `LANES`."""
+    """Return the squared length of a row, whose width must be a multiple of `LANES`."""
     squares, width = splat(0), matrix.shape[1]
     for index in range(row * width, (row + 1) * width, LANES):
         squares = squares + load(matrix, index) * load(matrix, index)

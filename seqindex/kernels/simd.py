@@ -40,7 +40,7 @@ def _is_flat(array: Any) -> bool:
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    """`load(array, index)`: the values from a flat index on, in a contiguous array. Bounds are unchecked."""
+    """`load(array, index)` reads from a flat index of a contiguous array. Bounds are unchecked."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.load(_pointer(context, builder, array, *values), align=4)
@@ -49,7 +49,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
 
 
 def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """`store(array, index, vector)`: the reverse of `load`."""
+    """`store(array, index, vector)` is the reverse of `load`."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
         builder.store(values[2], _pointer(context, builder, array, *values[:2]), align=4)
@@ -58,7 +58,7 @@ def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 def _transpose(_: Any, source: Any, start: Any, step: Any, target: Any, to: Any, stride: Any) -> Any:
-    """`transpose(source, start, step, target, to, stride)`: copy a square of `LANES` rows, as columns.
+    """`transpose(source, start, step, target, to, stride)` copies a square of `LANES` rows, as columns.
 
     Its rows are `step` apart from the flat index `start` on, and its columns go `stride` apart from `to` on.
     """
@@ -80,7 +80,7 @@ def _transpose(_: Any, source: Any, start: Any, step: Any, target: Any, to: Any,
 
 
 def _splat(_: Any, number: Any) -> Any:
-    """`splat(number)`: that number in every lane."""
+    """`splat(number)` puts that number in every lane."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         first = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
@@ -90,7 +90,7 @@ def _splat(_: Any, number: Any) -> Any:
 
 
 def _maximum(_: Any, left: Any, right: Any) -> Any:
-    """`maximum(left, right)`: the larger value in each lane."""
+    """`maximum(left, right)` gives the larger value in each lane."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *values), *values)
@@ -99,7 +99,7 @@ def _maximum(_: Any, left: Any, right: Any) -> Any:
 
 
 def _minimum(_: Any, left: Any, right: Any) -> Any:
-    """`minimum(left, right)`: the smaller value in each lane."""
+    """`minimum(left, right)` gives the smaller value in each lane."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values), *values)
@@ -108,7 +108,7 @@ def _minimum(_: Any, left: Any, right: Any) -> Any:
 
 
 def _if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """`if_less(left, right, then, otherwise)`: `then` in the lanes where `left < right`."""
+    """`if_less(left, right, then, otherwise)` gives `then` in the lanes where `left < right`."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
@@ -122,7 +122,7 @@ def _call(builder: Any, name: str, result: Any, vector: Any) -> Any:
 
 
 def _sqrt(_: Any, vector: Any) -> Any:
-    """`sqrt(vector)`: the root of each lane."""
+    """`sqrt(vector)` gives the root of each lane."""
     return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "sqrt", _VECTOR, *values)
 
 
@@ -135,7 +135,7 @@ def _folded(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> An
 
 
 def _reduce_min(_: Any, vector: Any) -> Any:
-    """`reduce_min(vector)`: the smallest of the lanes, none of which may be NaN."""
+    """`reduce_min(vector)` gives the smallest of the lanes, none of which may be NaN."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return _folded(
@@ -146,14 +146,14 @@ def _reduce_min(_: Any, vector: Any) -> Any:
 
 
 def _reduce_sum(_: Any, vector: Any) -> Any:
-    """`reduce_sum(vector)`: the sum of the lanes."""
+    """`reduce_sum(vector)` gives the sum of the lanes."""
     return types.float32(_lanes), lambda context, builder, _, values: _folded(
         builder, values[0], builder.fadd
     )
 
 
 def _all_above(_: Any, vector: Any, bound: Any) -> Any:
-    """`all_above(vector, bound)`: whether each lane is greater than that of `bound`."""
+    """`all_above(vector, bound)` tells whether each lane is greater than that of `bound`."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         mask = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(LANES))
@@ -171,7 +171,7 @@ def _series(builder: Any, terms: list[float], variable: Any) -> Any:
 
 
 def _log(_: Any, vector: Any) -> Any:
-    """`log(vector)`: the natural logarithm of each lane, which must be positive and finite."""
+    """`log(vector)` gives the natural logarithm of each lane, which must be positive and finite."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         # Take out the power of two that leaves about 1, and sum the series of atanh for what is left.
@@ -187,7 +187,7 @@ def _log(_: Any, vector: Any) -> Any:
 
 
 def _exp2(_: Any, vector: Any) -> Any:
-    """`exp2(vector)`: 2 to the power of each lane, which must be within 126 of zero."""
+    """`exp2(vector)` gives 2 to the power of each lane, which must be within 126 of zero."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         whole = _call(builder, "rint", _VECTOR, *values)
@@ -200,7 +200,7 @@ def _exp2(_: Any, vector: Any) -> Any:
 
 
 def _zeros(_: Any, rows: Any, columns: Any) -> Any:
-    """`zeros(rows, columns)`: on a cache line, as a vector that straddles two is slow to load."""
+    """`zeros(rows, columns)` starts on a cache line, since a vector that straddles two is slow to load."""
     kind = types.float32[:, ::1]
 
     def build(context: Any, builder: Any, _: Any, shape: Any) -> Any:
@@ -219,7 +219,7 @@ def _zeros(_: Any, rows: Any, columns: Any) -> Any:
 
 @internal_kernel
 def aligned(size: int) -> Floats:
-    """One row of `zeros`."""
+    """Return one row of `zeros`."""
     row: Floats = zeros(1, size)[0]
     return row
 

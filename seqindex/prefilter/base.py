@@ -18,7 +18,7 @@ class Embedding(Protocol):
 
     @property
     def hop_frames(self) -> int | None:
-        """Vector `i` of a source starts at frame `i * hop_frames`. None: one vector for a whole source."""
+        """Vector `i` of a source starts at frame `i * hop_frames`. With None, a source has one vector."""
 
     @property
     def span_frames(self) -> int | None:
@@ -30,10 +30,10 @@ class Embedding(Protocol):
 
     @property
     def coarse(self) -> bool:
-        """Whether vectors only vote, and have unit length spread evenly, so that 2 bits a dimension do."""
+        """Whether 2 bits a dimension are enough, as for evenly spread unit vectors that only cast votes."""
 
     def fit(self, sample: Sequence[Frames]) -> Model:
         """Learn from a sample of the corpus, which may be as small as one short chunk."""
 
     def embed(self, sequences: Sequence[Frames], model: Model) -> Floats:
-        """For each in turn, `ceil(len(frames) / hop_frames)` float32 vectors, or one if there is no hop."""
+        """Return `ceil(len(frames) / hop_frames)` float32 vectors for each sequence, or one without a hop."""

@@ -52,7 +52,7 @@ Exported: TypeAlias = ChunkEmbedding | Cosines
 
 
 def exported_embeddings(features: Features) -> Mapping[str, Exported]:
-    """Return them by the names that callers use, with the default first."""
+    """Return the embeddings by the names that callers use, with the default first."""
     for_sound: dict[str, Exported] = {
         "summaries" if isinstance(each, Summaries) else name: each
         for name, each in embeddings_of(features).items()

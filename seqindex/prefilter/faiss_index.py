@@ -25,9 +25,9 @@ _BLOCK_ROWS = 1 << 17
 _CACHE_LINE = 64
 
 _LEVELS = np.array([-1.51, -0.453, 0.453, 1.51], np.float32)
-"""The four values that stand best for a standard normal variable (Lloyd and Max)."""
+"""These are the Lloyd-Max levels that quantise a standard normal variable to 2 bits."""
 _SCAN_ROWS = 32  # Fast scan interleaves the codes of this many rows.
-_FILLER = 0b01100110  # The code of a short vector, which is near to none.
+_FILLER = 0b01100110  # This code pads a list. Its vector is short, and so near to no query.
 
 
 class FaissIndex:
@@ -52,7 +52,9 @@ class FaissIndex:
         lists = math.ceil(0.75 * math.sqrt(rows)) if rows > 256 else 1
         extremes: list[Floats] = []
         sample = _sample(
-            blocks() if coarse else _noting(blocks(), extremes), rows, _POINTS_PER_CENTROID * lists
+            blocks() if coarse else _recording_extremes(blocks(), extremes),
+            rows,
+            _POINTS_PER_CENTROID * lists,
         )
         with _one_thread():
             if rows >= _PRODUCT_ROWS and sample.shape[1] % 2 == 0:
@@ -78,7 +80,7 @@ class FaissIndex:
         file.write(data)
 
     def vectors(self, keep: NDArray[np.bool_]) -> Iterator[Floats]:
-        """The vectors of the rows to `keep`, in order, from a segment that is not coarse."""
+        """Yield the vectors of the rows to `keep`, in order, from a segment that is not coarse."""
         for start in range(0, self.rows, _BLOCK_ROWS):
             if (wanted := keep[start : start + _BLOCK_ROWS]).any():
                 with _one_thread():
@@ -88,7 +90,7 @@ class FaissIndex:
     def search(
         self, vectors: Floats, k: int, scanned: float, bitmap: NDArray[np.uint8] | None
     ) -> tuple[Floats, Ints]:
-        """Squared distances and rows (-1 where missing), from lists that hold about `scanned` rows."""
+        """Return squared distances and rows (-1 where missing), from lists that hold about `scanned` rows."""
         options = faiss.SearchParametersIVF()
         options.nprobe = math.ceil(self._lists * min(1, scanned / self.rows))
         if bitmap is not None:
@@ -99,7 +101,7 @@ class FaissIndex:
         return 2 - 2 * values if self._coarse else values, rows
 
 
-def _noting(blocks: Iterable[Floats], extremes: list[Floats]) -> Iterator[Floats]:
+def _recording_extremes(blocks: Iterable[Floats], extremes: list[Floats]) -> Iterator[Floats]:
     for block in blocks:
         extremes += [block.min(0), block.max(0)]
         yield block
@@ -123,7 +125,7 @@ def _centroids(sample: Floats, count: int) -> Floats:
 
 
 def _product_quantiser(sample: Floats, bits: int) -> Any:
-    """A list for each pair of centroids, one from each half of the dimensions."""
+    """Make a list for each pair of centroids, one from each half of the dimensions."""
     quantiser = faiss.MultiIndexQuantizer(sample.shape[1], 2, bits)
     halves = np.array([_centroids(half, 2**bits) for half in np.hsplit(sample, 2)])
     faiss.copy_array_to_vector(halves.ravel(), quantiser.pq.centroids)
@@ -143,7 +145,7 @@ def _fine_index(quantiser: Any, blocks: Iterable[Floats], extremes: Floats) -> A
 
 
 def _coarse_index(quantiser: Any, blocks: Iterable[Floats], workers: int) -> Any:
-    """An IVFPQ that only holds the lists for `_fast_scan`, because Faiss can map its lists and not those.
+    """Build an IVFPQ that only holds the lists for `_fast_scan`, whose own lists Faiss cannot memory-map.
 
     It compares inner products: by distance, a vector whose code is short would be near to all others.
     """

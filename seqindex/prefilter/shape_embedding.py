@@ -58,7 +58,7 @@ class Shapes:
         before = np.cumsum(values, axis=0) - values
         span = self.span_frames or len(frames)
         edges = starts[:, None] + np.linspace(0, span, _SEGMENTS + 1)
-        within = np.minimum(edges.astype(np.int64), len(frames) - 1)  # The last frame lasts for ever.
+        within = np.minimum(edges.astype(np.int64), len(frames) - 1)  # The last frame pads the end.
         areas = before[within] + (edges - within)[..., None] * values[within]
         coefficients: Floats = _COSINES @ np.diff(areas, axis=1) * (_SEGMENTS / span)
         return coefficients.reshape(len(starts), -1)

@@ -33,7 +33,7 @@ class Windows:
         return np.concatenate([self.at(each, np.arange(0, len(each), HOP_FRAMES)) for each in sequences])
 
     def at(self, frames: Frames, start_frames: Ints) -> Floats:
-        """Unit vectors of the windows that start there, with silence beyond the ends of the frames."""
+        """Return unit vectors for the windows at `start_frames`. Beyond the ends there is silence."""
         return _embed(frames, start_frames, self._projection)
 
 

@@ -13,7 +13,7 @@ _NARROW_SHARE = 1 / 16
 _NARROW_CHUNKS = 8192
 """A scope this small gets a segment of its own, which is quicker than sifting the stored ones."""
 _REBUILD_CHUNKS = 50_000
-"""How much a reader embeds in memory to stand in for damaged segments."""
+"""A reader embeds at most this many chunks in memory to stand in for damaged segments."""
 _MAX_UNFLUSHED_SEGMENTS = 4
 
 

@@ -1,1 +1,1 @@
-"""The questions that an archive answers."""
+"""The searches. Each runs on an `IndexReader`, and changes nothing."""

@@ -1,1 +1,1 @@
-"""Benchmarks, and the training of the shipped weights. Not part of the wheel."""
+"""The benchmarks. They are not part of the wheel."""

@@ -50,7 +50,7 @@ def compare(search: Callable[..., Matches], queries: Sequence[Frames]) -> dict[s
 
 
 def music_mfcc() -> Frames:
-    """The first two hours of benchmark B, standardised."""
+    """Return the standardised MFCC of the first two hours of benchmark B."""
     hours = broadcast.build().hours[:2]
     frames = np.concatenate([TavenardFeatures().extract(corpus.read(hour)) for hour in hours])
     standardised: Frames = (frames - frames.mean(axis=0)) / frames.std(axis=0)
@@ -58,7 +58,7 @@ def music_mfcc() -> Frames:
 
 
 def collections(random: np.random.Generator, mfcc: Frames) -> Iterator[tuple[str, list[Frames]]]:
-    """Each is too large to be held in memory, where `similar` would score everything."""
+    """Each collection is too large to be held in memory, where `similar` would score everything."""
     yield "MFCC of music and speech", list(mfcc.reshape(-1, 100, 12))
     yield "Random walks", list(random.normal(size=(5_010, 200, 6)).cumsum(axis=1))
     yield "Smoothed noise", list(gaussian_filter1d(random.normal(size=(12_010, 120, 3)), 6, axis=1))

@@ -99,7 +99,7 @@ def _jingles(left_out: list[Recording], generator: Generator) -> list[Samples]:
 
 
 def _as_aired(jingle: Samples, talk: Samples | None, generator: Generator) -> Samples:
-    """From 12 dB down to 3 dB up, with any talk as loud as the music under it."""
+    """Play a jingle from 12 dB down to 3 dB up, with any talk as loud as the music under it."""
     aired = jingle * np.float32(10 ** (generator.uniform(-12, 3) / 20))
     if talk is not None:
         count = TALK_SECONDS * SAMPLE_RATE

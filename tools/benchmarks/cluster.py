@@ -38,7 +38,7 @@ def _cluster(workers: int, folder: Path) -> Iterator[Any]:
         "memory_limit": 0,
         "env": {"SEQINDEX_SHARDS": str(folder / "shards")},
     }
-    # As docs/cluster.md advises.
+    # These settings are those that docs/cluster.md advises.
     os.environ.update(MALLOC_TRIM_THRESHOLD_="67108864", MALLOC_MMAP_THRESHOLD_="33554432")
     with dask.LocalCluster(n_workers=workers, **options) as cluster, dask.Client(cluster) as client:
         yield client
@@ -52,7 +52,7 @@ def _synthetic(folder: Path, files: int) -> Path:
 
 
 def _query_times(index: seqindex.Searchable) -> dict[str, str]:
-    """Of 5 s clips from the sources."""
+    """Time queries that are 5 s clips from the sources."""
     names = [source.name for source in index.sources()]
     clips = [audio.load(names[number % len(names)], end=5) for number in range(_QUERIES)]
     cells = {}

@@ -38,7 +38,7 @@ class Recording:
 
 
 def cached(name: str, build: Callable[[Path], object]) -> Path:
-    """A folder of the cache, which `build` fills unless an earlier run finished doing so."""
+    """Return a folder of the cache, which `build` fills unless an earlier run finished doing so."""
     folder = CACHE / name
     finished = CACHE / f"{name}.done"
     if not finished.exists():
@@ -50,7 +50,7 @@ def cached(name: str, build: Callable[[Path], object]) -> Path:
 
 
 def package_folder(name: str) -> Path:
-    """The unpacked files of a Debian package."""
+    """Return the folder that holds the unpacked files of a Debian package."""
     folder = CACHE / f"packages-{name}"
     if not folder.exists():
         debs = CACHE / "debs"
@@ -63,7 +63,7 @@ def package_folder(name: str) -> Path:
 
 
 def recordings(music: Sequence[str] = MUSIC, speech: Sequence[str] = SPEECH) -> list[Recording]:
-    """The tracks over 30 s of the `music` packages, and the `speech` packages in files of 60 lines."""
+    """Return the tracks over 30 s of the `music` packages, and the `speech` packages in files of 60 lines."""
     return [
         Recording(path, is_speech)
         for packages, is_speech in ((music, False), (speech, True))
@@ -88,7 +88,7 @@ def _converted(package: str, is_speech: bool) -> Path:
 def leave_out(
     everything: Sequence[Recording], generator: np.random.Generator
 ) -> tuple[list[Recording], list[Recording]]:
-    """The recordings to index, and the one in eight of the music and of the speech that is left out."""
+    """Return the recordings to index, and the eighth of the music and of the speech that is left out."""
     out: set[Recording] = set()
     for is_speech in (False, True):
         kind = [recording for recording in everything if recording.is_speech == is_speech]
@@ -97,7 +97,7 @@ def leave_out(
 
 
 def audible_start(path: Path, seconds: float, generator: np.random.Generator) -> float:
-    """Where a random excerpt starts that is not silence."""
+    """Return the start of a random excerpt that is not silence."""
     for _ in range(1000):
         start = int(generator.uniform(0, seconds_of(path) - seconds) * SAMPLE_RATE) / SAMPLE_RATE
         if read(path, start, seconds).std() > AUDIBLE_RMS:
@@ -110,7 +110,7 @@ def seconds_of(path: Path) -> float:
 
 
 def read(path: Path, start: float = 0, seconds: float | None = None) -> Samples:
-    """Samples of a file that `write` made."""
+    """Read samples from a file that `write` made."""
     count = -1 if seconds is None else round(seconds * SAMPLE_RATE)
     stored = np.fromfile(path, "<i2", count, offset=_HEADER_BYTES + 2 * round(start * SAMPLE_RATE))
     return np.asarray(np.multiply(stored, 2.0**-15, dtype=np.float32))

@@ -61,7 +61,7 @@ def run(folder: Path, *, kills: int, seed: int, files: int) -> Outcome:
             outcome.kills += 1
             outcome.steps[step] += 1
             faults += _faults(folder, states[number], states[number + 1], committed)
-        seconds[step] *= 0.8 if committed is None else 1.05  # Most kills land, and some land last.
+        seconds[step] *= 0.8 if committed is None else 1.05  # Aim so that some kills come near the end.
         _write(folder, step)
         faults += _faults(folder, states[number + 1], states[number + 1], 0)
         outcome.faults += [f"after {outcome.kills} kills, in {step}: {fault}" for fault in faults]
@@ -105,7 +105,7 @@ def _write_and_tell(folder: Path, step: str, pipe: int) -> None:
 
 
 def _kill_writer(folder: Path, step: str, delay: float) -> int | None:
-    """How many sources the last commit that was heard of held. None if the kill came too late."""
+    """Return the number of sources in the last reported commit, or None if the kill came too late."""
     heard, pipe = os.pipe()
     process = multiprocessing.get_context("fork").Process(target=_write_and_tell, args=(folder, step, pipe))
     process.start()
@@ -127,7 +127,7 @@ def _contents(folder: Path) -> Contents:
 
 def _faults(folder: Path, before: Contents, after: Contents, committed: int) -> Iterator[str]:
     if not before and not committed and not (folder / "index" / "data.mdb").exists():
-        return  # Killed before the index was created.
+        return  # The writer was killed before the index was created.
     if not (report := seqindex.check(folder / "index")).ok or report.rebuilt:
         yield str(report)
         return

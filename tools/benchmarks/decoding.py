@@ -35,7 +35,7 @@ def _encode(folder: Path) -> None:
 
 
 def encoded() -> Path:
-    """A folder with a file in each of the formats."""
+    """Return a folder with a file in each of the formats."""
     return corpus.cached("formats", _encode)
 
 

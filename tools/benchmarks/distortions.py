@@ -1,4 +1,4 @@
-"""What happens to sound between an archive and a query."""
+"""The distortions that turn an excerpt of a recording into a query."""
 
 import io
 import subprocess
@@ -27,7 +27,7 @@ class Distortion:
 
 
 def distortions(talk: Samples) -> list[Distortion]:
-    """Those of benchmark A. `talk` is speech to mix in, and must not be in the archive."""
+    """Return the distortions of benchmark A. `talk` is speech to mix in, and must not be in the index."""
     return [
         Distortion("as it is", lambda x, _: x),
         Distortion("3 s", lambda x, _: x, seconds=3),
@@ -52,7 +52,7 @@ def mix(samples: Samples, other: Floats, decibels_down: float) -> Samples:
 
 
 def unclipped(samples: Samples) -> Samples:
-    """Turned down, where need be, to fit 16-bit samples."""
+    """Turn the samples down, where need be, to fit 16-bit samples."""
     return samples / np.float32(max(1, np.abs(samples).max()))
 
 
@@ -62,7 +62,7 @@ def stretch_of(samples: Samples, count: int, generator: Generator) -> Samples:
 
 
 def pink_noise(count: int, generator: Generator) -> Floats:
-    """Equal power in each octave from 20 Hz up."""
+    """Make noise with equal power in each octave from 20 Hz up."""
     hertz = np.fft.rfftfreq(count, 1 / SAMPLE_RATE)
     slope = (hertz >= 20) / np.sqrt(np.maximum(hertz, 20))
     return np.fft.irfft(np.fft.rfft(generator.standard_normal(count)) * slope, count)

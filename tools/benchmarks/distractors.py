@@ -16,7 +16,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def hours() -> Iterator[Samples]:
-    """Without end. Each pass over the audio is at a new speed, as far as can be from the earlier ones."""
+    """Yield hours without end. Each pass over the audio is at a speed that is far from the earlier ones."""
     stream = np.concatenate(
         [(corpus.read(each.path) * 2**15).astype(np.int16) for each in corpus.recordings()]
     )

@@ -26,7 +26,7 @@ class Excerpt:
         return corpus.read(self.source, self.start, corpus.seconds_of(self.path) * self.speed)
 
     def source_time(self, query_time: float) -> float:
-        """Where a moment of the excerpt falls in its source."""
+        """Return where a moment of the excerpt falls in its source."""
         return self.start + self.speed * query_time
 
 
@@ -45,7 +45,7 @@ def build(
     present: int = 60,
     absent: int = 15,
 ) -> Excerpts:
-    """`present` and `absent` excerpts for each distortion. Other `recordings` need a `name` of their own."""
+    """Draw `present` and `absent` excerpts for each distortion. Other `recordings` need their own `name`."""
     generator = np.random.default_rng(seed)
     archive, left_out = corpus.leave_out(recordings or corpus.recordings(), generator)
 

@@ -1,7 +1,7 @@
 """Many live feeds against many clips: how soon each airing is reported, and whether memory stays flat.
 
 Another process serves one programme as endless MP3 on the loopback interface, as Icecast does, and each feed
-starts at its own place in it. `live` sends it in real time. `week` sends it as fast as it is taken, and
+starts at its own offset in it. `live` sends it in real time. `week` sends it as fast as it is taken, and
 closes each connection after one pass, so that reconnecting is part of the week.
 """
 
@@ -181,7 +181,7 @@ def _live(index: seqindex.Searchable, programme: Path, feeds: int, seconds: floa
 
 
 def _week(index: seqindex.Searchable, programme: Path, feeds: int, seconds: float) -> None:
-    """Memory is the most seen in each seventh of the sound, which for a week is a day."""
+    """Report the peak memory in each seventh of the sound, which for a week is a day."""
     positions, rows, memory = dict.fromkeys(map(str, range(feeds)), 0.0), [0] * 7, [0.0] * 7
     with _station(programme, feeds, paced=False) as station, index.follow(station.addresses) as watch:
         for airing in watch:

@@ -1,6 +1,6 @@
 """Whether adding is steady and small: `python -m benchmarks.ingest long|many|hours|cores|mp3 [--size N]`.
 
-But for MP3 the sound is synthetic, as only time and memory are measured. Times are CPU time on one worker.
+Except for MP3 the sound is synthetic, as only time and memory are measured. Times are CPU time on one worker.
 """
 
 import argparse
@@ -31,7 +31,7 @@ _NOTES = (np.sin(2 * np.pi * np.geomspace(150, 3500, 400)[:, None] * _TIME) * np
 
 
 def tune(seed: int, seconds: int) -> Iterator[Samples]:
-    """Random chords, a minute at a time."""
+    """Yield random chords, a minute at a time."""
     generator = np.random.default_rng(seed)
     for start in range(0, seconds, 60):
         low, high = generator.integers(len(_NOTES), size=(2, min(60, seconds - start) * _NOTES_PER_SECOND))
@@ -77,7 +77,7 @@ def many_files(index: seqindex.Index, folder: Path, files: int) -> None:
 
 
 def many_hours(index: seqindex.Index, folder: Path, hours: int) -> None:
-    """An hour a call, as from a logger."""
+    """Add one hour with each call, as a logger would."""
     seconds = []
     for hour in range(hours):
         start = time.process_time()
@@ -99,7 +99,7 @@ def two_cores_on_mp3(index: seqindex.Index, folder: Path, hours: int) -> None:
 
 
 def _compare_workers(files: list[Path], hours: int) -> None:
-    """By the wall clock, in turns. Two processes that share nothing show what the cores can give at most."""
+    """Time each in turn by the wall clock. Two processes that share nothing show the most that cores give."""
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         ways: dict[str, Callable[[], float]] = {
             "One worker": lambda: _rate(files, hours, 1),

@@ -25,7 +25,7 @@ def walks(*shape: int) -> Floats:
 def race(
     task: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any], *, same: bool = True
 ) -> str:
-    """A row of the table."""
+    """Time our call and the peer's, and return their row of the table."""
     difference = f"{np.abs(np.subtract(ours(), theirs())).max():.0e}" if same else "other steps"
     our_time, their_time = best_seconds(ours, theirs)
     times = f"{our_time * 1e3:.1f} | {peer} | {their_time * 1e3:.0f} | {their_time / our_time:.1f}x"

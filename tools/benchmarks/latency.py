@@ -70,7 +70,7 @@ def main() -> None:
 
 
 def _write_audio(files: int) -> None:
-    """Distractors, which nothing was tuned on."""
+    """Write files of distractors, which nothing was tuned on."""
     Path("audio").mkdir()
     parts = (part for hour in distractors.hours() for part in hour.reshape(-1, _FILE_SECONDS * SAMPLE_RATE))
     for number, samples in enumerate(itertools.islice(parts, files)):

@@ -15,7 +15,7 @@ from seqindex import Match
 
 
 class Audfprint(System):
-    """Run inside this process, so that starting Python, loading its table and decoding are not counted."""
+    """It runs inside this process, so starting Python, loading its table and decoding are not counted."""
 
     def __init__(self, name: str, options: str) -> None:
         self.name, self.options = name, options.split()
@@ -80,7 +80,7 @@ def _decoding_untimed(stopwatch: Stopwatch) -> Iterator[None]:
 
 
 class Olaf(System):
-    """Its C core, on raw samples that are written before the stopwatch starts."""
+    """This runs Olaf's C core, on raw samples that are written before the stopwatch starts."""
 
     name = "Olaf"
 

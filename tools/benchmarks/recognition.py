@@ -25,7 +25,7 @@ def is_placed(excerpt: Excerpt, match: Match) -> bool:
 
 
 def scores(queries: Sequence[Excerpt], answers: Answers, distortion: str | None = None) -> dict[str, str]:
-    """Found, placed and false alarms, for one distortion or for all."""
+    """Return the shares that were found, placed and false alarms, for one distortion or for all."""
     pairs = [
         (q, matches)
         for q, matches in zip(queries, answers, strict=True)

@@ -103,7 +103,7 @@ class _Studio:
             yield f"{name}-cut.wav", (bed[kept], voice[kept])
 
     def _schedule(self, station: str, aired: list[Aired]) -> Iterator[Samples]:
-        """Breaks of one to four adverts, back to back. One of them straddles each hour."""
+        """Schedule breaks of one to four adverts, back to back. One break straddles each hour."""
         random, at = self._random, 0
         while at < _HOURS * _HOUR:
             count, to_the_hour = int(random.uniform(10, 40) * SAMPLE_RATE), -at % _HOUR

@@ -34,7 +34,7 @@ class Stopwatch:
 
 
 def cpu_time() -> float:
-    """Of this process and its finished children."""
+    """Return the CPU time of this process and its finished children."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.process_time() + children.ru_utime + children.ru_stime
 
@@ -106,7 +106,7 @@ def run(
 
 
 def pin_to_one_core() -> None:
-    """This process, and the programs that it starts."""
+    """Pin this process, and so the programs that it starts, to one core."""
     core = {max(os.sched_getaffinity(0))}
     for thread in Path("/proc/self/task").iterdir():
         os.sched_setaffinity(int(thread.name), core)

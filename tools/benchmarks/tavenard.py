@@ -27,7 +27,7 @@ DIRECTIONS = {
 
 
 def _print_precisions(rankings: dict[str, list[Ranking]], more: dict[str, dict[str, str]]) -> None:
-    """A column for each measure, whose rankings are labelled with the version of the query."""
+    """Print a column for each measure, whose rankings are labelled with the version of the query."""
     rows = {
         version: {
             measure: f"{mean_average_precision([r for r in each if version in (r.label, 'all')]):.3f}"
@@ -54,7 +54,7 @@ def through_find(index: Index, data: Broadcast) -> None:
 
 
 def by_the_paper(index: Index, data: Broadcast, seed: int) -> None:
-    """Table 3 and F(q). A chunk that holds half of an airing is right. One that holds less is ignored."""
+    """Print table 3 and F(q). A chunk that holds half of an airing is right, and one with less is ignored."""
     vectors = index.vectors()
     held = np.zeros((broadcast.JINGLES, len(vectors.ids)))
     for airing in data.airings:

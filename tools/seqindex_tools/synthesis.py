@@ -28,7 +28,7 @@ def distorted_jingle() -> Samples:
 
 
 def _tune(seed: int, seconds: float, speed: float = 1) -> Samples:
-    """Three voices of plucked notes, in a key and at a pace that the seed chooses."""
+    """Make three voices of plucked notes, in a key and at a pace that the seed chooses."""
     generator = np.random.default_rng(seed)
     key, beat = generator.uniform(0, 12), generator.uniform(0.13, 0.2)
     samples = np.zeros(round(seconds / speed * SAMPLE_RATE), np.float32)

@@ -11,7 +11,7 @@ from seqindex.base.types import SAMPLE_RATE, Floats, Samples
 
 
 def degrade(samples: Samples, others: Sequence[corpus.Recording], random: np.random.Generator) -> Samples:
-    """Some of: echo, a narrow or uneven channel, codec noise, clipping, noise, hum and `others`."""
+    """Add some of echo, a narrow or uneven channel, codec noise, clipping, noise, hum and `others`."""
     if random.random() < 0.3:
         samples = _reverberate(samples, random)
     if random.random() < 0.55:
@@ -62,13 +62,13 @@ def channel(length: int, random: np.random.Generator) -> Floats:
 
 
 def coloured_noise(length: int, slope: float, random: np.random.Generator) -> Samples:
-    """Noise whose power falls as frequency to the power of `slope`: 0 is white, and 1 pink."""
+    """Make noise whose power falls as frequency to the power of `slope`: 0 is white, and 1 pink."""
     white = random.standard_normal(2 * (length // 2 + 1), np.float32).view(np.complex64)
     return np.asarray(fft.irfft(white * _hertz(length) ** np.float32(-slope / 2), length))
 
 
 def _decaying_noise(seconds: float, random: np.random.Generator) -> Floats:
-    """An impulse response of unit energy that falls by 60 dB in `seconds`."""
+    """Make an impulse response of unit energy that falls by 60 dB in `seconds`."""
     length = int(seconds * SAMPLE_RATE)
     tail = random.standard_normal(length, np.float32) * np.logspace(0, -3, length, dtype=np.float32)
     return np.asarray(tail / np.linalg.norm(tail))

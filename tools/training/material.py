@@ -20,7 +20,7 @@ def recordings() -> list[corpus.Recording]:
 
 
 def _voices() -> list[corpus.Recording]:
-    """One recording for each acted voice in Hedgewars: the prompts of Asterisk have only four speakers."""
+    """Make a recording of each acted voice in Hedgewars, since Asterisk's prompts have only four speakers."""
 
     def join(folder: Path) -> None:
         for voice in corpus.package_folder("hedgewars-data").glob("**/Sounds/voices/*"):

@@ -68,7 +68,7 @@ def _initial() -> Weights:
 
 
 def frames_of(weights: Weights, log_power: Floats) -> Tensor:
-    """What `seqindex.features.default.encoder.Network` computes, with gradients."""
+    """Compute what `seqindex.features.default.encoder.Network` does, with gradients."""
     power = np.exp(torch.from_numpy(log_power).float().numpy())
     change, mean = (torch.from_numpy(np.array(each)) for each in zip(*map(contrast, power), strict=True))
 
@@ -89,7 +89,7 @@ def frames_of(weights: Weights, log_power: Floats) -> Tensor:
 
 
 def compare(weights: Weights, pairs: Pairs, groups: Ints, crop_frames: int) -> list[Tensor]:
-    """Square tables of every copy against every original, with the true pairs on the diagonal."""
+    """Return square tables of every copy against every original, with the true pairs on the diagonal."""
     chosen = (groups[:, None] * GROUP + np.arange(GROUP)).ravel()
     originals = frames_of(weights, pairs.originals[chosen])
     copies = frames_of(weights, pairs.copies[chosen].reshape(-1, crop_frames, BANDS))

@@ -68,7 +68,7 @@ class Scenes:
 
 
 def _loudspeaker(samples: Samples, random: Generator) -> Samples:
-    """A small one loses the bass, and adds harmonics."""
+    """A small loudspeaker loses the bass, and adds harmonics."""
     sections = signal.butter(
         random.integers(1, 5), 60 * 16 ** random.random(), "highpass", fs=SAMPLE_RATE, output="sos"
     )

@@ -38,7 +38,7 @@ def nearest(
 ) -> tuple[Floats, Ints]:
     """Return the distances of each query from the candidates, and how many of them each was aligned with.
 
-    A distance that is over `limit`, or not among the `k` least of its query, may be infinite.
+    A distance that is over `limit`, or not among the `k` smallest of its query, may be infinite.
     """
     count, dims = len(offsets) - 1, frames.shape[1]
     distances, scored = (
@@ -78,7 +78,7 @@ def nearest(
 
 @internal_kernel
 def _insert(best: Floats, value: float) -> None:
-    """Put `value` in its place in the ascending `best`, and let the largest go."""
+    """Insert `value` into the ascending `best`, and drop the largest."""
     at = len(best) - 1
     if value < best[at]:
         while at and best[at - 1] > value:
@@ -306,7 +306,7 @@ def _centred(query: Frames) -> tuple[Frames, Floats, float, float]:
 
 @internal_kernel
 def _envelope(query: Frames, length: int, radius: int) -> tuple[Floats, Floats]:
-    """Return the flat least and greatest values of the query within `radius` of each of `length` frames."""
+    """Return the flat minima and maxima of the query within `radius` of each of `length` frames."""
     (rows, dims), radius = query.shape, min(radius, length)
     low, high = np.empty((length + 2 * radius) * dims), np.empty((length + 2 * radius) * dims)
     for frame in range(length + 2 * radius):

@@ -9,7 +9,7 @@ from seqindex.plugin import Floats, Frames, Ints, Model
 
 
 def log_likelihoods(model: Model, sequences: Sequence[Frames]) -> Floats:
-    """What hmmlearn's `score` gives for each sequence, without its cost for each call."""
+    """Return what hmmlearn's `score` gives for each sequence, without its cost for each call."""
     frames = np.concatenate(sequences, dtype=np.float64)
     means, variances = (model[name].reshape(-1, frames.shape[1]) for name in ("means_", "covars_"))
     constants = (
@@ -26,7 +26,7 @@ def log_likelihoods(model: Model, sequences: Sequence[Frames]) -> Floats:
 
 @kernel
 def _forward(starts: Floats, transitions: Floats, emissions: Floats, offsets: Ints) -> Floats:
-    """The likelihood of each frame, given those before it. The priors keep every transition above 0."""
+    """Return each frame's likelihood, given those before it. The priors keep every transition above 0."""
     scales = np.zeros(emissions.shape[1])
     expected, seen = np.zeros(len(starts)), np.zeros(len(starts))
     for sequence in range(len(offsets) - 1):

@@ -32,7 +32,7 @@ class _Quiet(ConvergenceMonitor):  # type: ignore[misc]
 
 
 def train(sequences: Sequence[Frames], states: int, densities: int) -> Model:
-    """A model of standardised frames. The priors keep it finite, however few or constant they are."""
+    """Fit a model to standardised frames. The priors keep it finite, however few or constant they are."""
     frames = np.concatenate(sequences, dtype=np.float64)
     model = _Started(
         states,

@@ -19,7 +19,7 @@ from seqindex_plugins.svr import regression
 from seqindex_plugins.svr.regression import Settings
 
 _TUNED = {"default": (8, 0.3), "tavenard": (60, 0.08)}
-"""Neighbours and RBF gamma by feature set."""
+"""These are the default neighbours and RBF gamma of the feature sets that they were tuned on."""
 _NEIGHBOURS = 20
 _QUERY_MODEL_FRAMES = 1000  # Fitting is quadratic or worse, so a longer query is modelled in parts.
 
@@ -36,13 +36,13 @@ class Svr(Reranker):
     )
     kernel: Literal["rbf", "linear", "poly", "sigmoid"] = "rbf"
     neighbours: int | None = None
-    """The paper's H: half of them before the predicted frame, and half after. None suits the features."""
+    """This is the paper's H, of which half come before the predicted frame. None chooses by the features."""
     gamma: float | None = None
-    """The scale inside the kernel. None suits the features."""
+    """This is the scale inside the kernel. None chooses by the features."""
     degree: int = 2
-    """Of `poly`, which is `(gamma * x.y + 1) ** degree`."""
+    """The `poly` kernel is `(gamma * x.y + 1) ** degree`."""
     offset: float = -1.0
-    """Of `sigmoid`, which is `tanh(gamma * x.y + offset)`."""
+    """The `sigmoid` kernel is `tanh(gamma * x.y + offset)`."""
     c: float = 2.0
     epsilon: float = 0.5
     tolerance: float = 0.005
@@ -81,7 +81,7 @@ class Svr(Reranker):
         return _Scorer(query, self.direction, self.settings(context), context.model)
 
     def settings(self, context: Context) -> Settings:
-        """The options, with those left open filled in for the features."""
+        """Return the options, with the defaults for these features in place of None."""
         tuned_neighbours, tuned_gamma = _TUNED.get(context.features, (_NEIGHBOURS, 1 / _NEIGHBOURS))
         neighbours = self.neighbours or tuned_neighbours
         is_tuned = self.kernel == "rbf" and neighbours == tuned_neighbours

@@ -15,7 +15,7 @@ from seqindex.plugin import Floats, Frames, Ints, Model
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _RBF, _LINEAR, _POLY, _SIGMOID = range(4)
 _GROUP = 4 * LANES  # Frames predicted together, which share each read of a support vector.
-_FURTHEST = 1000  # Deviations. Past this a value is clipped, so that no kernel overflows.
+_FURTHEST = 1000  # Values are clipped at this many deviations, so that no kernel overflows.
 
 
 class Settings(NamedTuple):
@@ -30,7 +30,7 @@ class Settings(NamedTuple):
 
 
 def series(frames: Frames, scaling: Model, settings: Settings) -> Floats:
-    """Each dimension as a standardised row, with zeros for the neighbours beyond either end."""
+    """Return each dimension as a standardised row, with zeros for the neighbours beyond either end."""
     half = settings.neighbours // 2
     rows = np.zeros((frames.shape[1], len(frames) + 2 * half), np.float32)
     rows[:, half:-half] = ((frames - scaling["mean"]) / scaling["deviation"]).clip(-_FURTHEST, _FURTHEST).T
@@ -38,14 +38,14 @@ def series(frames: Frames, scaling: Model, settings: Settings) -> Floats:
 
 
 def examples(row: Floats, neighbours: int) -> tuple[Floats, Floats]:
-    """The neighbours of each frame of one series, and the values to predict from them."""
+    """Return the neighbours of each frame of one series, and the values to predict from them."""
     windows = sliding_window_view(row.astype(np.float64), neighbours + 1)
     return np.delete(windows, neighbours // 2, axis=1), windows[:, neighbours // 2].copy()
 
 
 def regressions(rows: Floats, settings: Settings) -> list[Any]:
-    """A fitted scikit-learn SVR for each series."""
-    from sklearn import config_context  # Slow to import, and stored models do without it.
+    """Fit a scikit-learn SVR to each series."""
+    from sklearn import config_context  # It is slow to import, and stored models do without it.
     from sklearn.svm import SVR
 
     options = {"kernel": settings.kernel, "gamma": settings.gamma, "degree": settings.degree}
@@ -73,12 +73,12 @@ def fit(rows: Floats, settings: Settings) -> Model:
 
 
 def predict(model: Model, rows: Floats, target: Floats, settings: Settings) -> Floats:
-    """What the model of the series `rows` predicts for each frame of the series `target`."""
+    """Return what the model of the series `rows` predicts for each frame of the series `target`."""
     return _apply(model, rows, target, settings, np.inf)[0]
 
 
 def squared_error(model: Model, rows: Floats, target: Floats, settings: Settings, ceiling: float) -> float:
-    """The summed squared error of `predict`, abandoned as soon as it passes `ceiling`."""
+    """Return the summed squared error of `predict`, abandoning as soon as it passes `ceiling`."""
     return _apply(model, rows, target, settings, ceiling)[1]
 
 
@@ -138,7 +138,7 @@ def _predict(
 def _compare(
     windows: Floats, row: Floats, vector: int, half: int, by_distance: bool
 ) -> tuple[Any, Any, Any, Any]:
-    """The squared distance or the dot product of a support vector and each window of a group."""
+    """Return the squared distance or the dot product of a support vector and each window of a group."""
     a = b = c = d = splat(0)
     for neighbour in range(2 * half):
         value, at = splat(row[np.uint64(vector + neighbour + (neighbour >= half))]), neighbour * _GROUP
@@ -154,7 +154,7 @@ def _compare(
 
 @kernel
 def _finish(total: Any, shape: tuple[int, float, int, float]) -> Any:
-    """The kernel's value, from a squared distance (RBF) or a dot product (the others)."""
+    """Return the kernel's value, from a squared distance (RBF) or a dot product (the others)."""
     kind, gamma, degree, offset = shape
     if kind == _RBF:  # The floor keeps products with the weights from being denormal, which is slow.
         return exp2(maximum(total * splat(-gamma / np.log(2)), splat(-60)))

@@ -34,7 +34,7 @@ class ClusterState:
     """The workers that hold each shard. Those that share a disk hold the same ones."""
     part_stats: dict[str, PartStats] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
-    """Why a shard, or a worker that is up, is of no use."""
+    """This says why a shard, or a worker that is up, cannot be used."""
 
 
 class Shards:
@@ -133,7 +133,7 @@ class Shards:
                 return None
             except TimeoutError:
                 if future.status == "error" and isinstance(future.exception(), TimeoutError):
-                    raise  # The task's own, and not that of our waiting.
+                    raise  # The task itself timed out, and not our wait for it.
                 if not self._client.nthreads(holders):
                     future.cancel()
                     return None

@@ -32,7 +32,7 @@ COMMIT;
 class Claim(NamedTuple):
     shard: str
     trace: str = ""
-    """The `trace_of` a file when it was last added, and then `UNSETTLED` while it may be a moved one."""
+    """This is the file's `trace_of` at its last add. `UNSETTLED` follows while it may be a moved one."""
 
 
 UNSETTLED = " new"
@@ -44,12 +44,12 @@ class Move(NamedTuple):
     """The id of the source inside its shard."""
     old: str
     new: str | None = None
-    """None removes a source, whose name another is taking."""
+    """None removes the source, because another is taking its name."""
     stamp: Sequence[Any] | None = None
 
 
 def trace_of(size: int, modified_ns: int) -> str:
-    """Return what a file keeps when it is renamed, and loses when it is written to."""
+    """Return a file's size and modification time as text. They survive a rename, but not a write."""
     return f"{size} {modified_ns}"
 
 

@@ -46,7 +46,7 @@ def share_out(files: Sequence[File], shards: Sequence[str]) -> dict[str, str]:
 
 
 def batches(files: Sequence[File]) -> Iterator[list[str]]:
-    """A batch is one task: a step of progress, and what a search waits for on a worker with one thread."""
+    """Split files into tasks. Each is a step of progress, and may hold up a search on a one-thread worker."""
     batch: list[str] = []
     size = 0
     for file in files:

@@ -44,7 +44,7 @@ class ScanRanges(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """Which spans a search is after: the `k` best of those within `limit` that overlap by no more."""
+    """A search wants the `k` best spans within `limit`, no two of which share more than `overlap`."""
 
     k: int | None
     limit: float = math.inf

@@ -29,7 +29,7 @@ _SHORT_ARRAYS = 2048  # The PAA says little about an array that is a small part 
 _SCANNED_CELLS = 1 << 25  # Below this many frames times values of the query, a scan is the quicker.
 _CELLS_PER_SOURCE = 1 << 14  # Reading a source takes about as long as this many.
 _FUZZY_FACTOR = 4
-"""How many more offsets it takes when they come from histograms, or when matches need not be copies."""
+"""A shortlist is this many times longer if it comes from histograms, or if matches need not be copies."""
 
 
 def best_spans(

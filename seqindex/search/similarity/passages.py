@@ -87,7 +87,7 @@ def _range(passage: Passage, distances: Mapping[Passage, float], limit: float) -
 def unscored_neighbours(
     ranges: Sequence[PassageRange], passages: Passages, seen: Container[Passage]
 ) -> list[Passage]:
-    """Return the passages past each end that is not yet settled: a few more than its range has."""
+    """Return the unscored passages next to each range. Each side gets a few more than the range has."""
     return [
         (source, number)
         for (source, _), first, last in ranges

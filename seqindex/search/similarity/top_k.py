@@ -38,9 +38,9 @@ class TopK:
         self.passages, self.effort = Passages(reader), Effort()
         self.seen: set[Passage] = set()
         self.distances: dict[Passage, float] = {}
-        """Of the passages that were seen, those that are audible and within the limit."""
+        """This holds the passages that were seen, if they are audible and within the limit."""
         self.examples: dict[Passage, int] = {}
-        """Which example each of those is nearest to."""
+        """This gives the nearest example for each passage in `distances`."""
         self.ranges: list[PassageRange] = []
 
     @property

@@ -172,7 +172,7 @@ def _created(path: Path, **settings: Any) -> Iterator[Any]:
                     is_deleted = is_new and index.delete_if_empty()
     finally:
         for folder in new_folders:
-            with suppress(OSError):  # Only an empty one goes.
+            with suppress(OSError):  # Only an empty folder is removed.
                 folder.rmdir()
     if is_deleted:
         raise InputError(f"{path} was not created, for it would be empty (arrays need --features raw)")
@@ -195,7 +195,7 @@ def _run_adding(
     outcomes = ("added", "extended", "replaced", "moved", "upgraded", "unchanged", "failed")
     counts = [f"{len(names):,} {outcome}" for outcome in outcomes if (names := getattr(report, outcome))]
     analysed = f" ({text.clock(report.seconds)} of audio)" if report.seconds else ""
-    if counts != ["1 failed"]:  # That has been said.
+    if counts != ["1 failed"]:  # The error has already said so.
         say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
     if has_metadata and report.unchanged:
         say("The metadata was also set on those that are otherwise unchanged.")

@@ -85,7 +85,7 @@ def explain_compiling() -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[Progress], None] | None]:
-    """A callback that draws the bar, or None when standard error is not a terminal."""
+    """Yield a callback that draws the bar, or None when standard error is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -16,7 +16,7 @@ _PLOT = FileKind("a plot", rb"(\x89PNG|%PDF|<\?xml).*Matplotlib")
 
 
 class Curves:
-    """Made before the measuring, so that a picture that cannot be saved fails at once."""
+    """This is created before the measuring, so that a picture that cannot be saved fails at once."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -37,7 +37,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """Aligned columns. Nothing is cut or wrapped, so a name can be copied whole."""
+    """Align the columns. Nothing is cut or wrapped, so a name can be copied whole."""
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return [table_line(line, widths) for line in lines]
@@ -48,7 +48,7 @@ def table_line(cells: Sequence[str], widths: Sequence[int]) -> str:
 
 
 def json_line(value: object) -> str:
-    """ASCII only, so that any name survives any locale, and none can reach a terminal as a command."""
+    """Write only ASCII, so that any name survives any locale, and none can reach a terminal as a command."""
     return json.dumps(plain(value))
 
 
