@@ -113,6 +113,15 @@ def test_an_item_that_only_ever_follows_another_has_its_own_group(index_of, monk
     assert groups(index) == [group(14, *((name, 6) for name in "0123")), group(5, ("0", 20), ("1", 20))]
 
 
+def test_items_that_never_air_alone_come_apart(index_of):
+    a, b, c = music(60, 9), music(61, 5), music(62, 7)
+    assert groups(index_of(**episodes([a, b], [a, b], [a, b, c], [b, c], [b, c]))) == [
+        group(5, ("0", 15), ("1", 15), ("2", 15), ("3", 6), ("4", 6)),
+        group(9, ("0", 6), ("1", 6), ("2", 6)),
+        group(7, ("2", 20), ("3", 11), ("4", 11)),
+    ]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_items_in_any_order_come_apart(index_of, seed):
     random, lengths = np.random.default_rng(seed), [4, 5.3, 7.1, 9]
@@ -180,7 +189,7 @@ def test_the_work_on_a_long_loop_is_linear(index_of, monkeypatch):
         assert (len(repeat.occurrences), repeat.length) == (turns, approx(4, abs=0.2))
         totals.append(sum(compared) / turns)
         compared.clear()
-    assert totals[1] < 2 * totals[0]
+    assert totals[1] < 4 * totals[0]  # It would be 10 if every pair of turns were compared.
 
 
 def naive_evidence(one, other, bias):

@@ -1,18 +1,20 @@
 """From one occurrence of a sound to all of them."""
 
 from itertools import pairwise
+from operator import attrgetter
 from statistics import median_high, median_low
 
-from seqindex.search.repeats.links import LENIENT, Link, follow
+from seqindex.search.repeats.links import LENIENT, Link, follow, tightened
 from seqindex.search.repeats.seeds import Probes
 from seqindex.search.repeats.spans import EDGE_FRAMES, Span, SpanTable
 from seqindex.search.repeats.tracks import Tracks
 
-NEIGHBOURS = 32
+NEIGHBOURS = 24
 NEIGHBOURS_PER_OCCURRENCE = 12
 """The search widens until each window has this many neighbours for each occurrence that was found."""
 
-_PATIENCE = 24
+_EDGE_VOTERS = 5
+_PATIENCE = 12
 """A round ends after this many matches in a row that have only a part of the sound."""
 
 
@@ -60,9 +62,13 @@ def _overlap(one: Span, other: Span) -> bool:
 
 
 def _occurrences(tracks: Tracks, template: Span, links: list[Link]) -> list[Span]:
-    """The edges are those that most links agree on, so that every occurrence has the same ones."""
+    """Give every occurrence the same edges, which are those that a sample of the links agrees on."""
     if not links:
         return [template]
-    start, end = median_high(link.one.start for link in links), median_low(link.one.end for link in links)
+    stride = -(-len(links) // _EDGE_VOTERS)
+    votes = [
+        tightened(tracks, link) for link in sorted(links, key=attrgetter("score"))[stride // 2 :: stride]
+    ]
+    start, end = median_low(span.start for span in votes), median_high(span.end for span in votes)
     others = (tracks.clipped(link.other.source, link.projected(start), link.projected(end)) for link in links)
     return sorted([Span(template.source, start, end), *others])

@@ -9,7 +9,7 @@ import numpy as np
 from seqindex.features.default.evidence import audible_mask
 from seqindex.prefilter.window_embedding import SPAN_FRAMES
 from seqindex.search.repeats.collecting import NEIGHBOURS, NEIGHBOURS_PER_OCCURRENCE
-from seqindex.search.repeats.links import STRICT, Link, follow
+from seqindex.search.repeats.links import LENIENT, Link, follow
 from seqindex.search.repeats.seeds import Probes, Seed
 from seqindex.search.repeats.spans import Span
 from seqindex.search.repeats.tracks import Tracks
@@ -54,7 +54,7 @@ def _links(tracks: Tracks, sound: Span, seeds: list[Seed]) -> list[Link]:
     links: list[Link] = []
     for seed in seeds:
         is_new = not any(link.one.start <= seed.frame < link.one.end for link in links)
-        if is_new and (link := follow(tracks, seed, sound, STRICT)) and link.is_sure:
+        if is_new and (link := follow(tracks, seed, sound, LENIENT)) and link.is_sure:
             links.append(link)
     return links
 
@@ -77,7 +77,7 @@ def _covers(tracks: Tracks, sound: Span, links: list[Link]) -> bool:
         near = max(links, key=lambda link: link.one.shared(window).frames)
         edge = min(max(frame, near.one.start), near.one.end)
         seed = Seed(sound.source, frame, near.other.source, near.projected(edge) + frame - edge)
-        if (found := follow(tracks, seed, sound, STRICT)) and found.is_sure:
+        if (found := follow(tracks, seed, sound, LENIENT)) and found.is_sure:
             strike(found.one)
         missed += int(np.count_nonzero(rows & audible_mask(tracks.read(window).frames)))
         if missed > spare:

@@ -15,7 +15,7 @@ from seqindex.search.repeats.tracks import Excerpt
 DROP = 3.0
 """An extension ends once it is this far under its best score, which takes a second of different sound."""
 
-_RADIUS = 2
+_RADIUS = 1
 _SHIFT_PENALTY = 0.7
 _PEAK_EVIDENCE = 0.04
 _CHANCE_PEAKS, _MAX_PEAKS = 0.8, 6

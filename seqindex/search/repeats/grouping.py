@@ -34,7 +34,7 @@ class Group:
 
 def groups(tracks: Tracks, min_frames: float, nested: bool) -> list[Group]:
     grouper = _Grouper(tracks, min_frames)
-    inner = grouper.add_links(each for link in scan(tracks, min_frames) for each in _untangled(link))
+    inner = grouper.add_links(_untangled(scan(tracks, min_frames)))
     grouper.split()
     found = [group for group in grouper.groups if not group.is_split and not grouper.parent(group.spans)]
     if not nested:
@@ -48,13 +48,26 @@ def groups(tracks: Tracks, min_frames: float, nested: bool) -> list[Group]:
     return list(dict.fromkeys(found + [group for group in grouper.groups if group.nested]))
 
 
-def _untangled(link: Link) -> list[Link]:
-    """A link that overlaps itself is a run of turns. It stands for the whole run, and for one turn."""
-    one, other = sorted([link.one, link.other])
-    if one.shared(other).frames <= EDGE_FRAMES:
-        return [link]
-    run, turn = one._replace(end=other.end), one._replace(end=other.start)
-    return [Link(run, run), Link(turn, other._replace(end=other.start + turn.frames))]
+def _untangled(links: Iterable[Link]) -> list[Link]:
+    """A link that overlaps itself is a run of turns. It stands for one turn, and for the whole run.
+
+    A run is only worth a search if most of it is linked to somewhere else.
+    """
+    found, runs, linked = [], [], SpanTable[None]()
+    for link in links:
+        forward = min(link, link.swapped)
+        one, other, _ = forward
+        if one.shared(other).frames > EDGE_FRAMES:
+            runs.append(one._replace(end=other.end))
+            found.append(forward.part(one.start, other.start))
+        else:
+            found.append(link)
+            linked.add(one, None)
+            linked.add(other, None)
+    for run in runs:
+        if any(2 * run.shared(span).frames > run.frames + EDGE_FRAMES for span, _ in linked.overlapping(run)):
+            found.append(Link(run, run))
+    return found
 
 
 class _Grouper:
@@ -69,11 +82,15 @@ class _Grouper:
         heapify(queue)
         while queue:
             _, link = heappop(queue)
+            if link.one.frames < self._min_frames:
+                break
             if self._holders(link.one) & self._holders(link.other):
                 inner.append(link)
-            elif group := self.add(link.one):
-                for shared in self._crossings(group):
-                    heappush(queue, (-shared.frames, Link(shared, Span(-1, 0, 0))))
+            elif parts := self._uncrossed(link):
+                for part in parts:
+                    heappush(queue, (-part.one.frames, part))
+            else:
+                self.add(link.one)
         return inner
 
     def add(self, template: Span) -> Group | None:
@@ -157,15 +174,15 @@ class _Grouper:
             rest = Span(rest.source, left[0], left[-1] + 1)
         return rest
 
-    def _crossings(self, group: Group) -> list[Span]:
-        """Return what the group shares with each other one that begins or ends in the middle of it."""
-        shared = {
-            other: span.shared(own)
-            for span in group.spans
-            for own, other in self._occurrences.overlapping(span)
-            if not (span.holds(own) or own.holds(span))
-        }
-        return list(shared.values())
+    def _uncrossed(self, link: Link) -> list[Link]:
+        """Cut a link in two where it runs out of an occurrence. Return nothing if it does not."""
+        for side in (link, link.swapped):
+            _, start, end = side.one
+            for own, _ in self._occurrences.overlapping(side.one):
+                for edge in own[1:]:
+                    if min(edge - start, end - edge) > _SCRAP_FRAMES and not side.one.holds(own):
+                        return [side.part(start, edge), side.part(edge, end)]
+        return []
 
     def _holders(self, span: Span) -> set[Group]:
         middle = (span.start + span.end) // 2

@@ -16,6 +16,7 @@ STRICT, LENIENT = -0.025, 0.025
 
 _MIN_ANCHOR_SCORE = 2.0
 _MIN_SCORE, _MIN_SCORE_PER_FRAME = 5.0, 0.06
+_EDGE_SHARE, _BLURRED_FRAMES = 0.35, 5
 _FIRST_REACH_FRAMES = 128
 _NEIGHBOURS = 10
 _LINKS_PER_FRAME = 3
@@ -38,6 +39,13 @@ class Link(NamedTuple):
     def projected(self, frame: int) -> int:
         """Return the frame on the other side that corresponds to this one, at a steady tempo."""
         return self.other.start + round((frame - self.one.start) * self.other.frames / self.one.frames)
+
+    def seed(self, frame: int) -> Seed:
+        return Seed(self.one.source, frame, self.other.source, self.projected(frame))
+
+    def part(self, start: int, end: int) -> "Link":
+        other = Span(self.other.source, self.projected(start), self.projected(end))
+        return Link(Span(self.one.source, start, end), other)
 
     def passes(self, frame: int, other: int, other_frame: int) -> bool:
         return other == self.other.source and abs(self.projected(frame) - other_frame) <= EDGE_FRAMES
@@ -71,21 +79,40 @@ def scan(tracks: Tracks, min_frames: float) -> Iterator[Link]:
 
 def follow(tracks: Tracks, seed: Seed, bounds: Span, bias: float) -> Link | None:
     """Follow a seed both ways, within `bounds` on its own side. Return None if it is no match at all."""
-    half, radius = SPAN_FRAMES // 2, HOP_FRAMES // 2
-    one = bounds.shared(Span(seed.source, seed.frame - half, seed.frame + half))
-    other = tracks.clipped(seed.other, seed.other_frame - half - radius, seed.other_frame + half + radius)
-    if min(one.frames, other.frames) <= 0:
-        return None
-    offset = seed.other_frame - other.start - (seed.frame - one.start)
-    score, row, column = anchor(tracks.read(one), tracks.read(other), offset, radius)
+    score, seed = _anchored(tracks, seed, bounds)
     if score < _MIN_ANCHOR_SCORE:
         return None
-    seed = Seed(seed.source, one.start + row, seed.other, other.start + column)
     (first, before), (last, after) = (_extended(tracks, seed, bounds, step, bias) for step in (-1, 1))
     if _is_trivial(first) or _is_trivial(last):
         return None
     one = Span(seed.source, first.frame, last.frame + 1)
     return Link(one, Span(seed.other, first.other_frame, last.other_frame + 1), before + after)
+
+
+def tightened(tracks: Tracks, link: Link) -> Span:
+    """Return the first side of a link, without the frames just outside the sound that it may have taken in.
+
+    Those agree a little, because each frame is measured against its surroundings, but less than those inside.
+    """
+    edges, blurred = [], min(_BLURRED_FRAMES, link.one.frames // 4)
+    for step, frame in ((-1, link.one.start + blurred), (1, link.one.end - 1 - blurred)):
+        inside = link.one.shared(Span(link.one.source, *sorted([frame, frame - step * SPAN_FRAMES])))
+        score, _ = _anchored(tracks, link.seed((inside.start + inside.end) // 2), inside)
+        bias = -_EDGE_SHARE * max(score, 0) / inside.frames
+        edges.append(_extended(tracks, link.seed(frame), link.one, step, bias)[0].frame)
+    return Span(link.one.source, edges[0], edges[1] + 1)
+
+
+def _anchored(tracks: Tracks, seed: Seed, bounds: Span) -> tuple[float, Seed]:
+    """Score the window around a seed on the best diagonal nearby, and move the seed to its best pair."""
+    half, radius = SPAN_FRAMES // 2, HOP_FRAMES // 2
+    one = bounds.shared(Span(seed.source, seed.frame - half, seed.frame + half))
+    other = tracks.clipped(seed.other, seed.other_frame - half - radius, seed.other_frame + half + radius)
+    if min(one.frames, other.frames) <= 0:
+        return 0, seed
+    offset = seed.other_frame - other.start - (seed.frame - one.start)
+    score, row, column = anchor(tracks.read(one), tracks.read(other), offset, radius)
+    return score, Seed(seed.source, one.start + row, seed.other, other.start + column)
 
 
 def _extended(tracks: Tracks, seed: Seed, bounds: Span, step: int, bias: float) -> tuple[Seed, float]:

@@ -15,7 +15,7 @@ BLOCK_FRAMES = 7500
 """No more than these are read at once."""
 
 _HOP_FRAMES = HOP_FRAMES - 1  # Successive windows then meet the stored ones at every phase.
-_PROBES = 48
+_PROBES = 32
 _CHANCE_SIMILARITY = 0.5
 _MIN_SUPPORT = 0.12
 _NEIGHBOURS_PER_PROBE_SCALE = 256
