@@ -14,6 +14,8 @@ NEIGHBOURS_PER_OCCURRENCE = 12
 """The search widens until each window has this many neighbours for each occurrence that was found."""
 
 _EDGE_VOTERS = 5
+_DROWNED_FRAMES = 20
+"""An airing still counts if this much at an edge cannot be heard, as happens under talk."""
 _PATIENCE = 12
 """A round ends after this many matches in a row that have only a part of the sound."""
 
@@ -21,10 +23,33 @@ _PATIENCE = 12
 def collect(tracks: Tracks, template: Span) -> list[Span]:
     """Return the spans that hold the whole template, itself included, in order.
 
-    If two of them overlap then the template is several turns of a loop, and the search stops there.
+    If two of them overlap then the template is several turns of a loop, and the search stopped there.
     """
+    links, partial = _search(tracks, template)
+    if not links:
+        return [template]
+    # Every occurrence gets the same edges, which are those that a sample of the links agrees on.
+    stride = -(-len(links) // _EDGE_VOTERS)
+    votes = [
+        tightened(tracks, link) for link in sorted(links, key=attrgetter("score"))[stride // 2 :: stride]
+    ]
+    start, end = median_low(span.start for span in votes), median_high(span.end for span in votes)
+    spans = [
+        Span(template.source, start, end),
+        *(tracks.clipped(*link.part(start, end).other) for link in links),
+    ]
+    for link in partial:
+        if max(link.one.start - start, end - link.one.end) <= _DROWNED_FRAMES:
+            span = tracks.clipped(*link.part(start, end).other)
+            if not any(_overlap(span, each) for each in spans):
+                spans.append(span)
+    return sorted(spans)
+
+
+def _search(tracks: Tracks, template: Span) -> tuple[list[Link], list[Link]]:
+    """Return the links that have all of the template, and those that have a part."""
     probes, followed, k = Probes(tracks, template), SpanTable[Link](), 0
-    links, found = list[Link](), SpanTable[None]()
+    links, partial, found = list[Link](), list[Link](), SpanTable[None]()
     found.add(template, None)
     while k < NEIGHBOURS_PER_OCCURRENCE * (len(links) + 1):
         k, misses = max(4 * k, NEIGHBOURS), 0
@@ -35,6 +60,7 @@ def collect(tracks: Tracks, template: Span) -> list[Span]:
                 continue
             followed.add(link.other, link.swapped)
             if not (link.is_sure and link.one.holds(template)):
+                partial += [link] * link.is_sure
                 if (misses := misses + 1) == _PATIENCE:
                     break
                 continue
@@ -45,8 +71,8 @@ def collect(tracks: Tracks, template: Span) -> list[Span]:
             found.add(link.other, None)
             misses = 0
             if any(_overlap(span, link.other) for span in rivals):
-                return _occurrences(tracks, template, links)
-    return _occurrences(tracks, template, links)
+                return links, []
+    return links, partial
 
 
 def first_turn(spans: list[Span]) -> Span | None:
@@ -59,16 +85,3 @@ def first_turn(spans: list[Span]) -> Span | None:
 
 def _overlap(one: Span, other: Span) -> bool:
     return one.shared(other).frames > EDGE_FRAMES
-
-
-def _occurrences(tracks: Tracks, template: Span, links: list[Link]) -> list[Span]:
-    """Give every occurrence the same edges, which are those that a sample of the links agrees on."""
-    if not links:
-        return [template]
-    stride = -(-len(links) // _EDGE_VOTERS)
-    votes = [
-        tightened(tracks, link) for link in sorted(links, key=attrgetter("score"))[stride // 2 :: stride]
-    ]
-    start, end = median_low(span.start for span in votes), median_high(span.end for span in votes)
-    others = (tracks.clipped(link.other.source, link.projected(start), link.projected(end)) for link in links)
-    return sorted([Span(template.source, start, end), *others])

@@ -36,13 +36,13 @@ def groups(tracks: Tracks, min_frames: float, nested: bool) -> list[Group]:
     grouper = _Grouper(tracks, min_frames)
     inner = grouper.add_links(_untangled(scan(tracks, min_frames)))
     grouper.split()
-    found = [group for group in grouper.groups if not group.is_split and not grouper.parent(group.spans)]
+    found = [group for group in grouper.groups if not group.is_split and not grouper.parent(group)]
     if not nested:
         return found
     for link in inner:
         grouper.add(link.one)
     for group in grouper.groups:
-        parent = None if group.is_split else grouper.parent(group.spans)
+        parent = None if group.is_split else grouper.parent(group)
         # A part that occurs just once in each occurrence of its parent is no loop.
         group.nested = parent is not None and len(group.spans) > len(parent.spans)
     return list(dict.fromkeys(found + [group for group in grouper.groups if group.nested]))
@@ -93,21 +93,19 @@ class _Grouper:
                 self.add(link.one)
         return inner
 
-    def add(self, template: Span) -> Group | None:
+    def add(self, template: Span) -> None:
         """Make the group of a span, unless it is too short, occurs once or has a group already."""
         while template.frames >= self._min_frames:
             template = self._tracks.trimmed(template, _SILENCE_DB)
             if template.frames < self._min_frames or self._is_known(template):
-                break
+                return
             self._tried.add(template, None)
             spans = collect(self._tracks, template)
-            if turn := first_turn(spans):
-                template = turn
-            elif len(spans) > 1:
-                return self._register(spans)
-            else:
-                break
-        return None
+            if not (turn := first_turn(spans)):
+                if len(spans) > 1:
+                    self._register(spans)
+                return
+            template = turn
 
     def split(self) -> None:
         """Where a group begins or ends with another that also airs without it, make a group of the rest."""
@@ -124,16 +122,14 @@ class _Grouper:
             for number in range(count, len(self.groups)):
                 heappush(queue, (self.groups[number].frames, number))
 
-    def parent(self, spans: list[Span]) -> Group | None:
-        """Return the shortest longer group whose occurrences hold all of these."""
-        holders = {group for group in self._holders(spans[0]) if group.spans is not spans}
-        for span in spans[1:]:
-            if holders:
-                holders &= self._holders(span)
-        longer = (group for group in holders if group.frames > spans[0].frames)
-        return min(longer, key=lambda group: (group.frames, group.spans[0]), default=None)
+    def parent(self, group: Group) -> Group | None:
+        """Return the shortest longer group whose occurrences hold all of this one's."""
+        longer = {each for each in self._holders(group.spans[0]) if each.frames > group.frames}
+        for span in group.spans[1:] if longer else ():
+            longer &= self._holders(span)
+        return min(longer, key=lambda each: (each.frames, each.spans[0]), default=None)
 
-    def _register(self, spans: list[Span]) -> Group | None:
+    def _register(self, spans: list[Span]) -> None:
         """Start a group, or add to one that has the same edges, and that its own search did not finish."""
         same = [
             [each for own, each in self._occurrences.overlapping(span) if own.matches(span)] for span in spans
@@ -145,10 +141,8 @@ class _Grouper:
             if not owners and all(span.shared(own).frames <= EDGE_FRAMES for own in crossed):
                 group.spans.append(span)
                 self._occurrences.add(span, group)
-        if known:
-            return None
-        self.groups.append(group)
-        return group
+        if not known:
+            self.groups.append(group)
 
     def _rest(self, group: Group) -> Span:
         """Return what is left of the first occurrence without the independent items at its edges."""

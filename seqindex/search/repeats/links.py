@@ -18,7 +18,6 @@ _MIN_ANCHOR_SCORE = 2.0
 _MIN_SCORE, _MIN_SCORE_PER_FRAME = 5.0, 0.06
 _EDGE_SHARE, _BLURRED_FRAMES = 0.35, 5
 _FIRST_REACH_FRAMES = 128
-_NEIGHBOURS = 10
 _LINKS_PER_FRAME = 3
 """A frame with this many links gets no more, which keeps the work linear however often a sound occurs."""
 
@@ -59,7 +58,7 @@ def scan(tracks: Tracks, min_frames: float) -> Iterator[Link]:
         for start in range(0, len(own), BLOCK_FRAMES):
             wanted = start + np.flatnonzero(own[start : start + BLOCK_FRAMES] < _LINKS_PER_FRAME)
             block = tracks.clipped(source, start - SPAN_FRAMES, start + BLOCK_FRAMES + SPAN_FRAMES)
-            for seed in scan_seeds(tracks, block, wanted, _NEIGHBOURS):
+            for seed in scan_seeds(tracks, block, wanted, min_frames):
                 if own[seed.frame] >= _LINKS_PER_FRAME:
                     continue
                 if any(link.passes(*seed[1:]) for link in followed.at(source, seed.frame)):

@@ -14,11 +14,14 @@ from seqindex.search.repeats.tracks import Tracks
 BLOCK_FRAMES = 7500
 """No more than these are read at once."""
 
-_HOP_FRAMES = HOP_FRAMES - 1  # Successive windows then meet the stored ones at every phase.
+_HOPS = (5, 7, 11)  # These share no factor with the stored hop, so successive windows meet it at every phase.
+_SCAN_NEIGHBOURS = 10
 _PROBES = 32
 _CHANCE_SIMILARITY = 0.5
 _MIN_SUPPORT = 0.12
-_NEIGHBOURS_PER_PROBE_SCALE = 256
+_STRETCH_OFFSETS, _STRETCH_FRAMES = 8, 32
+_WIDE_NEIGHBOURS = 256
+"""A search for more neighbours than these probes more of the index."""
 
 
 class Seed(NamedTuple):
@@ -28,10 +31,11 @@ class Seed(NamedTuple):
     other_frame: int
 
 
-def scan_seeds(tracks: Tracks, span: Span, wanted: Ints, k: int) -> Iterator[Seed]:
+def scan_seeds(tracks: Tracks, span: Span, wanted: Ints, min_frames: float) -> Iterator[Seed]:
     """Search with windows all along a span, wherever their middle frame is among the `wanted`."""
-    starts = wanted[wanted % _HOP_FRAMES == 0] - SPAN_FRAMES // 2
-    return _seeds(tracks, span.source, *_windows(tracks, span, starts), k)
+    hop = max((each for each in _HOPS if each * HOP_FRAMES <= min_frames), default=_HOPS[0])
+    starts = wanted[wanted % hop == 0] - SPAN_FRAMES // 2
+    return _seeds(tracks, span.source, *_windows(tracks, span, starts), _SCAN_NEIGHBOURS)
 
 
 class Probes:
@@ -41,7 +45,7 @@ class Probes:
         self._tracks, self._source = tracks, span.source
         room = max(span.frames - SPAN_FRAMES, HOP_FRAMES)
         # They come in pairs half a stored hop apart, of which one is close to the phase of a stored window.
-        firsts = np.arange(0, room, max(_HOP_FRAMES, -(-2 * room // _PROBES)))
+        firsts = np.arange(0, room, max(_HOPS[0], -(-2 * room // _PROBES)))
         starts = span.start + np.add.outer(firsts, [0, HOP_FRAMES // 2]).ravel()
         parts = np.split(starts, np.flatnonzero(np.diff((starts - span.start) // BLOCK_FRAMES)) + 1)
         found = [
@@ -67,9 +71,7 @@ def _seeds(tracks: Tracks, source: int, starts: Ints, vectors: Floats, k: int) -
     """Yield the neighbours whose diagonal has enough support, those of the best diagonal first."""
     if not len(starts):
         return
-    found = tracks.reader.neighbours(
-        Windows.name, vectors, k, nprobe_scale=max(1, k / _NEIGHBOURS_PER_PROBE_SCALE)
-    )
+    found = tracks.reader.neighbours(Windows.name, vectors, k, nprobe_scale=max(1, k / _WIDE_NEIGHBOURS))
     weights, offsets = 1 - found.distances / 2 - _CHANCE_SIMILARITY, found.start_frames - starts[:, None]
     kept = (weights > 0) & (found.sources >= 0) & ((found.sources != source) | (abs(offsets) > EDGE_FRAMES))
     frames = starts[kept.nonzero()[0]] + SPAN_FRAMES // 2
@@ -79,12 +81,9 @@ def _seeds(tracks: Tracks, source: int, starts: Ints, vectors: Floats, k: int) -
     order = np.lexsort((-weights, -support.round(3)))
     order = order[support[order] >= _MIN_SUPPORT]
     # The best neighbour in each stretch of a diagonal speaks for the others.
-    order = order[
-        np.sort(np.unique(diagonals[order] // 8 * 1009 + frames[order] // 32 % 1009, return_index=True)[1])
-    ]
-    for frame, other, offset in zip(
-        *(each[order].tolist() for each in (frames, others, offsets)), strict=True
-    ):
+    stretches = (diagonals // _STRETCH_OFFSETS << 10) + frames // _STRETCH_FRAMES % 1024
+    order = order[np.sort(np.unique(stretches[order], return_index=True)[1])]
+    for other, frame, offset in np.column_stack([others, frames, offsets])[order].tolist():
         yield Seed(source, frame, other, frame + offset)
 
 
