@@ -228,7 +228,7 @@ def test_a_chain_takes_the_fuller_of_two_runs_that_add_as_much():
     )
     tracker.add([first], 0)
     tracker.add([cut_off, full], 50)
-    assert [run.query_start for run in tracker.open[0].runs] == [0, 50]
+    assert [run.query_start for run in tracker.open[0].matches] == [0, 50]
 
 
 def test_a_clip_that_starts_again_is_a_new_chain():
@@ -244,7 +244,7 @@ def test_a_straight_path_is_measured_on_its_diagonal():
     path, evidence = np.where(np.arange(100) < 70, [np.arange(10, 110), gains], [[np.nan], [0]]).astype("f4")
     lines = draw_lines(query, frames, (0, 120), np.array([70] + [0] * 99), path, evidence)
     found = frames[10:110]
-    assert lines.settled == (0, 70)
+    assert lines.matched == (0, 70)
     assert path == approx(np.arange(10, 110), abs=1e-3)
     assert lines.evidence == approx(gains, abs=1e-3)
     assert lines.dot == approx((query[:70] * found[:70]).sum(), abs=1e-3)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from zlib import crc32
 
 import numba
+from numba.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +31,11 @@ def kernel(function: Function) -> Function:
 def internal_kernel(function: Function) -> Function:
     """Like `kernel`, for what only kernels call, which compiles sooner. A call from Python would crash."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    compiled: Any = numba.njit(**options)(function)
+    if resolve := getattr(compiled, "get_call_template", None):
+        # numba would compile it again for each constant that it is given, which LLVM folds in any case.
+        compiled.get_call_template = lambda types, named: resolve(tuple(map(unliteral, types)), named)
+    return cast(Function, compiled)
 
 
 def _cached(function: Callable[..., Any]) -> Any:

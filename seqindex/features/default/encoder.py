@@ -55,12 +55,12 @@ class Network:
         ]
 
     def __call__(self, power: Floats) -> Frames:
-        """`(2 * frames, bands)` of power from `spectrum`, as `(frames, DIMS)`."""
+        """Encode `(2 * frames, bands)` of power from `melspectrogram` as `(frames, DIMS)`."""
         return _frames(power, _SURROUNDINGS, *self._layers)
 
 
 def contrast(power: Floats) -> tuple[Floats, Floats]:
-    """From `(frames, BANDS)` of power, each band's change about its one-second mean, and that mean.
+    """Return each band's change about its one-second mean, and that mean, from `(frames, BANDS)` of power.
 
     Peaks are compressed as by a logarithm, while valleys, which noise fills first, are flattened.
     """
@@ -100,7 +100,7 @@ def _frames(
 
 @internal_kernel
 def _paired(power: Floats) -> Floats:
-    """The alignment bands, with each two rows summed."""
+    """Return the alignment bands, with each two rows summed."""
     sums, width = zeros(len(power) // 2, BANDS), power.shape[1]
     for frame in range(len(sums)):
         for band in range(0, BANDS, LANES):
@@ -136,7 +136,7 @@ def _rectified(values: Floats) -> Floats:
 
 @internal_kernel
 def _running_mean(values: Floats) -> Floats:
-    """Five sums of five, made afresh: a running total would keep the rounding errors of loud sound."""
+    """Add five sums of five afresh, since a running total would keep the rounding errors of loud sound."""
     frames = len(values)
     fives, means = zeros(frames + 2 * _RADIUS_FRAMES, BANDS), zeros(frames, BANDS)
     for at in range(0, values.size, LANES):

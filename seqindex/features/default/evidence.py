@@ -17,12 +17,12 @@ _EDGE_FRAMES = 16
 
 
 def evidence_of(one: Frames, other: Frames) -> Floats:
-    """Of each pair of frames."""
+    """Return the evidence of each pair of frames."""
     return np.asarray(np.vecdot(one, other) - NORM_PENALTY * np.vecdot(one, one) * np.vecdot(other, other))
 
 
 def audible_mask(frames: Frames) -> NDArray[np.bool_]:
-    """Which frames carry evidence worth the name."""
+    """Tell which frames are long enough to carry evidence."""
     return np.asarray(np.vecdot(frames, frames) > _AUDIBLE_LENGTH**2)
 
 

@@ -38,7 +38,7 @@ _DECIBELS = 10 / np.log(10)
 
 
 def _borders(edges_hz: ArrayLike) -> Ints:
-    """Groups of bands, by their centres."""
+    """Return the first band whose centre lies above each edge."""
     return EDGES_HZ[1:-1].searchsorted(edges_hz)
 
 
@@ -66,7 +66,7 @@ def broad_levels(timbre: Frames) -> Floats:
 
 @kernel
 def timbre_frames(power: Floats) -> Frames:
-    """`(2n, BANDS)` of band power as `(n, DIMS)`, each dimension scaled to fill a signed byte.
+    """Encode `(2n, BANDS)` of band power as `(n, DIMS)`, each dimension scaled to fill a signed byte.
 
     Frames go through `LANES` at a time, with a row for each band or dimension.
     """

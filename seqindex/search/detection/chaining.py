@@ -16,18 +16,18 @@ EDIT_FRAMES = 75
 PATIENCE_FRAMES = 750
 """An occurrence that is drowned out for longer than this, 30 s, comes in two parts."""
 PLAUSIBLE_LOGIT = -3.0
-"""A run above this is worth following into the next piece."""
+"""A match above this is worth following into the next piece."""
 
 _SAME_FRAMES = 3  # Paths this close are the same alignment.
 _EDIT_EVIDENCE = 5.0  # How much more a chain must gain to jump than to go straight on.
 _DRIFT = 0.02  # How far a path may stray from its line, for each frame that is not heard.
-_OVERRUN_FRAMES = 50  # At an edit, the runs on both sides can warp this far into it.
+_OVERRUN_FRAMES = 50  # At an edit, the matches on both sides can warp this far into it.
 _OVERLAP_FRAMES = 8  # The ends of an alignment are this vague.
 
 
 @dataclass(frozen=True)
 class LocalMatch:
-    """A stretch of one piece of the query, aligned with a source."""
+    """A span of one piece of the query, aligned with a source."""
 
     source: int
     query_start: int
@@ -50,7 +50,7 @@ class LocalMatch:
 
     @cached_property
     def total(self) -> float:
-        """Of the evidence."""
+        """The sum of the evidence."""
         return float(np.add.reduce(self.evidence))
 
     @property
@@ -60,29 +60,29 @@ class LocalMatch:
 
 
 class Chain:
-    """Runs in order, which continue one another."""
+    """Local matches that continue one another, in order: one occurrence."""
 
-    def __init__(self, run: LocalMatch) -> None:
-        self.source, self.runs, self.best = run.source, [run], run
-        self.evidence = run.total
-        self.cosine = run.cosine
-        """The mean of the runs', each weighted by the evidence that it added."""
+    def __init__(self, match: LocalMatch) -> None:
+        self.source, self.matches, self.best = match.source, [match], match
+        self.evidence = match.total
+        self.cosine = match.cosine
+        """The mean cosine of the matches, each weighted by the evidence that it added."""
 
-    def gain(self, run: LocalMatch) -> float:
-        """The evidence that a run has beyond the end of the chain."""
-        return float(run.evidence[max(self.runs[-1].query_end - run.query_start, 0) :].sum())
+    def gain(self, match: LocalMatch) -> float:
+        """Return the evidence that a match has beyond the end of the chain."""
+        return float(match.evidence[max(self.matches[-1].query_end - match.query_start, 0) :].sum())
 
-    def append(self, run: LocalMatch) -> None:
-        gain = max(self.gain(run), 0)
+    def append(self, match: LocalMatch) -> None:
+        gain = max(self.gain(match), 0)
         self.evidence += gain
-        self.cosine += (run.cosine - self.cosine) * gain / max(self.evidence, 1)
-        self.runs.append(run)
-        self.best = max(self.best, run, key=lambda each: each.logit)
+        self.cosine += (match.cosine - self.cosine) * gain / max(self.evidence, 1)
+        self.matches.append(match)
+        self.best = max(self.best, match, key=lambda each: each.logit)
 
     @property
     def logit(self) -> float:
-        """That of the best run, raised by as much as the others add to its evidence."""
-        if len(self.runs) == 1:
+        """The log-odds of the best match, raised by as much as the others add to its evidence."""
+        if len(self.matches) == 1:
             return self.best.logit
         return self.best.logit + math.log(max(1, self.evidence / max(self.best.total, 1)))
 
@@ -92,39 +92,41 @@ class Chain:
 
     @property
     def query_span(self) -> tuple[int, int]:
-        return self.runs[0].query_start, self.runs[-1].query_end
+        return self.matches[0].query_start, self.matches[-1].query_end
 
     @property
     def source_span(self) -> tuple[float, float]:
-        return float(self.runs[0].path[0]), float(self.runs[-1].path[-1]) + 1
+        return float(self.matches[0].path[0]), float(self.matches[-1].path[-1]) + 1
 
     @property
     def tempo(self) -> float:
-        return sum(run.tempo * len(run.path) for run in self.runs) / sum(len(run.path) for run in self.runs)
+        return sum(match.tempo * len(match.path) for match in self.matches) / sum(
+            len(match.path) for match in self.matches
+        )
 
     def silence(self, query_frame: int) -> int:
-        """For how many frames nothing has been heard of it."""
-        return query_frame - self.runs[-1].query_end
+        """Return the number of frames since the chain was last heard."""
+        return query_frame - self.matches[-1].query_end
 
     def expected_frame(self, query_frame: int) -> float:
-        """Where the source would be at that frame, if the chain went on at its pace."""
-        last = self.runs[-1]
+        """Return where the source would be at that frame, if the chain went on at its tempo."""
+        last = self.matches[-1]
         if 0 <= query_frame - last.query_start < len(last.path):
             return float(last.path[query_frame - last.query_start])
         slope = (last.path[-1] - last.path[0]) / max(len(last.path) - 1, 1)
         return float(last.path[-1] + slope * (query_frame - last.query_end + 1))
 
     def path(self) -> Floats:
-        """Rows of (query frame, source frame). Where runs overlap, each keeps its half."""
+        """Return rows of (query frame, source frame). Where matches overlap, each keeps its half."""
         rows, first = [], 0
-        for run, following in zip(self.runs, [*self.runs[1:], None], strict=True):
+        for match, following in zip(self.matches, [*self.matches[1:], None], strict=True):
             end = (
-                min(run.query_end, (run.query_end + following.query_start) // 2)
+                min(match.query_end, (match.query_end + following.query_start) // 2)
                 if following
-                else run.query_end
+                else match.query_end
             )
-            frames = np.arange(max(first, run.query_start), end)
-            rows.append(np.column_stack([frames, run.path[frames - run.query_start]]))
+            frames = np.arange(max(first, match.query_start), end)
+            rows.append(np.column_stack([frames, match.path[frames - match.query_start]]))
             first = max(first, end)
         path = np.concatenate(rows, dtype=np.float64)
         path[:, 1] = np.maximum.accumulate(path[:, 1])
@@ -139,17 +141,17 @@ class ChainTracker:
     open: list[Chain] = field(default_factory=list)
 
     def following(self, start_frame: int) -> list[Chain]:
-        """Those worth looking for in a piece, whatever the prefilter says."""
+        """Return the chains that are worth following into a piece, whatever the prefilter says."""
         return [
             chain for chain in self.open if chain.is_plausible and chain.silence(start_frame) <= EDIT_FRAMES
         ]
 
-    def add(self, runs: Sequence[LocalMatch], start_frame: int) -> list[Chain]:
-        """Take the runs of the piece that starts there, and return the chains that it leaves behind."""
+    def add(self, matches: Sequence[LocalMatch], start_frame: int) -> list[Chain]:
+        """Take the matches of the piece that starts there, and return the chains that it leaves behind."""
         ended = self.close(
             lambda chain: chain.silence(start_frame) > (self.patience_frames if chain.is_plausible else 0)
         )
-        self.open += _extend(self.open, runs)
+        self.open += _extend(self.open, matches)
         return [chain for chain in ended if chain.is_plausible]
 
     def close(self, is_over: Callable[[Chain], bool]) -> list[Chain]:
@@ -159,50 +161,56 @@ class ChainTracker:
         return closed
 
 
-def _extend(chains: Sequence[Chain], runs: Sequence[LocalMatch]) -> list[Chain]:
-    """Add each run of the next piece to the chain that it continues. The others start the chains returned."""
+def _extend(chains: Sequence[Chain], matches: Sequence[LocalMatch]) -> list[Chain]:
+    """Add each match of the next piece to the chain that it continues, and return new chains for the rest."""
     if not chains:
-        return [Chain(run) for run in runs]
-    frame = min((run.query_start for run in runs), default=0)
+        return [Chain(match) for match in matches]
+    frame = min((match.query_start for match in matches), default=0)
     ordered = sorted(chains, key=lambda chain: (chain.source, chain.expected_frame(frame)))
     keys = [(chain.source, chain.expected_frame(frame)) for chain in ordered]
     links = []
-    for number, run in enumerate(runs):
-        at = run.path[0] - (run.query_start - frame)
-        first, end = (bisect_left(keys, (run.source, at + side * 2 * EDIT_FRAMES)) for side in (-1, 1))
-        for place in range(first, end):
-            if (edits := _edits(ordered[place], run)) is not None:
-                # What a run adds counts most. Of two that add as much, the fuller is the better.
-                added = ordered[place].gain(run) + run.total / 8
-                worth = ordered[place].evidence + added - _EDIT_EVIDENCE * edits
-                links.append((-worth, place, number))
-    linked_chains, linked_runs = set(), set()
-    for _, place, number in sorted(links):
-        if place not in linked_chains and number not in linked_runs:
-            if runs[number].query_end > ordered[place].runs[-1].query_end:
-                ordered[place].append(runs[number])
+    for number, match in enumerate(matches):
+        at = match.path[0] - (match.query_start - frame)
+        first, end = (bisect_left(keys, (match.source, at + side * 2 * EDIT_FRAMES)) for side in (-1, 1))
+        for position in range(first, end):
+            if (edits := _edits(ordered[position], match)) is not None:
+                # What a match adds counts most. Of two that add as much, the fuller is the better.
+                added = ordered[position].gain(match) + match.total / 8
+                worth = ordered[position].evidence + added - _EDIT_EVIDENCE * edits
+                links.append((-worth, position, number))
+    linked_chains, linked_matches = set(), set()
+    for _, position, number in sorted(links):
+        if position not in linked_chains and number not in linked_matches:
+            if matches[number].query_end > ordered[position].matches[-1].query_end:
+                ordered[position].append(matches[number])
             else:
-                ordered[place].best = max(ordered[place].best, runs[number], key=lambda run: run.logit)
-            linked_chains.add(place)
-            linked_runs.add(number)
-    return [Chain(run) for number, run in enumerate(runs) if number not in linked_runs]
+                ordered[position].best = max(
+                    ordered[position].best, matches[number], key=lambda match: match.logit
+                )
+            linked_chains.add(position)
+            linked_matches.add(number)
+    return [Chain(match) for number, match in enumerate(matches) if number not in linked_matches]
 
 
-def _edits(chain: Chain, run: LocalMatch) -> int | None:
-    """0 if the run goes straight on from the chain, 1 if it does after a cut or an insertion, else None."""
-    last = chain.runs[-1]
-    gap = run.query_start - last.query_end
-    first, end = max(last.query_start, run.query_start), min(last.query_end, run.query_end)
+def _edits(chain: Chain, match: LocalMatch) -> int | None:
+    """Return 0 if the match goes straight on from the chain, 1 if it does after an edit, and else None."""
+    last = chain.matches[-1]
+    gap = match.query_start - last.query_end
+    first, end = max(last.query_start, match.query_start), min(last.query_end, match.query_end)
     if first < end:
-        ours, theirs = (each.path[first - each.query_start : end - each.query_start] for each in (last, run))
+        ours, theirs = (
+            each.path[first - each.query_start : end - each.query_start] for each in (last, match)
+        )
         if np.abs(ours - theirs).min() <= _SAME_FRAMES:
             return 0
-    plausible = chain.is_plausible and run.logit > PLAUSIBLE_LOGIT
-    drift = abs(run.path[0] - chain.expected_frame(run.query_start))
+    plausible = chain.is_plausible and match.logit > PLAUSIBLE_LOGIT
+    drift = abs(match.path[0] - chain.expected_frame(match.query_start))
     if gap >= 0 and drift <= _SAME_FRAMES + _DRIFT * gap and (plausible or gap <= _OVERLAP_FRAMES):
         return 0
-    gaps = gap, run.path[0] - last.path[-1]
-    overrun = min(_OVERRUN_FRAMES, len(last.path) // 2, len(run.path) // 2)  # More would be a second airing.
+    gaps = gap, match.path[0] - last.path[-1]
+    overrun = min(
+        _OVERRUN_FRAMES, len(last.path) // 2, len(match.path) // 2
+    )  # More would be a second airing.
     return 1 if plausible and all(-overrun <= each <= EDIT_FRAMES for each in gaps) else None
 
 
@@ -212,14 +220,14 @@ def non_max_suppression(chains: Iterable[Chain], span: Callable[[Chain], tuple[f
     kept = []
     for chain in sorted(chains, key=lambda chain: -chain.evidence):
         spans, (start, end) = taken[chain.source], span(chain)
-        place = bisect_left(spans, (start, end))
-        if not any(overlap((start, end), other) for other in spans[max(place - 1, 0) : place + 1]):
-            spans.insert(place, (start, end))
+        position = bisect_left(spans, (start, end))
+        if not any(overlap((start, end), other) for other in spans[max(position - 1, 0) : position + 1]):
+            spans.insert(position, (start, end))
             kept.append(chain)
     return kept
 
 
 def overlap(one: tuple[float, float], other: tuple[float, float]) -> bool:
-    """Whether two spans share more than their vague ends."""
+    """Tell whether two spans share more than their vague ends."""
     shorter = min(one[1] - one[0], other[1] - other[0])
     return min(one[1], other[1]) - max(one[0], other[0]) > min(_OVERLAP_FRAMES, shorter / 3)

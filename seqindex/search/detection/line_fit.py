@@ -24,22 +24,21 @@ _FADED_SHARE = 0.45
 
 
 class Lines(NamedTuple):
-    """The sums are over the frames from the first part to the last."""
+    """What the lines show. The sums are over the query frames from `first` to `end`, which the parts span."""
 
     first: int
     end: int
-    """Those query frames."""
-    settled: tuple[int, int]
+    matched: tuple[int, int]
     """The query frames of the match, once its ends have been moved to where it starts and stops."""
     evidence: Floats
-    """Of each query frame."""
+    """The evidence of each query frame."""
     number: int
     slope: float
-    """The slope of the longest."""
+    """The slope of the longest of that `number` of lines."""
     dot: float
     expected_dot: float
     lengths: float
-    """`|u| |v|`."""
+    """The sum of `|u| |v|`."""
     inside: float
     outside: float
     """The evidence where the lines go on beyond the parts."""
@@ -88,11 +87,11 @@ def draw_lines(
             inside, path_evidence = inside + table[EVIDENCE, row], path_evidence + weights[row]
         else:
             outside += table[EVIDENCE, row]
-    settled = _settle_path(table, source, path, first, end)
+    matched = _settle_path(table, source, path, first, end)
     return Lines(
         first,
         end,
-        settled,
+        matched,
         table[EVIDENCE],
         count,
         slope,
@@ -117,7 +116,7 @@ def _kink(
     bottom: int,
     table: Floats,
 ) -> int:
-    """The row at which two lines would do much better than one, or 0. Those rows of the table are spoilt."""
+    """Return the row at which two lines would do much better than one, or 0. This overwrites the table."""
     slope, origin = _fit(path, weights, top, bottom)
     kink, furthest, path_evidence = 0, _ON_THE_LINE_FRAMES, 0.0
     for row in range(top, bottom):
@@ -139,7 +138,7 @@ def _kink(
 
 @internal_kernel
 def _fit(path: Floats, weights: Floats, top: int, bottom: int) -> tuple[float, float]:
-    """The slope and origin of a line, by least squares over the frames that have evidence."""
+    """Fit the slope and origin of a line by least squares over the frames that have evidence."""
     mass = mean_row = mean_column = 0.0
     for row in range(top, bottom):
         weight = max(weights[row], 0) + 0.01
@@ -210,7 +209,7 @@ def _settle_path(
 
 @internal_kernel
 def _end(table: Floats, source: tuple[int, int], row: int, outwards: int, mean: float, most: int) -> int:
-    """An end moves out to a near end of the query or source, or else in past where the match has faded."""
+    """Move an end out to a near end of the query or source, or else in past where the match has faded."""
     edge, beyond = row, 0.0
     while (
         0 <= edge + outwards < table.shape[1]

@@ -32,11 +32,14 @@ class Alignment(NamedTuple):
     """For each query frame, how much it speaks for the two being the same sound, and 0 outside the parts."""
 
 
-def align(query: Frames, frames: Frames, borders: Ints, least: float) -> list[Alignment]:
-    """The local alignments with at least this much evidence, net of penalties."""
+def align(query: Frames, frames: Frames, borders: Ints, min_evidence: float) -> list[Alignment]:
+    """Return the local alignments with at least that much evidence, net of penalties.
+
+    Candidate `i` is `frames[borders[i] : borders[i + 1]]`.
+    """
     ends = np.zeros((len(borders) - 1, len(query)), np.int64)
     paths, evidence = np.full(ends.shape, np.nan, np.float32), np.zeros(ends.shape, np.float32)
-    _align(query, frames, borders, least, ends, paths, evidence)
+    _align(query, frames, borders, min_evidence, ends, paths, evidence)
     return [
         Alignment(each, ends[each], paths[each], evidence[each])
         for each in np.flatnonzero(ends.any(1)).tolist()
@@ -75,7 +78,7 @@ def _align(
 
 @internal_kernel
 def _fill_gains(query: Frames, doubts: Floats, frames: Frames, gains: Floats, ceilings: Floats) -> None:
-    """The evidence of each pair of frames, and a bound on what the rows from each one on can add."""
+    """Write the evidence of each pair of frames, and a bound on what the rows from each one on can add."""
     stride, dims = gains.shape[1], query.shape[1]
     columns, squares, group = zeros(dims, stride), aligned(stride), zeros(LANES, dims)
     for first in range(0, len(frames), LANES):
@@ -107,7 +110,7 @@ def _fill_gains(query: Frames, doubts: Floats, frames: Frames, gains: Floats, ce
 def _best_end(
     gains: Floats, ceilings: Floats, top: int, bottom: int, first: int, end: int, floor: float, totals: Floats
 ) -> tuple[int, int]:
-    """Where the best path inside a box ends, or (-1, -1) if none reaches `floor`."""
+    """Return where the best path inside a box ends, or (-1, -1) if none reaches `floor`."""
     stride, wide, penalty = gains.shape[1], totals.shape[1], splat(WARP_PENALTY)
     inside = aligned(stride)
     for column in range(max(end - first, 0), stride):

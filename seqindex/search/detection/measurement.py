@@ -111,12 +111,12 @@ def _by_query_frame(
 ) -> tuple[int, Floats, Floats, tuple[int, int]]:
     """Turn rows into frames of the piece. Return the first, then the path, evidence and matched span."""
     if piece.tempo == 1:
-        return top, path, lines.evidence, lines.settled
+        return top, path, lines.evidence, lines.matched
     start = min(round(top / piece.tempo), piece.frames - 1)
     count = max(min(round(len(path) / piece.tempo), piece.frames - start), 1)
     at, rows = (np.arange(start, start + count) + 0.5) * piece.tempo - 0.5 - top, np.arange(len(path))
-    first = min(round(lines.settled[0] / piece.tempo), count - 1)
-    end = min(max(round(lines.settled[1] / piece.tempo), first + 1), count)
+    first = min(round(lines.matched[0] / piece.tempo), count - 1)
+    end = min(max(round(lines.matched[1] / piece.tempo), first + 1), count)
     return start, np.interp(at, rows, path), np.interp(at, rows, lines.evidence) * piece.tempo, (first, end)
 
 

@@ -9,7 +9,7 @@ _MIN_VARIETY, _MIN_MOMENTS = 2.5, 4.0
 
 @kernel
 def variety_of(asked: Frames, frames: Frames, path: Floats) -> tuple[float, bool]:
-    """Over how many directions the match along a path is spread, and whether it is only one of tones."""
+    """Return over how many directions the match along a path is spread, and whether it is mere tones."""
     dims = asked.shape[1]
     found, agreement = zeros(len(asked), dims), zeros(dims, dims)
     for row in range(len(asked)):
@@ -29,7 +29,7 @@ def variety_of(asked: Frames, frames: Frames, path: Floats) -> tuple[float, bool
 
 @internal_kernel
 def _moments(asked: Frames, found: Frames) -> float:
-    """The frames in which the two change alike, over the lags at which they would do so as well."""
+    """Count the frames in which the two change alike, and divide by the lags at which they also would."""
     match = by_frame = by_lag = 0.0
     for row in range(len(asked)):
         dot = _dot(asked[row : row + 1], found[row : row + 1])
@@ -40,7 +40,7 @@ def _moments(asked: Frames, found: Frames) -> float:
 
 @internal_kernel
 def _changes(frames: Frames) -> Frames:
-    """Of each frame since the one before last."""
+    """Return the change in each frame since the one before last."""
     changes = zeros(max(len(frames) - 2, 0), frames.shape[1])
     for at in range(0, changes.size, LANES):
         store(changes, at, load(frames, at + 2 * frames.shape[1]) - load(frames, at))

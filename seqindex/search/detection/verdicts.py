@@ -100,7 +100,9 @@ def _stream_positions(chain: Chain, frames: int) -> Floats:
 
 
 def _matched(chain: Chain, rows: Ints) -> NDArray[np.bool_]:
-    spans = np.array([(run.query_start - _VAGUE_FRAMES, run.query_end + _VAGUE_FRAMES) for run in chain.runs])
+    spans = np.array(
+        [(each.query_start - _VAGUE_FRAMES, each.query_end + _VAGUE_FRAMES) for each in chain.matches]
+    )
     return np.searchsorted(np.sort(spans[:, 0]), rows, "right") > np.searchsorted(
         np.sort(spans[:, 1]), rows, "right"
     )

@@ -1,4 +1,4 @@
-"""From the neighbours of a query's windows to the places where many of them agree."""
+"""From the neighbours of a query's windows to the offsets on which many of them agree."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _TIE = 0.02  # What the furthest neighbour is worth, so that a list of equal one
 
 
 class Offsets(NamedTuple):
-    """Where a query may lie, most likely first."""
+    """The offsets at which a query may lie, most likely first."""
 
     sources: Ints
     offsets: Ints
@@ -32,13 +32,13 @@ class Offsets(NamedTuple):
 
 
 def interleaved(rankings: Sequence[Offsets]) -> Offsets:
-    """The first place of each ranking, then the second of each, and so on."""
-    order = np.concatenate([np.arange(len(places.sources)) for places in rankings]).argsort(kind="stable")
+    """Take the first offset of each ranking, then the second of each, and so on."""
+    order = np.concatenate([np.arange(len(each.sources)) for each in rankings]).argsort(kind="stable")
     return Offsets(*(np.concatenate(column)[order] for column in zip(*rankings, strict=True)))
 
 
 def vote(neighbours: Neighbours, start_frames: Ints, radius_frames: int) -> Offsets:
-    """Each neighbour votes for an offset, by how much nearer it is than the last of its list, or `_NEAR`.
+    """Let each neighbour vote for an offset, by how much nearer it is than the last of its list, or `_NEAR`.
 
     Votes within the radius support each other, which allows for a change of tempo.
     """
@@ -50,7 +50,7 @@ def vote(neighbours: Neighbours, start_frames: Ints, radius_frames: int) -> Offs
 
 @kernel
 def _peaks(keys: Ints, order: Ints, distances: Floats, radius: int) -> tuple[Ints, Ints, Floats]:
-    """The source, offset and support of each key that has the most support within the radius."""
+    """Return the source, offset and support of each key that has the most support within the radius."""
     windows, k = distances.shape
     weights, support = np.zeros(len(keys)), np.zeros(len(keys))
     for window in range(windows):
@@ -59,17 +59,17 @@ def _peaks(keys: Ints, order: Ints, distances: Floats, radius: int) -> tuple[Int
             if keys[window * k + rank] >= 0:
                 furthest = max(furthest, distances[window, rank], _NEAR)
                 weights[window * k + rank] = furthest + _TIE - distances[window, rank]
-    for place, vote in enumerate(order):
+    for position, vote in enumerate(order):
         support[vote] += weights[vote]
-        for other in order[place + 1 :]:
+        for other in order[position + 1 :]:
             if keys[vote] < 0 or keys[other] - keys[vote] >= radius:
                 break
             closeness = 1 - (keys[other] - keys[vote]) / radius
             support[vote] += closeness * weights[other]
             support[other] += closeness * weights[vote]
     sources, offsets, peaks, count = np.empty_like(keys), np.empty_like(keys), np.empty_like(support), 0
-    for place, vote in enumerate(order):
-        for other in order[place + 1 :]:
+    for position, vote in enumerate(order):
+        for other in order[position + 1 :]:
             if keys[vote] < 0 or keys[other] - keys[vote] >= radius:
                 break
             weights[vote if support[other] > support[vote] else other] = 0
