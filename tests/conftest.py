@@ -19,3 +19,11 @@ def index_of(tmp_path):
             return index
 
         yield make
+
+
+@pytest.fixture
+def in_studio(studio, tmp_path, monkeypatch):
+    """Work in a scratch folder, where the files of the module's `studio` are linked."""
+    monkeypatch.chdir(tmp_path)
+    for file in studio.iterdir():
+        (tmp_path / file.name).symlink_to(file)

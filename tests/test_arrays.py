@@ -23,7 +23,7 @@ def raw_index(folder, arrays):
     return index
 
 
-def places(matches):
+def spans_of(matches):
     return [(match.distance, int(match.source), match.start, match.end) for match in matches]
 
 
@@ -72,7 +72,7 @@ def test_exact_find_is_a_full_scan_whatever_the_tiles(tied, seed, k, rank, overl
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("seqindex.search.nearest.scan._TILE_VALUES", 1)
         found = index.find(query, k=k, max_distance=limit, overlap=overlap, exact=True)
-    assert places(found) == [hit for hit in expected if limit is None or hit[0] <= limit][:k]
+    assert spans_of(found) == [hit for hit in expected if limit is None or hit[0] <= limit][:k]
 
 
 @pytest.mark.parametrize("name", ["dtw", "dtw-whole"])
@@ -80,9 +80,9 @@ def test_normalised_distances_do_not_depend_on_the_tiles(tmp_path, monkeypatch, 
     query, series = np.split(walk(0, 1012, 2), [12])
     settings = {"reranker": seqindex.reranker(name, normalize=True), "k": 200, "overlap": 0.9, "exact": True}
     with raw_index(tmp_path, [series]) as index:
-        expected = places(index.find(query, **settings))
+        expected = spans_of(index.find(query, **settings))
         monkeypatch.setattr("seqindex.search.nearest.scan._TILE_VALUES", 1)
-        np.testing.assert_allclose(places(index.find(query, **settings)), expected, rtol=1e-5)
+        np.testing.assert_allclose(spans_of(index.find(query, **settings)), expected, rtol=1e-5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +119,7 @@ def test_exact_find_scores_every_window_and_each_short_source(tmp_path, reranker
     expected = naive_dtw.non_max_suppression((match.distance, *match.source) for match in scored)
     with raw_index(tmp_path, arrays) as index:
         np.testing.assert_allclose(
-            places(index.find(query, reranker=reranker, k=99, exact=True)), expected, rtol=1e-5
+            spans_of(index.find(query, reranker=reranker, k=99, exact=True)), expected, rtol=1e-5
         )
 
 
@@ -140,7 +140,7 @@ def test_a_plugin_is_given_no_prefilter_that_it_did_not_ask_for(long, many):
     [best] = index.find(-arrays[0][7000:7020], reranker=Mirrored(), k=1, where={"odd": 0})
     assert (best.start, best.distance) == (7000, 0)
     index, arrays = many
-    assert places(index.similar(-arrays[7], reranker=Mirrored(), k=1)) == [(0, 7, 0, 100)]
+    assert spans_of(index.similar(-arrays[7], reranker=Mirrored(), k=1)) == [(0, 7, 0, 100)]
 
 
 @pytest.mark.parametrize("name", ["dtw", "dtw-whole"])
@@ -148,8 +148,8 @@ def test_the_prefilter_keeps_a_copy_at_another_gain_and_offset(long, name):
     index, arrays = long
     query, reranker = arrays[1][3001:3061] * [40, 0.01, 3] - 1000, seqindex.reranker(name, normalize=True)
     found, exact = (index.find(query, reranker=reranker, exact=each) for each in (False, True))
-    assert places(found)[0] == (pytest.approx(0, abs=1e-5), 1, 3001, 3061)
-    assert len({each[1:] for each in places(found)} & {each[1:] for each in places(exact)}) >= 9
+    assert spans_of(found)[0] == (pytest.approx(0, abs=1e-5), 1, 3001, 3061)
+    assert len({each[1:] for each in spans_of(found)} & {each[1:] for each in spans_of(exact)}) >= 9
 
 
 @pytest.mark.parametrize("held_values", [0, 1e9])
@@ -167,10 +167,10 @@ def test_similar_finds_a_copy_at_another_gain_and_offset(many, monkeypatch, held
 def test_exact_similar_is_a_full_scan(tied, seed, k, band):
     index, arrays = tied
     query, whole = arrays[seed % 8] + seed % 3, seqindex.reranker("dtw-whole", band=band)
-    scan = places(seqindex.rerank(query, arrays, reranker=whole))
+    scan = spans_of(seqindex.rerank(query, arrays, reranker=whole))
     limit = None if k else scan[seed % 20][0]
     found = index.similar(query, reranker=whole, k=k, max_distance=limit, exact=True)
-    assert places(found) == [hit for hit in scan if k or hit[0] <= limit][:k]
+    assert spans_of(found) == [hit for hit in scan if k or hit[0] <= limit][:k]
 
 
 @pytest.mark.parametrize("fits_memory", [True, False])
@@ -182,7 +182,7 @@ def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length, fi
     query = arrays[1][1020 : 1020 + length] + walk(1, length, 3) / 20
     found, exact = index.find(query), index.find(query, exact=True)
     assert (found[0].source, found[0].start) == ("1", pytest.approx(1020, abs=2))
-    assert len(set(places(found)) & set(places(exact))) >= 9
+    assert len(set(spans_of(found)) & set(spans_of(exact))) >= 9
 
 
 def test_the_prefilter_spares_most_of_a_long_series(long, monkeypatch):
@@ -202,7 +202,7 @@ def test_the_shortlist_grows_when_coarse_frames_say_little(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["dtw-whole", "dtw-relaxed", "svr"])
-def test_a_reranker_that_cannot_locate_finds_one_match_across_a_chunk_border(tmp_path, name):
+def test_a_reranker_that_cannot_locate_finds_one_match_across_a_chunk_boundary(tmp_path, name):
     series = np.random.default_rng(0).normal(size=(1000, 2))
     with raw_index(tmp_path, [series]) as index:
         first, *others = index.find(series[220:300], reranker=name, k=4)
@@ -213,9 +213,9 @@ def test_a_reranker_that_cannot_locate_finds_one_match_across_a_chunk_border(tmp
 def test_relaxed_dtw_finds_a_source_that_is_a_small_part_of_the_query(tmp_path):
     query = walk(0, 100, 2)
     with raw_index(tmp_path, [walk(1, 300, 2), query[30:50], *walk(2, 40, 9, 2)]) as index:
-        assert places(index.find(query, reranker=seqindex.reranker("dtw-relaxed", direction="min"), k=1)) == [
-            (0, 1, 0, 20)
-        ]
+        assert spans_of(
+            index.find(query, reranker=seqindex.reranker("dtw-relaxed", direction="min"), k=1)
+        ) == [(0, 1, 0, 20)]
 
 
 def test_a_threshold_widens_the_prefilter_until_it_has_every_occurrence(tmp_path):
@@ -293,7 +293,7 @@ def test_float32_takes_half_the_room_and_float64_after_it_loses_nothing(tmp_path
     with seqindex.open(index.path) as index:
         assert index.add_array(0, grown).extended == index.add_array(0, grown).unchanged == ("0",)
         for start in 100, 20_010:
-            assert places(index.find(grown[start : start + 30], k=1)) == [(0, 0, start, start + 30)]
+            assert spans_of(index.find(grown[start : start + 30], k=1)) == [(0, 0, start, start + 30)]
 
 
 def test_an_add_names_what_failed_what_looks_transposed_and_that_there_was_nothing(tmp_path, caplog):

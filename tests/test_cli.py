@@ -51,12 +51,7 @@ def studio(tmp_path_factory):
 
 
 @pytest.fixture
-def run(studio, tmp_path, monkeypatch, capsys):
-    """Runs a command in a scratch folder, where the studio's files are linked."""
-    monkeypatch.chdir(tmp_path)
-    for file in studio.iterdir():
-        (tmp_path / file.name).symlink_to(file)
-
+def run(in_studio, capsys):
     def run(line, *more):
         capsys.readouterr()
         return Outcome(main([*line.split(), *more]), *capsys.readouterr())

@@ -36,11 +36,7 @@ def studio(tmp_path_factory):
 
 
 @pytest.fixture
-def run(studio, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    for file in studio.iterdir():
-        (tmp_path / file.name).symlink_to(file)
-
+def run(in_studio, capsys):
     def run(line):
         capsys.readouterr()
         return main(line.split()), *capsys.readouterr()
