@@ -26,7 +26,7 @@ from benchmarks.tables import print_table
 _CLIENTS = 32
 _ROUNDS = 10
 _LIBRARY_QUERIES = 1000
-"""A round gives `find_many` at most this many queries."""
+"""A round uses at most this many different queries."""
 
 
 def main() -> None:
