@@ -1,7 +1,6 @@
 """How much of the exact top 10 the prefilter of an index of arrays keeps, and how much time it saves."""
 
 import argparse
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +23,7 @@ SERIES_FRAMES = 1_000_000
 
 @contextmanager
 def raw_index(arrays: Sequence[Frames]) -> Iterator[Index]:
-    with tempfile.TemporaryDirectory() as folder, seqindex.create(folder, features="raw") as index:
+    with corpus.scratch_index("raw") as index:
         index.add_arrays(dict(enumerate(arrays)))
         yield index
 

@@ -92,7 +92,7 @@ def _hour_path(folder: Path, sample: int) -> Path:
 
 def _jingles(left_out: list[Recording], generator: Generator) -> list[Samples]:
     music = [recording.path for recording in left_out if not recording.is_speech]
-    tracks = [music[place] for place in generator.permutation(len(music))[:JINGLES]]
+    tracks = [music[at] for at in generator.permutation(len(music))[:JINGLES]]
     return [
         corpus.read(t, corpus.audible_start(t, JINGLE_SECONDS, generator), JINGLE_SECONDS) for t in tracks
     ]

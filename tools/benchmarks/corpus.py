@@ -4,14 +4,17 @@ import json
 import shutil
 import subprocess
 import wave
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from seqindex import audio
+import seqindex
+from seqindex import Index, audio
 from seqindex.base.discovery import discover
 from seqindex.base.types import SAMPLE_RATE, Samples
 
@@ -47,6 +50,17 @@ def cached(name: str, build: Callable[[Path], object]) -> Path:
         build(folder)
         finished.touch()
     return folder
+
+
+@contextmanager
+def scratch_index(features: str | None = None, *, keep: Path | None = None) -> Iterator[Index]:
+    """Yield an index that is deleted afterwards, or else create or open the one at `keep`."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (
+        TemporaryDirectory(dir=CACHE) as scratch,
+        seqindex.create(keep or scratch, features=features, exist_ok=True) as index,
+    ):
+        yield index
 
 
 def package_folder(name: str) -> Path:
@@ -92,7 +106,7 @@ def leave_out(
     out: set[Recording] = set()
     for is_speech in (False, True):
         kind = [recording for recording in everything if recording.is_speech == is_speech]
-        out.update(kind[place] for place in generator.permutation(len(kind))[::8])
+        out.update(kind[at] for at in generator.permutation(len(kind))[::8])
     return [r for r in everything if r not in out], [r for r in everything if r in out]
 
 

@@ -15,7 +15,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -42,7 +41,7 @@ def main() -> None:
     parser.add_argument("--hours", type=float, help="of each feed: 0.1 for live, and 168 for week")
     arguments = parser.parse_args()
     folder = corpus.cached("feeds", _make_programme)
-    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(scratch) as index:
+    with corpus.scratch_index() as index:
         _add_clips(index, folder, arguments.clips)
         list(index.monitor(iter([corpus.read(folder / "00.wav")]), rate=SAMPLE_RATE))
         if arguments.job == "live":

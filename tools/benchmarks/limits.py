@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -36,12 +35,12 @@ def main() -> None:
         matches = index.find(distortions.mix(clean, noises[noise](len(clean)), -decibels), rate=SAMPLE_RATE)
         return bool(matches) and matches[0].source == str(path)
 
-    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(scratch) as index:
+    with corpus.scratch_index() as index:
         index.add([each.path for each in archive])
         rows = {
             f"{noise}, {seconds} s": {
-                f"{under} dB": f"{fmean(is_found(index, noise, seconds, under) for _ in range(_EXCERPTS)):.0%}"
-                for under in _DECIBELS_UNDER
+                f"{db} dB": f"{fmean(is_found(index, noise, seconds, db) for _ in range(_EXCERPTS)):.0%}"
+                for db in _DECIBELS_UNDER
             }
             for noise in noises
             for seconds in (1, 10, 29)

@@ -4,7 +4,6 @@ import argparse
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import seqindex
 from benchmarks import broadcast, corpus
@@ -26,7 +25,7 @@ def main() -> None:
     arguments = parser.parse_args()
     data = broadcast.build(arguments.seed)
     pin_to_one_core()
-    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(scratch) as index:
+    with corpus.scratch_index() as index:
         _monitor(index, data)
 
 

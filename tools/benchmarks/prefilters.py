@@ -2,11 +2,8 @@
 
 import argparse
 import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import seqindex
-from benchmarks import excerpts
+from benchmarks import corpus, excerpts
 from benchmarks.recognition import scores
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
@@ -21,7 +18,7 @@ def main() -> None:
     queries = [query for query in data.queries if query.indexed][::3]
     clean = queries[0].distortion
     rows = {}
-    with TemporaryDirectory() as scratch, seqindex.create(Path(scratch, "index")) as index:
+    with corpus.scratch_index() as index:
         index.add(data.archive)
         for prefilter in PREFILTERS:
             index.find(queries[0].path, prefilter=prefilter)

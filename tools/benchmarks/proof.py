@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 
-import seqindex
 from benchmarks import corpus, station_data
 from benchmarks.station_data import CLOCK, Aired
 from benchmarks.systems import Stopwatch, pin_to_one_core
@@ -26,7 +24,7 @@ def main() -> None:
     pin_to_one_core()
     rows = dict[Aired, list[tuple[float, Airing]]]({aired: [] for aired in data.aired})
     strays = list[Airing]()
-    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(scratch) as index:
+    with corpus.scratch_index() as index:
         index.add(data.adverts)
         list(index.monitor(data.adverts[0]))
         for station, files in data.files.items():

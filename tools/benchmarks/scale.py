@@ -6,7 +6,6 @@ import sys
 import time
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 
 import seqindex
 from benchmarks import corpus, distractors, excerpts
@@ -32,10 +31,7 @@ def main() -> None:
     arguments = parser.parse_args()
     data, filler, adding = excerpts.build(arguments.seed), distractors.hours(), list[float]()
     pin_to_one_core()
-    with (
-        TemporaryDirectory(dir=corpus.CACHE) as scratch,
-        seqindex.create(arguments.keep or scratch, exist_ok=True) as index,
-    ):
+    with corpus.scratch_index(keep=arguments.keep) as index:
         index.add(data.archive)
         index.add(data.archive[::10], metadata={"chosen": True})
         for size in arguments.hours:

@@ -14,12 +14,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
 
-import seqindex
 from benchmarks import corpus, excerpts
 from benchmarks.tables import print_table
 
@@ -37,7 +35,7 @@ def main() -> None:
     order = np.random.default_rng(0).permutation(len(data.queries))[: min(per_round, _LIBRARY_QUERIES)]
     bodies = [data.queries[at].path.read_bytes() for at in order]
     rows, latencies, ratios = {}, [], []
-    with TemporaryDirectory(dir=corpus.CACHE) as scratch, seqindex.create(Path(scratch, "a.idx")) as index:
+    with corpus.scratch_index() as index:
         index.add(data.archive)
         counts = [len(matches) for matches in index.find_many(bodies)]
         with _serving(index.path) as (server, port):

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 import seqindex
+from benchmarks import corpus
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index, Occurrence, audio
@@ -47,8 +47,8 @@ def fold(clip: Clip) -> str:
 
 
 @contextmanager
-def scratch_index(clips: Sequence[Clip] = (), features: str = "default") -> Iterator[Index]:
-    with TemporaryDirectory() as scratch, seqindex.create(Path(scratch, "index"), features=features) as index:
+def clips_index(clips: Sequence[Clip] = (), features: str = "default") -> Iterator[Index]:
+    with corpus.scratch_index(features) as index:
         if clips:
             index.add([clip.path for clip in clips])
         yield index
@@ -62,10 +62,10 @@ def ranking_cells(rankings: Sequence[Ranking]) -> dict[str, str]:
 
 
 def methods(clips: Sequence[Clip], plot: Path | None) -> None:
-    with scratch_index(clips) as index:
+    with clips_index(clips) as index:
         trials = {name: try_similar(index, clips, name, k=10) for name in METHODS}
         variants = {name: try_similar(index, clips, reranker, k=10) for name, reranker in VARIANTS.items()}
-    with scratch_index(clips, "helen") as index:
+    with clips_index(clips, "helen") as index:
         helen = {f"{name}, helen": try_similar(index, clips, name, k=10) for name in METHODS}
     print_table(
         "Reranker", {name: _trial_cells(trial) for name, trial in (trials | variants | helen).items()}
@@ -101,7 +101,7 @@ def changed_queries(clips: Sequence[Clip]) -> None:
         "Its loudest 0.2 s": lambda samples: _loudest(samples, 0.2),
     }
     judge, sounds = Judge(clips), [_sound(clip.path) for clip in clips]
-    with scratch_index(clips) as index:
+    with clips_index(clips) as index:
         answers = {
             name: [index.similar(change(sound), rate=SAMPLE_RATE, k=len(clips)) for sound in sounds]
             for name, change in changes.items()
@@ -129,13 +129,13 @@ def _ranked(index: Index, clips: Sequence[Clip], **options: Any) -> list[Ranking
 
 def other_corpora(clips: Sequence[Clip]) -> None:
     rows = {}
-    with scratch_index() as index:
+    with clips_index() as index:
         for clip in clips:
             index.add(clip.path)
         rows["Added file by file, class by class"] = ranking_cells(_ranked(index, clips))
     rankings = []
     for part in _folds(clips).values():
-        with scratch_index(part) as index:
+        with clips_index(part) as index:
             rankings += _ranked(index, part)
     rows["Each fold of 80 clips alone"] = ranking_cells(rankings)
     rows["Inside long recordings"] = ranking_cells(_inside_recordings(clips))
@@ -149,11 +149,11 @@ def _folds(clips: Sequence[Clip]) -> dict[str, list[Clip]]:
 def _inside_recordings(clips: Sequence[Clip]) -> list[Ranking]:
     """Each fold is one recording, with gaps of 10 to 15 s and noise at -55 dB. The other folds query it."""
     generator, rankings = np.random.default_rng(0), []
-    with scratch_index() as index:
+    with clips_index() as index:
         spans: dict[str, list[Occurrence]] = {clip.label: [] for clip in clips}
         for name, part in _folds(clips).items():
             sounds, start = [], 0.0
-            for clip in (part[place] for place in generator.permutation(len(part))):
+            for clip in (part[at] for at in generator.permutation(len(part))):
                 sound = audio.load(clip.path)
                 sounds.append(np.pad(sound, (0, int(generator.integers(10 * SAMPLE_RATE, 15 * SAMPLE_RATE)))))
                 spans[clip.label].append(Occurrence(name, start, start + len(sound) / SAMPLE_RATE))
@@ -173,7 +173,7 @@ def labelled(clips: Sequence[Clip]) -> None:
     """Each fold is searched with the labels of the other two."""
     folds, rows = _folds(clips), {}
     for features in "default", "helen":
-        with scratch_index(features=features) as index:
+        with clips_index(features=features) as index:
             for clip in clips:
                 labels = {f"not {name}": clip.label for name in folds if name != fold(clip)}
                 index.add(clip.path, metadata={"fold": fold(clip), **labels})

@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median
-from tempfile import TemporaryDirectory
 from timeit import timeit
 
 import numpy as np
 
-import seqindex
 from benchmarks import corpus, distractors
-from benchmarks.similarity import METHODS, read_esc10, scratch_index
+from benchmarks.similarity import METHODS, clips_index, read_esc10
 from benchmarks.systems import pin_to_one_core
 from benchmarks.tables import print_table
 from seqindex import Index, Matches, audio
@@ -79,14 +77,11 @@ def main() -> None:
     clips = read_esc10(arguments.esc10)
     sounds = [audio.load(clip.path) for clip in clips]
     pin_to_one_core()
-    with scratch_index(clips) as index:
+    with clips_index(clips) as index:
         index.add([recording.path for recording in corpus.recordings(speech=())])
         timings(index, clips, sounds, ["texture"])
         recalls(index, sounds, METHODS)
-    with (
-        TemporaryDirectory(dir=corpus.CACHE) as scratch,
-        seqindex.create(arguments.keep or scratch, exist_ok=True) as index,
-    ):
+    with corpus.scratch_index(keep=arguments.keep) as index:
         index.add([clip.path for clip in clips])
         distractors.fill(index, arguments.hours)
         timings(index, clips, sounds, METHODS)

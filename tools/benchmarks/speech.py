@@ -6,14 +6,13 @@ middle lies in a clip of the same word.
 """
 
 import argparse
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-import seqindex
+from benchmarks import corpus
 from benchmarks.spoken_words import SETS, Word, words
 from benchmarks.tables import print_table
 from seqindex.base.types import SAMPLE_RATE, Floats, Samples
@@ -48,10 +47,7 @@ def first_right(clips: Sequence[Word], features: str, *, is_joined: bool) -> dic
     # Each voice's first take of a word is a query. It is also indexed unless there are other takes.
     queries = list({(clip.voice, clip.text): clip for clip in reversed(clips)}.values())
     indexed = [clip for clip in clips if not any(clip is query for query in queries)] or list(clips)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        seqindex.create(folder, features="raw" if features == BASELINE else features) as index,
-    ):
+    with corpus.scratch_index("raw" if features == BASELINE else features) as index:
         truth = {}
         for voice in (voices := sorted({clip.voice for clip in clips})):
             own = [indexed[at] for at in random.permutation(len(indexed)) if indexed[at].voice == voice]

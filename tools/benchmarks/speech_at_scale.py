@@ -3,7 +3,6 @@
 The Italian prompts of one speaker are indexed among Czech speech, and those of another are the queries.
 """
 
-import tempfile
 import time
 from functools import partial
 
@@ -19,7 +18,7 @@ from seqindex.base.types import SAMPLE_RATE
 def main() -> None:
     clips = words("italian")
     queries = [clip for clip in clips if clip.voice != clips[0].voice]
-    with tempfile.TemporaryDirectory() as folder, seqindex.create(folder, features="speech") as index:
+    with corpus.scratch_index("speech") as index:
         for clip in clips:
             if clip.voice == clips[0].voice:
                 index.add_array(clip.text, clip.samples, rate=SAMPLE_RATE)

@@ -3,8 +3,6 @@
 import argparse
 import time
 from collections import defaultdict
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -106,10 +104,7 @@ def main() -> None:
     arguments = parser.parse_args()
     data = broadcast.build(arguments.seed)
     pin_to_one_core()
-    with (
-        TemporaryDirectory(dir=corpus.CACHE) as folder,
-        seqindex.create(Path(folder, "index"), features=arguments.features) as index,
-    ):
+    with corpus.scratch_index(arguments.features) as index:
         index.add(data.hours)
         if arguments.protocol == "find":
             through_find(index, data)
