@@ -95,6 +95,10 @@ class Chain:
         return self.matches[0].query_start, self.matches[-1].query_end
 
     @property
+    def query_frames(self) -> int:
+        return self.matches[-1].query_end - self.matches[0].query_start
+
+    @property
     def source_span(self) -> tuple[float, float]:
         return float(self.matches[0].path[0]), float(self.matches[-1].path[-1]) + 1
 
@@ -215,10 +219,13 @@ def _edits(chain: Chain, match: LocalMatch) -> int | None:
 
 
 def non_max_suppression(chains: Iterable[Chain], span: Callable[[Chain], tuple[float, float]]) -> list[Chain]:
-    """Drop each chain that overlaps a stronger one of its source: rhythm matches itself a bar away."""
+    """Drop each chain that overlaps a stronger one of its source: rhythm matches itself a bar away.
+
+    Of two with about as much evidence, the one that explains more of the query is the stronger.
+    """
     taken: dict[int, list[tuple[float, float]]] = defaultdict(list)
     kept = []
-    for chain in sorted(chains, key=lambda chain: -chain.evidence):
+    for chain in sorted(chains, key=lambda chain: -chain.evidence * math.sqrt(chain.query_frames)):
         spans, (start, end) = taken[chain.source], span(chain)
         position = bisect_left(spans, (start, end))
         if not any(overlap((start, end), other) for other in spans[max(position - 1, 0) : position + 1]):

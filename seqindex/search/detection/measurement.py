@@ -23,8 +23,9 @@ from seqindex.search.detection.tone_filter import variety_of
 
 _LAG_FRAMES = 12  # `peak_statistics` looks this far to either side of the path.
 _PEAK_EVIDENCE = 0.04  # With this factor, the peaks of a clean copy give as much as its alignment frames.
-_EXCERPT_FRAMES = 150  # A shorter excerpt has more places in which to match by chance.
+_EXCERPT_FRAMES = 100  # A shorter excerpt has more places in which to match by chance.
 _FAR_PITCH = 0.07
+_TONE_WARP = 0.25  # A tone fits at any slope, so a steep one says nothing of its tempo.
 
 
 class Region(NamedTuple):
@@ -55,6 +56,8 @@ def measure(
     lines = draw_lines(query, frames, (-first_frame, length - first_frame), ends, path, weights)
     variety, is_tone = variety_of(query[lines.first : lines.end], frames, path[lines.first : lines.end])
     pitch, tempo = piece.pitches[variant], lines.slope * piece.tempo
+    if is_tone and abs(math.log(max(lines.slope, 0.1))) > _TONE_WARP:
+        return None
     features = _frame_features(lines, variety, tempo, pitch)
     cosine = lines.dot / (lines.lengths + 1e-9)
 
@@ -88,7 +91,7 @@ def measure(
                 is_tone,
                 pitch,
             )
-            cost = min(max(_EXCERPT_FRAMES / (end - first), 1), 3)
+            cost = min(max(_EXCERPT_FRAMES / (end - first) - 0.4, 0), 2.5)
             logit = max(logit, joint_logit(alone, float(evidence.sum()), cosine) - cost)
         if cosine > SAME_COSINE and not is_tone and by_frames > SURE_LOGIT > logit:
             logit = SURE_LOGIT  # A close and long match of the frames needs no help from the peaks.

@@ -140,9 +140,7 @@ def _is_clear(reader: StoreReader, whole: Piece, chains: Sequence[Chain]) -> boo
     if not reader.peak_frames:
         return bool(chains)
     sure = [chain for chain in chains if chain.logit >= SURE_LOGIT]
-    sources = {
-        chain.source for chain in sure if chain.query_span[1] - chain.query_span[0] >= 0.6 * whole.frames
-    }
+    sources = {chain.source for chain in sure if chain.query_frames >= 0.6 * whole.frames}
     return (
         len(sources) == 1
         and reader.length(*sources) <= _TRACK_FRAMES
@@ -158,7 +156,7 @@ def _is_whole(reader: StoreReader, whole: Piece, match: LocalMatch) -> bool:
 
 def _without_scraps(chains: Iterable[Chain]) -> Iterator[Chain]:
     """Drop a match of a second or two in a source that has a far longer one: it is a beat that recurs."""
-    lengths = {chain: chain.query_span[1] - chain.query_span[0] for chain in chains}
+    lengths = {chain: chain.query_frames for chain in chains}
     longest: dict[int, int] = defaultdict(int)
     for chain, length in lengths.items():
         longest[chain.source] = max(longest[chain.source], length)
