@@ -1,11 +1,15 @@
 """Sources for the tests of the store, and ways to look at an index and to damage it."""
 
+from contextlib import closing
+
 import lmdb
 import numpy as np
 
 from seqindex.audio import save
 from seqindex.reader import open_reader
 from seqindex.reader.listing import sources
+from seqindex.store import writer
+from seqindex.store.store import Store
 
 RATE = 16_000
 
@@ -67,6 +71,15 @@ def rewrite(path, key, change):
             transaction.delete(key)
         else:
             transaction.put(key, changed)
+
+
+def strip_peaks(path):
+    with closing(Store.open(path)) as store, writer.writing(store) as changes:
+        for id in range(changes.state.next_id):
+            changes.drop_track(id, "peaks")
+        for file in changes.state.segments:
+            if file.embedding == "peaks":
+                changes.drop_segment(file)
 
 
 def flipped(data):

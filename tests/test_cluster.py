@@ -23,6 +23,7 @@ from seqindex.plugin import Extractor
 from seqindex_tools.cli import main
 from serving import serving
 from sounds import RATE, join, music, noisy
+from stores import strip_peaks, walk
 
 JINGLE = music(90, 4)
 
@@ -147,8 +148,14 @@ def rotate(folder, move=os.rename, count=3):
     return folder
 
 
+def grow_and_rotate(folder):
+    audio.save(folder / "0.wav", join(audio.load(folder / "0.wav"), music(98, 4)))
+    return rotate(folder)
+
+
 @pytest.mark.parametrize(
-    "change", [rename_folder, copy_and_delete, rotate, lambda folder: rotate(folder, shutil.copy, 2)]
+    "change",
+    [rename_folder, copy_and_delete, rotate, grow_and_rotate, lambda folder: rotate(folder, shutil.copy, 2)],
 )
 def test_moved_sources_keep_their_ids_and_metadata_as_in_one_index(fresh, tmp_path, change):
     paths, one = record(tmp_path / "in", 3), seqindex.create(tmp_path / "one")
@@ -210,6 +217,31 @@ def test_all_shards_of_arrays_have_the_same_dimensions(machines, tmp_path):
             index.add([tmp_path / "a.npy", tmp_path / "b.npy"])
         index.add_array("c", np.zeros((20, 3)))
         assert [match.source for match in index.similar(np.zeros((20, 3)))] == ["c", str(tmp_path / "a.npy")]
+
+
+def test_many_arrays_are_shared_out_with_their_metadata(machines, tmp_path):
+    arrays = {seed: walk(seed, 40) for seed in range(5)}
+    with seqindex.create(tmp_path / "sharded", features="raw", cluster=machines.client) as index:
+        assert index.add_arrays(arrays, metadata=lambda key: {"seed": key}).added == tuple("01234")
+        assert len(index._manifest.shards()) == 2
+        nearest = [index.similar(frames, k=1)[0] for frames in arrays.values()]
+        assert [(each.source, each.metadata) for each in nearest] == [(str(n), {"seed": n}) for n in arrays]
+        assert index.add_arrays(arrays).unchanged == tuple("01234")
+
+
+def test_every_shard_is_upgraded_although_a_file_is_gone(machines, fresh, tmp_path):
+    paths = record(tmp_path / "in", 3)
+    fresh.add(paths)
+    for disk in ("left", "right"):
+        strip_peaks(machines.folder / disk / shard_on(machines, fresh, disk))
+    away = (tmp_path / "in/0.wav").rename(tmp_path / "away.wav")
+    with pytest.raises(seqindex.AddError, match=r"0\.wav") as error:
+        fresh.upgrade()
+    assert sorted(error.value.report.upgraded) == paths[1:]
+    away.rename(paths[0])
+    assert fresh.upgrade().upgraded == (paths[0],)
+    assert fresh.upgrade() == seqindex.AddReport()
+    assert sorted(match.source for match in fresh.find(JINGLE, rate=RATE)) == paths
 
 
 def test_the_command_line(machines, built, tmp_path, capsys, monkeypatch):

@@ -238,6 +238,27 @@ def test_rotated_logs_follow_their_content(store, audio, move, replace):
     assert listed(store) == [(1, "log1", 0), (2, "log2", 1), (3, "log3", 2), (4, "log0", None)]
 
 
+@pytest.mark.parametrize(
+    ("count", "kept", "replace"), [(1, 1, False), (3, 3, False), (3, 3, True), (2, 1, True)]
+)
+def test_a_log_that_grew_before_it_was_rotated_is_extended(store, audio, count, kept, replace):
+    add_logs(store, audio, count)
+    record(audio / "log0.wav", 0, 8)
+    rotate(audio, range(kept), os.rename)
+    assert add_files(store, [audio], replace=replace).extended == (str(audio / "log1.wav"),)
+    rotated = [(age + 1, f"log{age + 1}", age) for age in range(kept)]
+    assert listed(store) == [*rotated, (count + 1, "log0", None)]
+    assert sources(store)[0].duration == 8
+
+
+def test_a_longer_copy_does_not_take_the_place_of_a_log_that_is_still_growing(store, audio):
+    add_logs(store, audio, 1)
+    record(audio / "log0.wav", 0, 8)
+    record(audio / "copy.wav", 0, 7)
+    add_files(store, [audio], replace=True)
+    assert listed(store) == [(1, "log0", 0), (2, "copy", None)]
+
+
 def test_a_rotation_that_drops_the_oldest_log_needs_replace(store, audio):
     add_logs(store, audio, 3)
     before = listed(store)

@@ -1,7 +1,6 @@
 """Sources from format 1 have no spectral peaks, until `upgrade` gives them some."""
 
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,10 +10,9 @@ import seqindex
 from seqindex import audio
 from seqindex.ingest import upsert
 from seqindex.store import writer
-from seqindex.store.store import Store
 from seqindex_tools.cli import main
 from sounds import RATE, cut, join, music, noisy
-from stores import tune
+from stores import strip_peaks, tune
 
 SONGS = {name: music(seed, 20) for seed, name in enumerate("abc", 1)}
 
@@ -25,15 +23,6 @@ def drowned(samples):
 
 def found(index, samples):
     return [Path(match.source).stem for match in index.find(samples, rate=RATE)]
-
-
-def strip_peaks(path):
-    with closing(Store.open(path)) as store, writer.writing(store) as changes:
-        for id in range(changes.state.next_id):
-            changes.drop_track(id, "peaks")
-        for file in changes.state.segments:
-            if file.embedding == "peaks":
-                changes.drop_segment(file)
 
 
 @pytest.fixture

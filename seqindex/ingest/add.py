@@ -25,7 +25,7 @@ from seqindex.features.base import AudioFeatures, Features
 from seqindex.ingest.analysis import AnalysedSound, AnalysedSource
 from seqindex.ingest.arrays import AnalysedArray
 from seqindex.ingest.identity import stamp_of
-from seqindex.ingest.moves import changed_files
+from seqindex.ingest.moves import changed_files, find_grown
 from seqindex.ingest.upsert import Upserter
 from seqindex.reports import AddReport, OnProgress, Progress
 from seqindex.store.metadata import Metadata, check_metadata
@@ -109,10 +109,13 @@ def add_files(
         upserter.failures |= misfits
         # A name that holds other bytes comes last, since what it held may turn up under another name.
         changed = changed_files(upserter.sources, files)
-        take((name for name in files if name not in changed), 0)
+        unknown = [name for name in files if name in changed or not upserter.sources.named(name)]
+        grown = find_grown(store, upserter.sources, unknown, analyse) if moves else {}
+        last = [name for name in unknown if name in changed or name in grown]
+        take((name for name in files if name not in changed and name not in grown), 0)
         if moves:
-            upserter.follow_moves(changed, analyse)
-        take(changed, len(files) - len(changed))
+            upserter.follow_moves(changed, grown, analyse)
+        take(last, len(files) - len(last))
         return upserter.finish()
 
 

@@ -1,6 +1,7 @@
 """Analysing a new source lazily into frames, encoded as they will be stored."""
 
 import hashlib
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from threading import Event
@@ -15,7 +16,7 @@ from seqindex.base.row_times import RowTimes
 from seqindex.base.times import Start
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.errors import InputError
-from seqindex.features.base import AudioFeatures
+from seqindex.features.base import AudioFeatures, Features
 from seqindex.features.default import ALIGNMENT, PEAKS
 from seqindex.features.default.evidence import is_steady
 from seqindex.features.stream import analyse_stream
@@ -32,6 +33,26 @@ UNSETTLED_SECONDS = 0.25
 
 def block_frames(block: FrameBlock) -> int:
     return len(next(iter(block.values()), ()))
+
+
+def unsettled_frames(features: Features) -> int:
+    """Return how many frames at the end of a source can change once more follows. For arrays, none can."""
+    if not isinstance(features, AudioFeatures):
+        return 0
+    return features.margin_frames + math.ceil(UNSETTLED_SECONDS * features.rate)
+
+
+def block_begins_with(block: FrameBlock, stored: FrameBlock, *, is_sound: bool) -> bool:
+    """Frames of sound may differ by rounding. That can change the order of peaks, so they are passed over."""
+    for track, values in stored.items():
+        if track == PEAKS.name:
+            continue
+        if not block or (new := block[track][: len(values)]).shape != values.shape:
+            return False
+        rounding = 1 if values.dtype.kind == "i" else 4e-3 * np.abs(values).max(0)
+        if (np.abs(np.subtract(new, values, dtype=float)) > (rounding if is_sound else 0)).any():
+            return False
+    return True
 
 
 class AnalysedSource:

@@ -1,13 +1,15 @@
 """Following files that have taken each other's names, as rotated logs do."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import closing, suppress
+from functools import partial
 from typing import TypeAlias
 
-from seqindex.errors import InputError
-from seqindex.ingest.analysis import AnalysedSource
+from seqindex.errors import DamagedIndexError, InputError
+from seqindex.ingest.analysis import AnalysedSource, block_begins_with, unsettled_frames
 from seqindex.ingest.identity import SourceTable, signature, stamp_of
 from seqindex.store.schema import Entry, FileSignature
+from seqindex.store.store import Store
 
 Analyse: TypeAlias = Callable[[str], AnalysedSource]
 
@@ -25,11 +27,15 @@ def changed_files(sources: SourceTable, names: Iterable[str]) -> dict[str, FileS
 
 
 def find_origins(
-    sources: SourceTable, stamps: Mapping[str, FileSignature], analyse: Analyse | None = None
+    sources: SourceTable,
+    stamps: Mapping[str, FileSignature],
+    analyse: Analyse | None = None,
+    grown: Mapping[str, Entry] = {},
 ) -> dict[str, Entry]:
     """Return the source that each file was before it was moved, where there is one.
 
     A copy has a new time and only looks the same, so it is recognised only if `analyse` can decode it.
+    `grown` is what `find_grown` gave. Those sources are included, unless they have been moved since.
     """
     origins = {}
     for name, stamp in stamps.items():
@@ -39,7 +45,57 @@ def find_origins(
                 entry = sources.moved_from(_content(analyse(name)))
         if entry:
             origins[name] = entry
-    return origins
+    taken = {entry.id for entry in origins.values()}
+    return {
+        name: old for name, old in grown.items() if old.id not in taken and sources.named(old.name) == old
+    } | origins
+
+
+def find_grown(
+    store: Store, sources: SourceTable, names: Collection[str], analyse: Analyse
+) -> dict[str, Entry]:
+    """Return the source that each file continues, for recordings that grew and were then rotated.
+
+    `names` are the files that are new or hold other bytes.
+    """
+    entries = [entry for name in names if (entry := sources.named(name)) and entry.head_checksum]
+    continues = partial(_continues, store, analyse)
+    lost = [entry for entry in entries if not continues(entry.name, entry, _STEP_FRAMES)]
+    grown = {}
+    for name in names:
+        if not lost or not (stamp := stamp_of(name, None)) or sources.knows(stamp.fingerprint):
+            continue
+        shorter = [old for old in lost if old.name != name and old.stamp and old.stamp.size < stamp.size]
+        with suppress(InputError), closing(analyse(name)) as incoming:
+            incoming.read(_STEP_FRAMES if shorter else 0)
+            for old in filter(incoming.starts_like, shorter):
+                if continues(name, old, old.frames):
+                    grown[name] = old
+                    lost.remove(old)
+                    break
+    return grown
+
+
+def stamps_before(grown: Mapping[str, Entry]) -> dict[str, FileSignature]:
+    """A source that grew moves with its old signature, so that adding its file then extends it."""
+    return {name: entry.stamp for name, entry in grown.items() if entry.stamp}
+
+
+def _continues(store: Store, analyse: Analyse, name: str, entry: Entry, max_frames: int) -> bool:
+    """Tell whether a file begins with the stored frames of a source, comparing at most `max_frames`."""
+    end = min(max_frames, entry.frames - unsettled_frames(store.features))
+    with (
+        suppress(InputError, DamagedIndexError),
+        closing(analyse(name)) as incoming,
+        store.snapshot() as snapshot,
+    ):
+        for start in range(0, end, _STEP_FRAMES):
+            span = (entry.id, start, min(end, start + _STEP_FRAMES))
+            stored = {track.name: snapshot.stored(track, [span]) for track in snapshot.tracks(entry.id)}
+            if not block_begins_with(incoming.read(_STEP_FRAMES), stored, is_sound=True):
+                return False
+        return end > 0
+    return False
 
 
 def _content(incoming: AnalysedSource) -> bytes:

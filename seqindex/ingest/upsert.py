@@ -1,6 +1,5 @@
 """Deciding what an incoming source is to the index, and storing it whole or not at all."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
@@ -10,12 +9,19 @@ import numpy as np
 from seqindex.audio.notices import log_notice
 from seqindex.base import limits
 from seqindex.errors import DamagedIndexError, InputError
-from seqindex.features.base import AudioFeatures, Track
+from seqindex.features.base import Track
 from seqindex.features.default import PEAKS
-from seqindex.ingest.analysis import UNSETTLED_SECONDS, AnalysedSource, FrameBlock, block_frames
+from seqindex.ingest.analysis import (
+    UNSETTLED_SECONDS,
+    AnalysedSource,
+    FrameBlock,
+    block_begins_with,
+    block_frames,
+    unsettled_frames,
+)
 from seqindex.ingest.identity import SourceTable, signature
 from seqindex.ingest.indexing import FLUSH_CHUNKS, update_segments
-from seqindex.ingest.moves import Analyse, find_origins, harmless
+from seqindex.ingest.moves import Analyse, find_origins, harmless, stamps_before
 from seqindex.reports import AddError, AddReport, Failure
 from seqindex.store.metadata import Metadata, updated
 from seqindex.store.schema import Entry, FileSignature
@@ -41,9 +47,7 @@ class Upserter:
         self._writer, self._replace, self._workers, self._moves = writer, replace, workers, moves
         self._features = features = writer.store.features
         self._size = features.chunk_frames
-        self._margin = 0
-        if isinstance(features, AudioFeatures):
-            self._margin = features.margin_frames + math.ceil(UNSETTLED_SECONDS * features.rate)
+        self._margin = unsettled_frames(features)
         self._names: dict[str, list[Any]] = defaultdict(list)
         self._moved: set[str] = set()
         self._unflushed_chunks = 0
@@ -84,12 +88,15 @@ class Upserter:
         if self._unflushed_chunks >= FLUSH_CHUNKS:
             self._update_segments()
 
-    def follow_moves(self, changed: Mapping[str, FileSignature], analyse: Analyse) -> None:
+    def follow_moves(
+        self, changed: Mapping[str, FileSignature], grown: Mapping[str, Entry], analyse: Analyse
+    ) -> None:
         """Rename the sources that are now under other known names, before those names are taken again."""
-        origins = find_origins(self.sources, changed, analyse)
+        origins = find_origins(self.sources, changed, analyse, grown)
         old_names = {name: entry.name for name, entry in origins.items()}
         self._moved = set(origins) if self._replace else harmless(old_names, self.sources.named)
-        self.sources.rename([(origins[name], name, changed[name]) for name in origins if name in self._moved])
+        stamps = {**changed, **stamps_before(grown)}
+        self.sources.rename([(origins[name], name, stamps[name]) for name in origins if name in self._moved])
 
     def finish(self) -> AddReport:
         self._update_segments()
@@ -236,7 +243,7 @@ class Upserter:
             return {track.name: snapshot.stored(track, [(old.id, start, end)]) for track in tracks}
 
     def _agrees(self, block: FrameBlock, old: Entry, start: int, end: int) -> bool:
-        """Tell whether `block` begins with the stored frames. Those of sound may differ by rounding."""
+        """Tell whether `block` begins with the stored frames."""
         if start == end:
             return True
         try:
@@ -245,14 +252,7 @@ class Upserter:
             if self._replace:
                 return False
             raise InputError(str(error)) from None
-        stored.pop(PEAKS.name, None)  # They were read to find damage. Rounding can change their order.
-        for track, values in stored.items():
-            if not block or (new := block[track][: end - start]).shape != values.shape:
-                return False
-            rounding = 1 if values.dtype.kind == "i" else 4e-3 * np.abs(values).max(0)
-            if (np.abs(np.subtract(new, values, dtype=float)) > (rounding if self._margin else 0)).any():
-                return False
-        return True
+        return block_begins_with(block, stored, is_sound=bool(self._margin))
 
     def _damaged(self, entry: Entry) -> bool:
         with self._writer.store.snapshot() as snapshot:

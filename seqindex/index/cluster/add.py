@@ -55,9 +55,12 @@ class Build:
         traces = {claim.trace.removesuffix(UNSETTLED) for claim in claims.values()}
         renamed = [file.name for file in files if file.name not in claims and file.trace in traces]
         self._moved = self._mover.follow_renamed(renamed)
-        self._add_or_move([file for file in files if file.name not in changed])
-        self._moved |= self._mover.follow_rotated(changed, analyse, replace=replace)
-        self._add_or_move([file for file in files if file.name in changed])
+        unknown = [file.name for file in files if file.name in changed or file.trace not in traces]
+        grown = self._mover.find_grown(unknown, analyse) if changed else {}
+        last = changed.union(grown)
+        self._add_or_move([file for file in files if file.name not in last])
+        self._moved |= self._mover.follow_rotated(last, grown, analyse, replace=replace).difference(grown)
+        self._add_or_move([file for file in files if file.name in last])
         self._settle(files)
         return self._report(files)
 

@@ -14,7 +14,7 @@ from seqindex.index.cluster.manifest import Manifest, Move
 from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest.analysis import AnalysedSource
 from seqindex.ingest.identity import SourceTable, stamp_of
-from seqindex.ingest.moves import find_origins, harmless
+from seqindex.ingest.moves import find_grown, find_origins, harmless, stamps_before
 from seqindex.store.schema import Entry, FileSignature
 from seqindex.store.store import Store
 from seqindex.store.writer import writing
@@ -24,7 +24,7 @@ _FindOrigins: TypeAlias = Callable[[Store, SourceTable], dict[str, Entry]]
 
 
 class Mover:
-    """Its methods return the names that sources have moved to. The caller holds the manifest's lock."""
+    """Each `follow` method returns the new names of sources. The caller holds the manifest's lock."""
 
     def __init__(self, manifest: Manifest, shards: Shards) -> None:
         self._manifest, self._shards = manifest, shards
@@ -54,7 +54,16 @@ class Mover:
 
         return self._move(stamps, holders, find, replace=True)
 
-    def follow_rotated(self, names: Collection[str], analyse: AnalyseInShard, *, replace: bool) -> set[str]:
+    def find_grown(self, names: Collection[str], analyse: AnalyseInShard) -> dict[str, Entry]:
+        """Ask every shard which of its sources these files continue."""
+        found = self._ask(
+            lambda store, sources: find_grown(store, sources, names, partial(analyse, store, sources))
+        )
+        return {name: entry for name, (_, entry) in found.items()}
+
+    def follow_rotated(
+        self, names: Collection[str], grown: Mapping[str, Entry], analyse: AnalyseInShard, *, replace: bool
+    ) -> set[str]:
         """Recognise files that have taken the names of others."""
         holders = self._holders(names)
         before = {name: entry.stamp.fingerprint for name, (_, entry) in holders.items() if entry.stamp}
@@ -63,9 +72,16 @@ class Mover:
         }
 
         def find(store: Store, sources: SourceTable) -> dict[str, Entry]:
-            return find_origins(sources, stamps, partial(analyse, store, sources))
+            return find_origins(sources, stamps, partial(analyse, store, sources), grown)
 
-        return self._move(stamps, holders, find, replace=replace)
+        return self._move(stamps | stamps_before(grown), holders, find, replace=replace)
+
+    def _ask(self, find: _FindOrigins) -> dict[str, tuple[str, Entry]]:
+        """Return the shard and the entry of each origin that any shard finds."""
+        found = self._shards.run(
+            dict.fromkeys(self._shards.survey().part_stats, partial(_origins, find)), waits=True
+        )
+        return {name: (shard, entry) for shard, own in found.items() for name, entry in own.items()}
 
     def _stamps(self, names: Collection[str]) -> dict[str, FileSignature]:
         return self._shards.run_anywhere(partial(_stamps, names)) if names else {}
@@ -88,10 +104,7 @@ class Mover:
     ) -> set[str]:
         if not stamps:
             return set()
-        found = self._shards.run(
-            dict.fromkeys(self._shards.survey().part_stats, partial(_origins, find)), waits=True
-        )
-        origins = {name: (shard, entry) for shard, own in found.items() for name, entry in own.items()}
+        origins = self._ask(find)
         old_names = {name: entry.name for name, (_, entry) in origins.items()}
         targets = set(origins) if replace else harmless(old_names, holders.get)
         displaced = targets.intersection(holders).difference(old_names[name] for name in targets)
