@@ -116,6 +116,12 @@ def test_one_recording_cannot_fill_the_list(field):
     assert from_field(per_source=6) > 2
 
 
+def test_the_only_recording_can_fill_the_list(index_of):
+    gap = np.zeros(10 * RATE, np.float32)
+    index = index_of(field=np.concatenate([part for seed in range(6) for part in (take("barks", seed), gap)]))
+    assert len(index.similar(take("barks", 50), rate=RATE, k=6)) == 6
+
+
 def test_the_search_widens_past_a_recording_that_crowds_the_prefilter(tmp_path):
     with seqindex.create(tmp_path / "index") as index:
         index.add_array("long", np.tile(take("hiss", 0, 5), 320), rate=RATE)

@@ -1,5 +1,6 @@
 """`similar` on audio: the spans that sound like one or more examples."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Integral
@@ -43,7 +44,10 @@ def similar(
     per_source: int | None = None,
     labels: str | None = None,
 ) -> Matches:
-    """Return the spans nearest to any example. By default one recording gives at most a third of `k`."""
+    """Return the spans nearest to any example.
+
+    By default one recording gives at most a third of `k`, or its equal share where that is more.
+    """
     exact = exact or not (prefilter or reranker.prefilter)
     k, prefilter = wanted(k, max_distance), check_prefilter(prefilter or reranker.prefilter)
     _check(reader, queries, per_source)
@@ -54,7 +58,7 @@ def similar(
     context = Context.of(reader.features, model=model)
     scorers = [reranker.prepare(query.frames(reranker.reads), context) for query in queries]
     if k and not per_source:
-        per_source = max(k // 3, 1)
+        per_source = max(k // 3, math.ceil(k / len(reader.ids)))
     top = TopK(
         reader, reranker, scorers, k=k, max_distance=max_distance, per_source=per_source, model=labelled
     )

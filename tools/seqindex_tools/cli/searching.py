@@ -106,7 +106,11 @@ def similar(
     together: Annotated[bool, Option("--together", help="Take the clips as examples of one sound.")] = False,
     per_source: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="Spans that one recording may give. Default: a third of -k."),
+        Option(
+            min=1,
+            metavar="N",
+            help="Spans that one recording may give. Default: a third of -k, or more in a tiny index.",
+        ),
     ] = None,
     labels: Annotated[
         str | None, Option(metavar="KEY", help="Sharpen by the classes in this metadata.")
