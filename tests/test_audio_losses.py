@@ -94,12 +94,12 @@ def test_an_end_that_cannot_be_read_is_reported(form):
 @pytest.mark.parametrize(
     "form", [("wav", "pcm_s16le"), ("wav", "pcm_s24le"), ("mp3", "mp3"), ("flac", "flac")]
 )
-def test_a_cut_off_file_is_mentioned_and_is_no_loss(form, caplog):
+def test_a_cut_off_file_names_the_part_that_is_lost(form, caplog):
     data = encoded(6, *form)
     audio.load(io.BytesIO(data[: len(data) // 2]))
     [record] = caplog.records
     assert re.search(r"cut off at 0:00:0[23].* promises 0:00:06", record.message)
-    assert record.levelname == "WARNING"
+    assert record.levelname == "ERROR"
 
 
 def test_a_pause_that_a_recorder_left_is_no_loss():

@@ -20,6 +20,14 @@ def test_a_folder_stands_for_its_audio_in_order(tmp_path):
     assert names(tmp_path, arrays=True) == ["x.npy"]
 
 
+def test_tables_beside_arrays_are_taken_only_by_name(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    touch(tmp_path, "walks/a/1.npy", "walks/labels.csv", "logs/1.csv")
+    assert names(tmp_path, "walks", "logs", arrays=True) == ["walks/a/1.npy", "logs/1.csv"]
+    assert "its tables are passed over" in caplog.text
+    assert names(tmp_path, "walks", "walks/labels.csv", arrays=True) == ["walks/a/1.npy", "walks/labels.csv"]
+
+
 def test_named_files_are_always_passed_on_absolute_and_once(tmp_path, monkeypatch):
     touch(tmp_path, "recording", "a/b.wav")
     monkeypatch.chdir(tmp_path)

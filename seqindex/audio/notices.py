@@ -34,7 +34,7 @@ def loss_notice(spans: Sequence[tuple[float, float]]) -> Notice:
 
 
 def cut_off_notice(end: float, stated_end: float) -> Notice:
-    return Notice(f"is cut off at {clock(end)}, where its header promises {clock(stated_end)}")
+    return Notice(f"is cut off at {clock(end)}, where its header promises {clock(stated_end)}", is_loss=True)
 
 
 def tracks_notice(languages: Sequence[str | None], used: int) -> Notice:

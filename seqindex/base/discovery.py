@@ -1,5 +1,6 @@
 """Which files a list of paths stands for."""
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -40,10 +41,24 @@ def discover(paths: Iterable[str | os.PathLike[str]], *, arrays: bool = False) -
     Paths are absolute, in the order given, and sorted within a folder. A file with several links comes once.
     A missing file, a broken link or a folder that cannot be listed is passed on, for its reader to report.
     """
-    suffixes = ARRAY_SUFFIXES if arrays else AUDIO_SUFFIXES
     seen: set[str] = set()
-    named = list(map(source_name, paths))
-    pending = [(path, os.path.realpath(path)) for path in reversed(named)]
+    for path in list(map(source_name, paths)):
+        yield from _walk(path, _array_suffixes(path) if arrays else AUDIO_SUFFIXES, seen)
+
+
+def _array_suffixes(path: str) -> tuple[str, ...]:
+    """Tables in a folder of `.npy` files are passed over, since they are most often its labels."""
+    found = {file.suffix.lower() for file in _walk(path, ARRAY_SUFFIXES, set())}
+    if ".npy" not in found or found.isdisjoint(TABLE_SUFFIXES):
+        return ARRAY_SUFFIXES
+    logging.getLogger("seqindex").warning(
+        "%s holds .npy files, so its tables are passed over; name them to use them too", path
+    )
+    return (".npy",)
+
+
+def _walk(root: str, suffixes: tuple[str, ...], seen: set[str]) -> Iterator[Path]:
+    pending = [(root, os.path.realpath(root))]
     while pending:
         path, target = pending.pop()
         if target in seen:

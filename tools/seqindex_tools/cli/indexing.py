@@ -196,7 +196,7 @@ def _run_adding(
     counts = [f"{len(names):,} {outcome}" for outcome in outcomes if (names := getattr(report, outcome))]
     analysed = f" ({text.clock(report.seconds)} of audio)" if report.seconds else ""
     if counts != ["1 failed"]:  # The error has already said so.
-        say(f"{', '.join(counts) or 'Nothing to add'}{analysed}.")
+        say(f"{', '.join(counts) or 'Nothing to do'}{analysed}.")
     if has_metadata and report.unchanged:
         say("The metadata was also set on those that are otherwise unchanged.")
     if report.failed:
