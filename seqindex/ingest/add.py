@@ -64,7 +64,7 @@ def add_files(
     check_metadata(metadata)
     _check_tables(features, tables)
     files = list(map(str, discover(paths, arrays=not sound)))
-    question_nothing(files, paths, arrays=not sound)
+    warn_if_no_files(files, paths, arrays=not sound)
     starts, misfits = _read_clock(clock, files, store) if clock else ({}, {})
     files = [name for name in files if name not in misfits]
     together, decoders = threads > 1 and len(files) > 1, Decoders()
@@ -174,7 +174,7 @@ def keys_by_name(arrays: Mapping[Any, Any]) -> dict[str, Any]:
     return keys
 
 
-def question_nothing(files: Sized, paths: Sequence[str | os.PathLike[str]], *, arrays: bool) -> None:
+def warn_if_no_files(files: Sized, paths: Sequence[str | os.PathLike[str]], *, arrays: bool) -> None:
     """Warn if `paths` led to no file. It is no error, since a job may watch a folder that is still empty."""
     if not files:
         kind = f"{', '.join(ARRAY_SUFFIXES)} files" if arrays else "audio files"

@@ -22,7 +22,7 @@ from seqindex.ingest.analysis import (
 from seqindex.ingest.identity import SourceTable, signature
 from seqindex.ingest.indexing import FLUSH_CHUNKS, update_segments
 from seqindex.ingest.moves import Analyse, find_origins, harmless, stamps_before
-from seqindex.reports import AddError, AddReport, Failure
+from seqindex.reports import AddReport, Failure, raise_if_failed
 from seqindex.store.metadata import Metadata, updated
 from seqindex.store.schema import Entry, FileSignature
 from seqindex.store.snapshot import tracks_of
@@ -77,7 +77,7 @@ class Upserter:
             log_notice(notice)
             kind = "incomplete" if notice.is_loss else "warnings"
             self._names[kind].append(Failure(incoming.name, notice.message))
-        if self._margin:
+        if self._features.is_audio:
             self.seconds += incoming.duration
         if self._features.detects_copies and outcome not in ("unchanged", "moved"):
             if incoming.duration < limits.SHORTEST_SECONDS:
@@ -105,9 +105,7 @@ class Upserter:
             failed=tuple(Failure(*failure) for failure in self.failures.items()),
             seconds=self.seconds,
         )
-        if report.failed:
-            raise AddError(report)
-        return report
+        return raise_if_failed(report)
 
     def _update_segments(self) -> None:
         update_segments(self._writer, workers=self._workers)
@@ -175,11 +173,11 @@ class Upserter:
             fill_in(tail_start, tail)
             return self._keep(old, incoming, metadata)
         continues = self._agrees(tail, old, tail_start, sure) and (sure >= size or incoming.starts_like(old))
-        if continues and not grown and self._margin and _differs_by_decoder(old, incoming):
+        if continues and not grown and self._features.is_audio and _differs_by_decoder(old, incoming):
             missing = ((0, old.frames - tail_start - block_frames(tail)), (0, 0))
             fill_in(tail_start, {track: np.pad(values, missing) for track, values in tail.items()})
             return self._keep(old, incoming, metadata)
-        if not continues or not (grown or (self._margin and incoming.duration > old.duration)):
+        if not continues or not (grown or (self._features.is_audio and incoming.duration > old.duration)):
             return self._take_other(old, incoming, metadata, tail_start, tail)
         if not grown:  # It has gained less than a frame.
             fill_in(tail_start, tail)

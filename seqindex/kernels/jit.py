@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from zlib import crc32
 
 import numba
-from numba.types import unliteral
+from numba.core.types.misc import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

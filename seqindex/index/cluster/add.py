@@ -17,7 +17,7 @@ from seqindex.index.cluster.manifest import UNSETTLED, Claim, Manifest
 from seqindex.index.cluster.moves import AnalyseInShard, Mover
 from seqindex.index.cluster.worker import File, adding
 from seqindex.index.union.part_reader import PartStats
-from seqindex.reports import AddError, AddReport, Failure, OnProgress, Progress
+from seqindex.reports import AddReport, Failure, OnProgress, Progress, raise_if_failed
 from seqindex.store.store import Store
 
 Add = Callable[[Sequence[str]], Callable[[Store], AddReport]]
@@ -80,7 +80,7 @@ class Build:
         if not files:
             return
         claims = self._manifest.claims()
-        owners = self._place(files, claims)
+        owners = self._assign_owners(files, claims)
         new = (file for file in files if file.name not in claims)
         self._manifest.claim((file.name, Claim(owners[file.name], file.trace + UNSETTLED)) for file in new)
         waiting = iter(files)
@@ -110,7 +110,7 @@ class Build:
             if all_asked or not claim.trace.endswith(UNSETTLED)
         )
 
-    def _place(self, files: Sequence[File], claims: Mapping[str, Claim]) -> dict[str, str]:
+    def _assign_owners(self, files: Sequence[File], claims: Mapping[str, Claim]) -> dict[str, str]:
         owners, survey = placement.owners_of(files, claims), self._shards.wait_for_workers()
         new = [file for file in files if file.name not in owners]
         self._dims = next((stats.dims for stats in survey.part_stats.values() if stats.dims), {})
@@ -184,6 +184,4 @@ class Build:
 
         ordered = {outcome: tuple(sorted(items, key=position)) for outcome, items in lists.items()}
         report = AddReport(**ordered, seconds=sum(report.seconds for report in self._reports))
-        if report.failed:
-            raise AddError(report)
-        return report
+        return raise_if_failed(report)

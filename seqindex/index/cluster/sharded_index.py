@@ -21,7 +21,7 @@ from seqindex.index.union.base import PartitionedIndex, StoreTask
 from seqindex.index.union.global_reader import Member
 from seqindex.index.union.part_reader import PartStats
 from seqindex.ingest import maintenance
-from seqindex.ingest.add import add_arrays, array_name, keys_by_name, question_nothing
+from seqindex.ingest.add import add_arrays, array_name, keys_by_name, warn_if_no_files
 from seqindex.ingest.upgrade import upgrade
 from seqindex.reader import listing
 from seqindex.reports import AddReport, Info, OnProgress, Progress, Source, raise_if_failed
@@ -76,7 +76,7 @@ class ShardedIndex(PartitionedIndex):
         check_metadata(metadata)
         named = list(map(source_name, as_list(paths)))
         files = self._shards.run_anywhere(partial(worker.list_files, named, arrays=not self.is_audio))
-        question_nothing(files, named, arrays=not self.is_audio)
+        warn_if_no_files(files, named, arrays=not self.is_audio)
         if reading := Clock.of(clock, timezone):  # The files of a repeated hour may go to different shards.
             options["clock"] = self._shards.run_anywhere(partial(reading.for_files, [f.name for f in files]))
         with self._manifest.writing():
