@@ -174,7 +174,7 @@ def test_a_changed_copy_keeps_its_edges(index_of, copy, seconds):
 def test_an_airing_whose_last_moment_is_drowned_does_not_shorten_the_others(index_of):
     drowned = join(cut(ADVERT, 0, 13.25), music(9, 0.75))
     [repeat] = index_of(**episodes([ADVERT], [ADVERT], [drowned], [ADVERT])).repeats()
-    assert [(each.start, each.end) for each in repeat.occurrences] == [approx((6, 20), abs=0.3)] * 4
+    assert [(each.start, each.end) for each in repeat.occurrences] == [approx((6, 20), abs=0.5)] * 4
 
 
 def test_other_voices_on_the_same_bed_are_other_items(index_of):

@@ -4,6 +4,7 @@
 turns a pair into every occurrence of it, and `grouping` decides which of those groups are items of their own.
 """
 
+from itertools import pairwise
 from numbers import Real
 
 import numpy as np
@@ -31,10 +32,22 @@ def repeats(reader: IndexReader, *, min_seconds: float | None, whole: bool, nest
     tracks, min_frames = Tracks(reader), max(min_seconds, _SHORTEST_SECONDS) * FRAME_RATE - _SLACK_FRAMES
     found = []
     for group in map(Group, duplicates(tracks, min_frames)) if whole else groups(tracks, min_frames, nested):
-        occurrences = tuple(_occurrence(reader, span) for span in sorted(group.spans))
+        occurrences = tuple(_occurrence(reader, span) for span in _apart(group.spans))
         length = float(np.median([each.end - each.start for each in occurrences]))
         found.append(Repeat(length, occurrences, group.nested))
     return sorted(found, key=lambda repeat: (-len(repeat.occurrences), -repeat.length))
+
+
+def _apart(spans: list[Span]) -> list[Span]:
+    """Sort spans, and end each no later than the next begins."""
+    spans = sorted(spans)
+    return [
+        *(
+            one._replace(end=min(one.end, other.start)) if one.source == other.source else one
+            for one, other in pairwise(spans)
+        ),
+        spans[-1],
+    ]
 
 
 def _occurrence(reader: IndexReader, span: Span) -> Occurrence:

@@ -14,6 +14,7 @@ NEIGHBOURS_PER_OCCURRENCE = 12
 """The search widens until each window has this many neighbours for each occurrence that was found."""
 
 _EDGE_VOTERS = 5
+_NEARLY = 0.8
 _DROWNED_FRAMES = 20
 """An airing still counts if this much at an edge cannot be heard, as happens under talk."""
 _PATIENCE = 12
@@ -21,13 +22,18 @@ _PATIENCE = 12
 
 
 def collect(tracks: Tracks, template: Span) -> list[Span]:
-    """Return the spans that hold the whole template, itself included, in order.
+    """Return the spans that hold the whole template, in order.
 
     If two of them overlap then the template is several turns of a loop, and the search stopped there.
     """
     links, partial = _search(tracks, template)
     if not links:
         return [template]
+    if any(link.one.frames >= _NEARLY * template.frames for link in partial):
+        # The template may be the airing that is damaged, so the best of the others is tried in its place.
+        other = max(links, key=attrgetter("score")).other
+        if len((again := _search(tracks, other))[0]) > len(links):
+            template, (links, partial) = other, again
     # Every occurrence gets the same edges, which are those that a sample of the links agrees on.
     stride = -(-len(links) // _EDGE_VOTERS)
     votes = [
@@ -40,7 +46,10 @@ def collect(tracks: Tracks, template: Span) -> list[Span]:
     ]
     for link in partial:
         if max(link.one.start - start, end - link.one.end) <= _DROWNED_FRAMES:
-            span = tracks.clipped(*link.part(start, end).other)
+            reach = _DROWNED_FRAMES // 2  # It may be other sound instead, so only some of it is taken in.
+            span = tracks.clipped(
+                *link.part(max(start, link.one.start - reach), min(end, link.one.end + reach)).other
+            )
             if not any(_overlap(span, each) for each in spans):
                 spans.append(span)
     return sorted(spans)
