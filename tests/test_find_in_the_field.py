@@ -118,3 +118,10 @@ def test_a_loop_in_itself_takes_linear_work(index_of):
         return matches.effort.fetched
 
     assert work(240) < 6 * work(60)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_of_the_repeats_in_a_track_the_one_that_was_played_comes_first(index_of, seed):
+    verses = [music(seed, 6) + 0.5 * music(20 + verse, 6) for verse in range(6)]
+    query = in_a_room(verses[3]) + music(40 + seed, 6)
+    assert placed(index_of(song=join(*verses)).find(query, rate=RATE))[0] == ("song", approx(18, abs=0.1))

@@ -22,6 +22,7 @@ _SAME_FRAMES = 3  # Paths this close are the same alignment.
 _EDIT_EVIDENCE = 5.0  # How much more a chain must gain to jump than to go straight on.
 _DRIFT = 0.02  # How far a path may stray from its line, for each frame that is not heard.
 _OVERRUN_FRAMES = 50  # At an edit, the matches on both sides can warp this far into it.
+_SAME_CLOSENESS = 0.06  # The cosines of two copies differ by this much with where their frames fall.
 _OVERLAP_FRAMES = 8  # The ends of an alignment are this vague.
 
 
@@ -67,6 +68,7 @@ class Chain:
         self.evidence = match.total
         self.cosine = match.cosine
         """The mean cosine of the matches, each weighted by the evidence that it added."""
+        self.shared_logit = -math.inf
 
     def gain(self, match: LocalMatch) -> float:
         """Return the evidence that a match has beyond the end of the chain."""
@@ -82,9 +84,8 @@ class Chain:
     @property
     def logit(self) -> float:
         """The log-odds of the best match, raised by as much as the others add to its evidence."""
-        if len(self.matches) == 1:
-            return self.best.logit
-        return self.best.logit + math.log(max(1, self.evidence / max(self.best.total, 1)))
+        added = math.log(max(1, self.evidence / max(self.best.total, 1)))
+        return max(self.best.logit + added, self.shared_logit)
 
     @property
     def is_plausible(self) -> bool:
@@ -104,9 +105,10 @@ class Chain:
 
     @property
     def tempo(self) -> float:
-        return sum(match.tempo * len(match.path) for match in self.matches) / sum(
-            len(match.path) for match in self.matches
-        )
+        """The mean tempo, which is 1 if the match is too short to tell it from that."""
+        frames = sum(len(match.path) for match in self.matches)
+        source_frames = sum(match.tempo * len(match.path) for match in self.matches)
+        return source_frames / frames if abs(source_frames - frames) > 0.5 else 1.0
 
     def silence(self, query_frame: int) -> int:
         """Return the number of frames since the chain was last heard."""
@@ -216,6 +218,20 @@ def _edits(chain: Chain, match: LocalMatch) -> int | None:
         _OVERRUN_FRAMES, len(last.path) // 2, len(match.path) // 2
     )  # More would be a second airing.
     return 1 if plausible and all(-overrun <= each <= EDIT_FRAMES for each in gaps) else None
+
+
+def share_confidence(chains: Iterable[Chain]) -> None:
+    """Make each chain as sure as a poorer match of the same sound in its source.
+
+    Music repeats itself, and the confidence alone cannot tell which of the repeats a query was cut from.
+    """
+    surest: dict[int, Chain] = {}
+    for chain in sorted(chains, key=lambda chain: chain.evidence):
+        poorer = surest.setdefault(chain.source, chain)
+        if chain.logit >= poorer.logit:
+            surest[chain.source] = chain
+        elif chain.cosine > poorer.cosine - _SAME_CLOSENESS and overlap(chain.query_span, poorer.query_span):
+            chain.shared_logit = poorer.logit
 
 
 def non_max_suppression(chains: Iterable[Chain], span: Callable[[Chain], tuple[float, float]]) -> list[Chain]:

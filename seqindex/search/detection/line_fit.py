@@ -203,12 +203,16 @@ def _settle_path(
             for skipped in range(known + 1, row):
                 path[skipped] = path[known] + (path[row] - path[known]) * (skipped - known) / (row - known)
             known, mean = row, mean + table[EVIDENCE, row] / (end - first)
-    most = min(_END_FRAMES, (end - first) // 4)
-    return _end(table, source, first, -1, mean, most), _end(table, source, end - 1, 1, mean, most) + 1
+    max_frames = min(_END_FRAMES, (end - first) // 4)
+    return _end(table, source, first, -1, mean, max_frames), _end(
+        table, source, end - 1, 1, mean, max_frames
+    ) + 1
 
 
 @internal_kernel
-def _end(table: Floats, source: tuple[int, int], row: int, outwards: int, mean: float, most: int) -> int:
+def _end(
+    table: Floats, source: tuple[int, int], row: int, outwards: int, mean: float, max_frames: int
+) -> int:
     """Move an end out to a near end of the query or source, or else in past where the match has faded."""
     edge, beyond = row, 0.0
     while (
@@ -220,7 +224,7 @@ def _end(table: Floats, source: tuple[int, int], row: int, outwards: int, mean: 
     if abs(edge - row) <= _END_FRAMES and beyond > _END_EVIDENCE:
         return edge
     best, gain, best_gain = row, 0.0, 0.0
-    for inner in range(row, row - outwards * most, -outwards):
+    for inner in range(row, row - outwards * max_frames, -outwards):
         gain += _FADED_SHARE * mean - table[EVIDENCE, inner]
         if gain > best_gain:
             best, best_gain = inner - outwards, gain

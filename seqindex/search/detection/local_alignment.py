@@ -32,14 +32,14 @@ class Alignment(NamedTuple):
     """For each query frame, how much it speaks for the two being the same sound, and 0 outside the parts."""
 
 
-def align(query: Frames, frames: Frames, borders: Ints, min_evidence: float) -> list[Alignment]:
+def align(query: Frames, frames: Frames, bounds: Ints, min_evidence: float) -> list[Alignment]:
     """Return the local alignments with at least that much evidence, net of penalties.
 
-    Candidate `i` is `frames[borders[i] : borders[i + 1]]`.
+    Candidate `i` is `frames[bounds[i] : bounds[i + 1]]`.
     """
-    ends = np.zeros((len(borders) - 1, len(query)), np.int64)
+    ends = np.zeros((len(bounds) - 1, len(query)), np.int64)
     paths, evidence = np.full(ends.shape, np.nan, np.float32), np.zeros(ends.shape, np.float32)
-    _align(query, frames, borders, min_evidence, ends, paths, evidence)
+    _align(query, frames, bounds, min_evidence, ends, paths, evidence)
     return [
         Alignment(each, ends[each], paths[each], evidence[each])
         for each in np.flatnonzero(ends.any(1)).tolist()
@@ -48,18 +48,18 @@ def align(query: Frames, frames: Frames, borders: Ints, min_evidence: float) -> 
 
 @kernel
 def _align(
-    query: Frames, frames: Frames, borders: Ints, floor: float, ends: Ints, paths: Floats, evidence: Floats
+    query: Frames, frames: Frames, bounds: Ints, floor: float, ends: Ints, paths: Floats, evidence: Floats
 ) -> None:
-    rows, count, widest = len(query), len(borders) - 1, 0
+    rows, count, widest = len(query), len(bounds) - 1, 0
     for candidate in range(count):
-        widest = max(widest, borders[candidate + 1] - borders[candidate])
+        widest = max(widest, bounds[candidate + 1] - bounds[candidate])
     stride = widest + -widest % COLUMNS
     doubts, ceilings = aligned(rows), aligned(rows + 1)
     for row in range(rows):
         doubts[row] = -NORM_PENALTY * squared_length(query, row)
     gains, totals = zeros(rows + 1, stride), zeros(rows + _PAD, LANES + stride)
     for candidate in range(count):
-        found, path, top = frames[borders[candidate] : borders[candidate + 1]], paths[candidate], 0
+        found, path, top = frames[bounds[candidate] : bounds[candidate + 1]], paths[candidate], 0
         _fill_gains(query, doubts, found, gains[:rows], ceilings)
         while top < rows:  # Each box between parts is searched until it gives no more.
             bottom = top
@@ -98,10 +98,10 @@ def _fill_gains(query: Frames, doubts: Floats, frames: Frames, gains: Floats, ce
                 store(gains, row * stride + column, splat(doubts[row]) * load(squares, column))
         add_product(query[top : top + 4], columns, gains[top : top + 4])
         for row in rows:
-            most = splat(0)
+            largest = splat(0)
             for column in range(0, stride, LANES):
-                most = maximum(most, load(gains, row * stride + column))
-            ceilings[row] = -reduce_min(splat(0) - most)
+                largest = maximum(largest, load(gains, row * stride + column))
+            ceilings[row] = -reduce_min(splat(0) - largest)
     for row in range(len(query) - 1, -1, -1):
         ceilings[row] += ceilings[row + 1]
 

@@ -23,7 +23,14 @@ from seqindex.search.detection.candidates import (
     WindowCandidates,
     combined,
 )
-from seqindex.search.detection.chaining import Chain, ChainTracker, LocalMatch, non_max_suppression, overlap
+from seqindex.search.detection.chaining import (
+    Chain,
+    ChainTracker,
+    LocalMatch,
+    non_max_suppression,
+    overlap,
+    share_confidence,
+)
 from seqindex.search.detection.confidence import SURE_LOGIT, confidence_of, logit_of, multiple_testing_penalty
 from seqindex.search.detection.pieces import Piece, analyse
 from seqindex.search.detection.shifts import ShiftedMatches
@@ -61,13 +68,15 @@ def occurrences(
     for each in passes(reader, query, prefilter):
         if each.optional and _is_clear(reader, whole, chains):
             break
-        found = [chain for chain in _run(each, search, whole) if chain.logit >= search.min_logit]
-        chains = non_max_suppression(chains + found, attrgetter("source_span"))
+        share_confidence(found := chains + _run(each, search, whole))
+        found = [chain for chain in found if chain.logit >= search.min_logit]
+        chains = non_max_suppression(found, attrgetter("source_span"))
         search.explained = [chain.best for chain in chains if _is_whole(reader, whole, chain.best)]
     if not chains and is_steady(whole.variants[0]):
         logging.getLogger("seqindex").warning("%s never changes, so it can match nothing", query.name)
     chains = sorted(
-        _without_scraps(chains), key=lambda chain: (-chain.logit, chain.source, chain.source_span)
+        _without_scraps(chains),
+        key=lambda chain: (-chain.logit, -chain.evidence, chain.source, chain.source_span),
     )
     return Matches((match_of(reader, chain, penalty, seconds) for chain in chains), search.effort)
 

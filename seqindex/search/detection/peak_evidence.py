@@ -216,16 +216,16 @@ def _end_block(notes: Floats, masses: Floats, partials: Floats) -> tuple[float, 
 
 @kernel
 def best_lines(
-    contrast: Contrast, peaks: Peaks, borders: Ints, offsets: Ints, spans: Ints, scores: Floats
+    contrast: Contrast, peaks: Peaks, bounds: Ints, offsets: Ints, spans: Ints, scores: Floats
 ) -> None:
     """For each candidate, find the best straight line near its offset, and the frames that match along it.
 
-    Candidate `i` is `peaks[borders[i] : borders[i + 1]]`, and the query starts near its row `offsets[i]`.
+    Candidate `i` is `peaks[bounds[i] : bounds[i + 1]]`, and the query starts near its row `offsets[i]`.
     That offset is corrected in place, and the matching frames and their score go in `spans` and `scores`.
     """
     sums, variances = np.zeros(len(contrast) + 1), np.zeros(len(contrast) + 1)
     for candidate in range(len(offsets)):
-        rows, best, offset = peaks[borders[candidate] : borders[candidate + 1]], -np.inf, offsets[candidate]
+        rows, best, offset = peaks[bounds[candidate] : bounds[candidate + 1]], -np.inf, offsets[candidate]
         for shifted in range(offset - LINE_SLACK_FRAMES, offset + LINE_SLACK_FRAMES + 1):
             merit = recent = 0.0
             for frame in range(0, len(contrast), 1 + len(contrast) // 100):
@@ -256,14 +256,14 @@ def _best_span(sums: Floats, variances: Floats, low: int, high: int) -> tuple[in
     deviation = np.sqrt((variances[end] - variances[first]) / (end - first))
     drift = min(0.4 * (sums[end] - sums[first]) / (end - first), 1.5 * deviation)
     middle, bonus = (first + end) // 2, 6 * deviation
-    most = -np.inf
+    best_gain = -np.inf
     for start in range(low, middle + 1):
         gain = sums[middle] - sums[start] - drift * (middle - start) + bonus * (start == low)
-        if gain > most:
-            most, first = gain, start
-    most = -np.inf
+        if gain > best_gain:
+            best_gain, first = gain, start
+    best_gain = -np.inf
     for stop in range(middle + 1, high + 1):
         gain = sums[stop] - sums[middle] - drift * (stop - middle) + bonus * (stop == high)
-        if gain > most:
-            most, end = gain, stop
+        if gain > best_gain:
+            best_gain, end = gain, stop
     return first, end, best

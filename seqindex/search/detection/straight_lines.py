@@ -107,12 +107,12 @@ def _fit_lines(search: Search, piece: Piece, offsets: Sequence[Offset]) -> list[
             starts.append(offset - first)
     if not (spans and piece.sound):
         return []
-    borders = np.array(list(accumulate((end - first for _, first, end in spans), initial=0)))
+    bounds = np.array(list(accumulate((end - first for _, first, end in spans), initial=0)))
     fitted, matched, scores = np.array(starts), np.empty((len(spans), 2), np.int64), np.empty(len(spans))
-    best_lines(piece.sound.contrast, search.reader.peaks(spans), borders, fitted, matched, scores)
+    best_lines(piece.sound.contrast, search.reader.peaks(spans), bounds, fitted, matched, scores)
     columns = zip(scores.tolist(), spans, fitted.tolist(), matched.tolist(), strict=True)
     lines = [
-        _Line(score, source, first + offset, tuple(rows))
-        for score, (source, first, _), offset, rows in columns
+        _Line(score, source, first + offset, (top, bottom))
+        for score, (source, first, _), offset, (top, bottom) in columns
     ]
     return sorted(lines, key=lambda line: -line.score)

@@ -117,12 +117,12 @@ def _align(
     search: Search, piece: Piece, variant: int, rows: tuple[int, int], spans: Sequence[FrameSpan]
 ) -> list[LocalMatch]:
     frames, matches = search.reader.joined("alignment", spans), []
-    borders = list(accumulate((end - first for _, first, end in spans), initial=0))
+    bounds = list(accumulate((end - first for _, first, end in spans), initial=0))
     for alignment in align(
-        piece.variants[variant, rows[0] : rows[1]], frames, np.array(borders), _MIN_EVIDENCE
+        piece.variants[variant, rows[0] : rows[1]], frames, np.array(bounds), _MIN_EVIDENCE
     ):
         number = alignment.candidate
-        region = Region(*spans[number][:2], frames[borders[number] : borders[number + 1]])
+        region = Region(*spans[number][:2], frames[bounds[number] : bounds[number + 1]])
         if match := measure(
             search.reader, piece, variant, rows, region, alignment, in_stream=search.in_stream
         ):
