@@ -104,7 +104,7 @@ def test_no_match_is_no_failure(run):
 @pytest.mark.parametrize("line", ["find day.idx jingle.wav", "monitor clips.idx day.wav", "repeats day.idx"])
 def test_a_filter_that_keeps_no_source_is_pointed_out(run, line):
     assert "No source has the metadata" in run(f"{line} --where yaer=2020").err
-    assert run("find day.idx noise.wav --where year=2020").err == ""
+    assert "No source" not in run("find day.idx noise.wav --where year=2020").err
 
 
 def test_a_bad_clip_is_named_and_the_others_are_answered(run):

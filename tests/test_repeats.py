@@ -6,7 +6,7 @@ from pytest import approx
 
 import seqindex
 from seqindex import audio
-from seqindex.features.default.evidence import evidence_of
+from seqindex.features.default.evidence import NORM_PENALTY
 from seqindex.reader import StoreReader
 from seqindex.search.repeats import extension, links
 from seqindex.search.repeats.tracks import Excerpt
@@ -205,7 +205,8 @@ def naive_evidence(one, other, bias):
     common = np.array([[len(set(a) & set(b) - {0}) for b in other.bins] for a in one.bins])
     peaks = 0.04 * (np.minimum(common, 6) - 0.8) * np.outer(one.bins[:, 0] > 0, other.bins[:, 0] > 0)
     dead_air = np.maximum(np.maximum(own, others) - 4 * np.minimum(own, others), 0)
-    return evidence_of(u, v) + (bias + peaks) * np.minimum(own * others / 0.04, 1) - 0.15 * dead_air - 0.002
+    frames = np.vecdot(u, v) - NORM_PENALTY * own * others
+    return frames + (bias + peaks) * np.minimum(own * others / 0.04, 1) - 0.15 * dead_air - 0.002
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from unittest.mock import patch
 
 from benchmarks import corpus
@@ -69,7 +70,7 @@ def _decoding_untimed(stopwatch: Stopwatch) -> Iterator[None]:
 
     read = audio.audio_read
 
-    def untimed(*arguments: object, **options: object) -> object:
+    def untimed(*arguments: Any, **options: Any) -> object:
         with (decoding := Stopwatch(stopwatch.clock)):
             samples = read(*arguments, **options)
         stopwatch.seconds -= decoding.seconds

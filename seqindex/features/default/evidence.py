@@ -1,24 +1,19 @@
 """How strongly two alignment frames speak for being the same sound.
 
 A frame's direction says what was heard, and its length, from 0 to 1, how sure that is. The evidence of
-frames `u` and `v` is `u.v - DOUBT |u|^2 |v|^2`, which has the form of a log-likelihood ratio: two clear
-frames must agree closely to count in favour, two noisy ones need agree less, and silence says nothing.
+frames `u` and `v` is `u.v - NORM_PENALTY |u|^2 |v|^2`, which has the form of a log-likelihood ratio: two
+clear frames must agree closely to count in favour, two noisy ones need agree less, and silence says nothing.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seqindex.base.types import Floats, Frames
+from seqindex.base.types import Frames
 
 NORM_PENALTY = 0.5
 _AUDIBLE_LENGTH = 0.3
 _STEADY_LENGTH = 0.1
 _EDGE_FRAMES = 16
-
-
-def evidence_of(one: Frames, other: Frames) -> Floats:
-    """Return the evidence of each pair of frames."""
-    return np.asarray(np.vecdot(one, other) - NORM_PENALTY * np.vecdot(one, one) * np.vecdot(other, other))
 
 
 def audible_mask(frames: Frames) -> NDArray[np.bool_]:
