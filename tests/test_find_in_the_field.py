@@ -125,3 +125,12 @@ def test_of_the_repeats_in_a_track_the_one_that_was_played_comes_first(index_of,
     verses = [music(seed, 6) + 0.5 * music(20 + verse, 6) for verse in range(6)]
     query = in_a_room(verses[3]) + music(40 + seed, 6)
     assert placed(index_of(song=join(*verses)).find(query, rate=RATE))[0] == ("song", approx(18, abs=0.1))
+
+
+@pytest.mark.parametrize(("turns", "faint_matches"), [(2, 2), (6, 1)])
+def test_beside_a_clear_airing_a_faint_loop_is_one_match(index_of, turns, faint_matches):
+    clip = music(1, 6)
+    loop = noisy(np.tile(clip, turns), -13)
+    first, *faint = index_of(day=join(clip, music(2, 40), loop, music(3, 5))).find(clip, rate=RATE)
+    assert (first.start, len(faint)) == (approx(0, abs=0.1), faint_matches)
+    assert all(45 < match.start < 46 + 6 * turns for match in faint)

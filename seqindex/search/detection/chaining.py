@@ -221,7 +221,7 @@ def _edits(chain: Chain, match: LocalMatch) -> int | None:
 
 
 def share_confidence(chains: Iterable[Chain]) -> None:
-    """Make each chain as sure as a poorer match of the same sound in its source.
+    """Make each likely chain as sure as a poorer match of the same sound in its source.
 
     Music repeats itself, and the confidence alone cannot tell which of the repeats a query was cut from.
     """
@@ -230,7 +230,11 @@ def share_confidence(chains: Iterable[Chain]) -> None:
         poorer = surest.setdefault(chain.source, chain)
         if chain.logit >= poorer.logit:
             surest[chain.source] = chain
-        elif chain.cosine > poorer.cosine - _SAME_CLOSENESS and overlap(chain.query_span, poorer.query_span):
+        elif (
+            chain.logit > 0
+            and chain.cosine > poorer.cosine - _SAME_CLOSENESS
+            and overlap(chain.query_span, poorer.query_span)
+        ):
             chain.shared_logit = poorer.logit
 
 

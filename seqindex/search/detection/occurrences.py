@@ -4,7 +4,6 @@ A search makes passes over the query, each dearer than the last, until it has a 
 """
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
@@ -33,6 +32,7 @@ from seqindex.search.detection.chaining import (
 )
 from seqindex.search.detection.confidence import SURE_LOGIT, confidence_of, logit_of, multiple_testing_penalty
 from seqindex.search.detection.pieces import Piece, analyse
+from seqindex.search.detection.scraps import without_scraps
 from seqindex.search.detection.shifts import ShiftedMatches
 from seqindex.search.detection.straight_lines import LINE_FRAMES, StraightMatches
 from seqindex.search.detection.verification import Search, all_warped_matches, warped_matches
@@ -46,7 +46,6 @@ _QUICKLY_SCANNED_FRAMES = 50 * 3600 * FRAME_RATE
 _TRACK_FRAMES, _LIBRARY_FRAMES = 15 * 60 * FRAME_RATE, 3600 * FRAME_RATE
 _LOOP_FRAMES, _LOOP_CHAINS = 500, 24
 _WHOLE_SHARE = 0.9
-_SCRAP_FRAMES, _SCRAP_SHARE = 50, 0.4
 
 
 class Pass(NamedTuple):
@@ -75,7 +74,7 @@ def occurrences(
     if not chains and is_steady(whole.variants[0]):
         logging.getLogger("seqindex").warning("%s never changes, so it can match nothing", query.name)
     chains = sorted(
-        _without_scraps(chains),
+        without_scraps(chains),
         key=lambda chain: (-chain.logit, -chain.evidence, chain.source, chain.source_span),
     )
     return Matches((match_of(reader, chain, penalty, seconds) for chain in chains), search.effort)
@@ -161,17 +160,6 @@ def _is_whole(reader: StoreReader, whole: Piece, match: LocalMatch) -> bool:
     before = min(match.query_start, match.path[0])
     after = min(whole.frames - match.query_end, reader.length(match.source) - 1 - match.path[-1])
     return bool(match.logit >= SURE_LOGIT and before + after <= (1 - _WHOLE_SHARE) * len(match.path))
-
-
-def _without_scraps(chains: Iterable[Chain]) -> Iterator[Chain]:
-    """Drop a match of a second or two in a source that has a far longer one: it is a beat that recurs."""
-    lengths = {chain: chain.query_frames for chain in chains}
-    longest: dict[int, int] = defaultdict(int)
-    for chain, length in lengths.items():
-        longest[chain.source] = max(longest[chain.source], length)
-    return (
-        c for c, length in lengths.items() if length > min(_SCRAP_FRAMES, _SCRAP_SHARE * longest[c.source])
-    )
 
 
 def match_of(reader: StoreReader, chain: Chain, penalty: float, query_seconds: float) -> Match:
