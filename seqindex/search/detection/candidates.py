@@ -92,8 +92,8 @@ def combined(*generators: CandidateGenerator) -> CandidateGenerator:
 def _by_windows(
     reader: IndexReader,
     variants: Sequence[tuple[Frames, int]],
-    k_scale: float = 1,
-    nprobe_scale: float = 1,
+    k_scale: float,
+    nprobe_scale: float,
 ) -> list[Offsets]:
     """Return the offsets for each (variant of a query, hop of its windows), from one Faiss search."""
     windows, first = reader.embeddings[Windows.name], variants[0][0]

@@ -5,7 +5,7 @@ This finds sound that noise or talk has drowned. Its pieces are long, so that fa
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from seqindex.search.detection.measurement import Region, measure
 from seqindex.search.detection.peak_evidence import LINE_SLACK_FRAMES, best_lines
 from seqindex.search.detection.pieces import Piece
 from seqindex.search.detection.queues import Visited, expected_offset
-from seqindex.search.detection.verification import Search, unique
+from seqindex.search.detection.verification import Search, bounds_of, unique
 
 LINE_FRAMES = 768
 
@@ -107,7 +107,7 @@ def _fit_lines(search: Search, piece: Piece, offsets: Sequence[Offset]) -> list[
             starts.append(offset - first)
     if not (spans and piece.sound):
         return []
-    bounds = np.array(list(accumulate((end - first for _, first, end in spans), initial=0)))
+    bounds = bounds_of(spans)
     fitted, matched, scores = np.array(starts), np.empty((len(spans), 2), np.int64), np.empty(len(spans))
     best_lines(piece.sound.contrast, search.reader.peaks(spans), bounds, fitted, matched, scores)
     columns = zip(scores.tolist(), spans, fitted.tolist(), matched.tolist(), strict=True)

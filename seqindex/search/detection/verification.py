@@ -9,6 +9,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from seqindex.base.types import Ints
 from seqindex.reader import FrameSpan, IndexReader
 from seqindex.results import Effort
 from seqindex.search.detection.candidates import NEIGHBOURS, CandidateGenerator, Offset
@@ -117,10 +118,8 @@ def _align(
     search: Search, piece: Piece, variant: int, rows: tuple[int, int], spans: Sequence[FrameSpan]
 ) -> list[LocalMatch]:
     frames, matches = search.reader.joined("alignment", spans), []
-    bounds = list(accumulate((end - first for _, first, end in spans), initial=0))
-    for alignment in align(
-        piece.variants[variant, rows[0] : rows[1]], frames, np.array(bounds), _MIN_EVIDENCE
-    ):
+    bounds = bounds_of(spans)
+    for alignment in align(piece.variants[variant, rows[0] : rows[1]], frames, bounds, _MIN_EVIDENCE):
         number = alignment.candidate
         region = Region(*spans[number][:2], frames[bounds[number] : bounds[number + 1]])
         if match := measure(
@@ -129,6 +128,11 @@ def _align(
             matches.append(match)
     search.count(len(spans), len(matches))
     return matches
+
+
+def bounds_of(spans: Iterable[FrameSpan]) -> Ints:
+    """Return the row on which each span starts once they are joined, and the row after the last."""
+    return np.array(list(accumulate((end - first for _, first, end in spans), initial=0)))
 
 
 def _distinct(matches: Iterable[LocalMatch]) -> list[LocalMatch]:
