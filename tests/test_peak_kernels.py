@@ -69,7 +69,7 @@ def test_a_row_holds_the_heaviest_bins_that_are_not_neighbours():
             left -= {bin - 1, bin, bin + 1}
 
 
-@pytest.mark.parametrize(("rows", "frames"), [(1, 3), (200, 30), (50, 256), (300, 601)])
+@pytest.mark.parametrize(("rows", "frames"), [(1, 3), (200, 30), (77, 130), (50, 256), (301, 601)])
 def test_a_scan_is_a_cross_correlation(rows, frames):
     random = np.random.default_rng(rows)
     bins, contrast = random.integers(1024, size=(rows, 8)), random.integers(-60, 90, (frames, 1024), np.int8)

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-WIDE_LANES = 64
+WIDE_LANES = 32
 
 
 class _Integers(types.Type):
@@ -43,27 +43,25 @@ def _widen(_: Any, vector: Any) -> Any:
     return _shorts(_bytes), lambda context, builder, _, values: builder.sext(values[0], _vector(16))
 
 
-def _shift_up(_: Any, vector: Any) -> Any:
-    """`shift_up(vector)` moves each 16-bit integer to the next lane, and puts 0 in the first."""
+def _shift_down(_: Any, vector: Any) -> Any:
+    """`shift_down(vector)` moves each 16-bit integer to the lane before, and puts 0 in the last."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.shuffle_vector(
-            values[0], _vector(16)(None), _vector(32)([WIDE_LANES, *range(WIDE_LANES - 1)])
-        )
+        return builder.shuffle_vector(values[0], _vector(16)(None), _vector(32)([*range(1, WIDE_LANES + 1)]))
 
     return _shorts(_shorts), build
 
 
-def _last_lane(_: Any, vector: Any) -> Any:
-    """`last_lane(vector)` gives the 16-bit integer that `shift_up` would drop."""
+def _first_lane(_: Any, vector: Any) -> Any:
+    """`first_lane(vector)` gives the 16-bit integer that `shift_down` would drop."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.extract_element(values[0], ir.IntType(32)(WIDE_LANES - 1))
+        return builder.extract_element(values[0], ir.IntType(32)(0))
 
     return types.int16(_shorts), build
 
 
 load_bytes: Any = intrinsic(_load_bytes)
 widen: Any = intrinsic(_widen)
-shift_up: Any = intrinsic(_shift_up)
-last_lane: Any = intrinsic(_last_lane)
+shift_down: Any = intrinsic(_shift_down)
+first_lane: Any = intrinsic(_first_lane)

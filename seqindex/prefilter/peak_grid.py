@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 from seqindex.base.types import Floats, Ints, Model
 from seqindex.features.base import Role
 from seqindex.features.default.peaks import BINS, STRENGTH_BITS, STRENGTH_MASK, WEIGHTS, Contrast, Peaks
-from seqindex.kernels.jit import kernel
-from seqindex.kernels.simd_integers import WIDE_LANES, last_lane, load_bytes, shift_up, widen
+from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.simd_integers import WIDE_LANES, first_lane, load_bytes, shift_down, widen
 
 Rows: TypeAlias = NDArray[np.uint16]
 """`(rows, 8)` bins. Bin 0 stands for no peak."""
 
 ROW_FRAMES = 4
-TABLE_FRAMES = WIDE_LANES * ROW_FRAMES
+_PART_TABLES = 2
+TABLE_FRAMES = _PART_TABLES * WIDE_LANES * ROW_FRAMES
 _ROW_PEAKS = 8
 _LOWEST, _HIGHEST = -11, 15  # Eight values of a table must add up within a byte.
 _CONTRAST_PER_STEP = 2.7
@@ -44,22 +45,22 @@ class PeakRows:
 
 
 class Tables(NamedTuple):
-    """A query, cut into parts of `TABLE_FRAMES`."""
+    """A query, with a table for every `WIDE_LANES` rows. One table fits in the processor's first cache."""
 
     values: NDArray[np.int8]
-    """`(parts, BINS * WIDE_LANES)`: for each bin, its contrast in each row of the part."""
-    deviations: Floats
-    """What the standard deviation of each part's score would be if all its peaks were independent."""
+    """`(tables, BINS * WIDE_LANES)`: for each bin, its contrast in each row, from the last to the first."""
+    variances: Floats
+    """What the variance of each table's score would be if all its peaks were independent."""
     rows: int
 
 
 def tables_of(contrast: Contrast) -> Tables:
-    parts, size = -(-len(contrast) // TABLE_FRAMES), BINS * WIDE_LANES
-    room = np.zeros(
-        parts * size + WIDE_LANES, np.int8
-    )  # A vector that straddles cache lines is slow to load.
-    values = room[-room.ctypes.data % WIDE_LANES :][: parts * size].reshape(parts, size)
-    return Tables(values, _fill_tables(contrast, values), -(-len(contrast) // ROW_FRAMES))
+    rows, size = -(-len(contrast) // ROW_FRAMES), BINS * WIDE_LANES
+    count = -(-rows // WIDE_LANES)
+    # The room behind keeps any 16-bit position inside, and lets no vector straddle two cache lines.
+    room = np.zeros((count + 1) * size + 2 * WIDE_LANES, np.int8)
+    values = room[-room.ctypes.data % WIDE_LANES :][: count * size].reshape(count, size)
+    return Tables(values, _fill_tables(contrast, values), rows)
 
 
 class Diagonals(NamedTuple):
@@ -95,50 +96,60 @@ class PeakGrid:
         yield self._bins[keep]
 
     def scan(self, tables: Tables, min_score: float) -> Diagonals:
-        """Find the local maxima of each part's score, and of the sum over the parts."""
-        found, parts = [], len(tables.values)
-        total = np.zeros(self.rows + parts * WIDE_LANES if parts > 1 else 0, np.int16)
-        for part, (table, deviation) in enumerate(zip(tables.values, tables.deviations, strict=True)):
-            scores, top = _correlate(self._bins, table), part * WIDE_LANES
-            found.append(
-                _diagonals(scores, deviation, min_score, WIDE_LANES, top, min(top + WIDE_LANES, tables.rows))
-            )
-            if parts > 1:
-                total[(parts - 1 - part) * WIDE_LANES :][: len(scores)] += scores
-        if parts == 1:
-            return found[0]
-        deviation = np.linalg.norm(tables.deviations)
-        found.append(_diagonals(total, deviation, min_score, parts * WIDE_LANES, 0, tables.rows))
+        """Find the local maxima of the score of each `TABLE_FRAMES` of the query, and of their sum."""
+        found, count = [], len(tables.values)
+        total = np.zeros(self.rows + count * WIDE_LANES if count > _PART_TABLES else 0, np.int16)
+        for first in range(0, count, _PART_TABLES):
+            end = min(first + _PART_TABLES, count)
+            scores = np.zeros(self.rows + (end - first) * WIDE_LANES, np.int16)
+            for number in range(first, end):
+                behind = (end - 1 - number) * WIDE_LANES
+                _correlate(self._bins.view("<u4"), tables.values[number], scores[behind:])
+            found.append(_diagonals(scores, tables, first, end, min_score))
+            if not len(total):
+                return found[0]
+            total[(count - end) * WIDE_LANES :][: len(scores)] += scores
+        found.append(_diagonals(total, tables, 0, count, min_score))
         return Diagonals(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _diagonals(
-    scores: Ints, deviation: Any, min_score: float, lanes: int, top: int, bottom: int
-) -> Diagonals:
-    """Each score is that of the `lanes` rows that end there, which are the query's from `top` on."""
+def _diagonals(scores: Ints, tables: Tables, first: int, end: int, min_score: float) -> Diagonals:
+    """Each score is that of the tables from `first` to `end`, with their last row on that row of the grid."""
+    deviation = sum(tables.variances[first:end].tolist()) ** 0.5
+    top, bottom = first * WIDE_LANES, end * WIDE_LANES
     ends = _local_maxima(scores, int(min_score * deviation) + 1)
-    first_rows = ends + (1 - lanes)
-    return Diagonals(
-        first_rows - top, first_rows, first_rows + (bottom - top), scores[ends] / (deviation + 1e-6)
-    )
+    first_rows = ends + (1 + top - bottom)
+    end_rows = first_rows + (min(bottom, tables.rows) - top)
+    return Diagonals(first_rows - top, first_rows, end_rows, scores[ends] / (deviation + 1e-6))
 
 
 @kernel
-def _correlate(bins: Rows, table: NDArray[np.int8]) -> NDArray[np.int16]:
-    """Lane `i` holds the sum along the diagonal that has reached row `i` of the table."""
-    scores, flat = np.empty(len(bins) + WIDE_LANES, np.int16), bins.reshape(-1)
-    sums = widen(load_bytes(table, 0))
-    for row in range(np.uint64(len(bins))):
-        at = row * np.uint64(_ROW_PEAKS)
-        values = load_bytes(table, np.uint16(flat[at] * WIDE_LANES))  # A table has just 2 ** 16 values.
-        for peak in range(np.uint64(1), np.uint64(_ROW_PEAKS)):
-            values = values + load_bytes(table, np.uint16(flat[at + peak] * WIDE_LANES))
-        sums = shift_up(sums) + widen(values)
-        scores[row] = last_lane(sums)
-    for row in range(len(bins), len(scores)):
-        sums = shift_up(sums)
-        scores[row] = last_lane(sums)
-    return scores
+def _correlate(pairs: NDArray[np.uint32], table: NDArray[np.int8], scores: NDArray[np.int16]) -> None:
+    """Add the score of the diagonal that ends on each row. Each lane sums one, and moves down as it grows.
+
+    A shift is slow to give its result, so two rows are taken at a time, and the sums wait for only one.
+    """
+    sums, flat, one = widen(load_bytes(table, 0)), pairs.reshape(-1), np.uint64(1)
+    for half in range(np.uint64(len(pairs) // 2)):
+        upper, lower = _row_sums(flat, half + half, table), _row_sums(flat, half + half + one, table)
+        scores[half + half] += first_lane(shift_down(sums) + upper)
+        sums = shift_down(shift_down(sums)) + (shift_down(upper) + lower)
+        scores[half + half + one] += first_lane(sums)
+    for row in range(len(pairs) // 2 * 2, len(pairs) + WIDE_LANES):
+        sums = shift_down(sums)
+        if row < len(pairs):
+            sums = sums + _row_sums(flat, np.uint64(row), table)
+        scores[row] += first_lane(sums)
+
+
+@internal_kernel
+def _row_sums(pairs: NDArray[np.uint32], row: np.uint64, table: NDArray[np.int8]) -> Any:
+    """Add up what a table has for the bins of a row. They are read two at a time, which spares loads."""
+    values = load_bytes(table, 0)
+    for pair in range(np.uint64(_ROW_PEAKS // 2)):
+        both = np.uint32(pairs[row * np.uint64(_ROW_PEAKS // 2) + pair] * np.uint32(WIDE_LANES))
+        values = values + load_bytes(table, np.uint16(both)) + load_bytes(table, both >> np.uint32(16))
+    return widen(values)
 
 
 @kernel
@@ -167,16 +178,14 @@ def _fill_tables(contrast: Contrast, tables: NDArray[np.int8]) -> Floats:
         for frame in range(row * ROW_FRAMES, min((row + 1) * ROW_FRAMES, len(contrast))):
             for bin in range(BINS):
                 sums[bin] += np.float32(contrast[np.uint64(frame), bin])
-        squares, part, lane = np.float32(0), np.uint64(row // WIDE_LANES), np.uint64(row % WIDE_LANES)
+        squares, table, lane = np.float32(0), np.uint64(row // WIDE_LANES), np.uint64(~row % WIDE_LANES)
         for bin in range(BINS):
             steps = np.rint(sums[bin] * np.float32(1 / ROW_FRAMES / _CONTRAST_PER_STEP))
             sums[bin] = min(max(steps, np.float32(_LOWEST)), np.float32(_HIGHEST))
             squares += sums[bin] * sums[bin]
         for bin in range(np.uint64(1), np.uint64(BINS)):
-            tables[part, bin * np.uint64(WIDE_LANES) + lane] = np.int32(sums[bin])
-        variances[part] += squares * np.float32(_ROW_PEAKS / BINS)
-    for each in range(len(variances)):
-        variances[each] = np.sqrt(variances[each])
+            tables[table, bin * np.uint64(WIDE_LANES) + lane] = np.int32(sums[bin])
+        variances[table] += squares * np.float32(_ROW_PEAKS / BINS)
     return variances
 
 
