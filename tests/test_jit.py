@@ -1,10 +1,24 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
+from seqindex.features.default import DefaultFeatures
 from seqindex.kernels.jit import kernel
 from seqindex.kernels.kmeans import assign, kmeans
 from seqindex.kernels.matmul import add_product, pad_columns
 from seqindex.kernels.simd import LANES, load, log, reduce_sum, store, transpose, zeros
+from sounds import music
+
+ANALYSE = """
+import sys, numpy
+from seqindex.features.default import DefaultFeatures
+from seqindex.kernels.simd import LANES
+tracks = DefaultFeatures(DefaultFeatures.shipped_weights()).analyse(numpy.load(sys.argv[1]))
+numpy.savez(sys.argv[2], lanes=LANES, **tracks)
+"""
 
 
 @kernel
@@ -47,3 +61,15 @@ def test_a_round_of_k_means_is_the_mean_of_the_nearest(count):
     assert assign(points, centroids).tolist() == nearest.tolist()
     means = [points[nearest == cell].mean(0) for cell in range(count)]
     assert kmeans(points, centroids, 1) == pytest.approx(np.array([*means, points[0]]), abs=1e-5)
+
+
+def test_a_processor_with_narrow_vectors_stores_the_same_frames(tmp_path):
+    np.save(tmp_path / "music.npy", samples := music(1, 6))
+    command = [sys.executable, "-c", ANALYSE, tmp_path / "music.npy", tmp_path / "tracks.npz"]
+    subprocess.run(command, check=True, env=os.environ | {"NUMBA_CPU_NAME": "generic"})
+    ours = DefaultFeatures(DefaultFeatures.shipped_weights()).analyse(samples)
+    with np.load(tmp_path / "tracks.npz") as theirs:
+        assert theirs["lanes"] == 8
+        assert theirs["alignment"] == pytest.approx(ours["alignment"], abs=1e-3)
+        assert theirs["timbre"] == pytest.approx(ours["timbre"], abs=0.1)
+        assert (theirs["peaks"] == ours["peaks"]).mean() > 0.99

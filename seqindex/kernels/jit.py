@@ -38,6 +38,13 @@ def internal_kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def inlined_kernel(function: Function) -> Function:
+    """Like `internal_kernel`, but copied into each caller, so that constant arguments fold away."""
+    compiled: Any = internal_kernel(function)
+    compiled.targetoptions["forceinline"] = True
+    return cast(Function, compiled)
+
+
 def _cached(function: Callable[..., Any]) -> Any:
     with_public_cache: Any = numba.njit(cache=True, **_OPTIONS)
     try:

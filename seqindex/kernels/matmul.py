@@ -6,7 +6,7 @@ import numpy as np
 
 from seqindex.base.types import Floats
 from seqindex.kernels.jit import internal_kernel
-from seqindex.kernels.simd import LANES, load, reduce_sum, splat, store
+from seqindex.kernels.simd import CACHE_LINE_BYTES, LANES, load, reduce_sum, splat, store
 
 COLUMNS = 2 * LANES
 """The width of a product is a multiple of this."""
@@ -16,8 +16,8 @@ def pad_columns(weights: Floats) -> Floats:
     """Pad the right side of a product to a multiple of `COLUMNS`, and align it to a cache line."""
     width = weights.shape[-1]
     shape = (*weights.shape[:-1], width + -width % COLUMNS)
-    room = np.zeros(math.prod(shape) + LANES, np.float32)
-    result = room[-room.ctypes.data // 4 % LANES :][: math.prod(shape)].reshape(shape)
+    room = np.zeros(math.prod(shape) + CACHE_LINE_BYTES // 4, np.float32)
+    result = room[-room.ctypes.data % CACHE_LINE_BYTES // 4 :][: math.prod(shape)].reshape(shape)
     result[..., :width] = weights
     return result
 

@@ -1,6 +1,7 @@
 """A vector of `LANES` float32 values for kernels, so that their speed does not rest on auto-vectorising.
 
-`+`, `-`, `*` and `/` work lane by lane. LLVM splits the vector into whatever registers the processor has.
+`+`, `-`, `*` and `/` work lane by lane. `LANES` is 16 or 8, to suit the processor, so a kernel must give the
+same result with either.
 """
 
 import math
@@ -8,53 +9,75 @@ import operator
 from collections.abc import Callable
 from typing import Any, cast
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core.cgutils import get_or_insert_function, memset
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from seqindex.base.types import Floats
 from seqindex.kernels.jit import internal_kernel
 
-LANES = 16
+
+def _has_avx512() -> bool:
+    chosen = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES overrides what the processor reports.
+    return "+avx512f" in (binding.get_host_cpu_features().flatten() if chosen is None else chosen)
+
+
+LANES = 16 if _has_avx512() else 8
+"""AVX-512 has 32 registers of 16 floats. Those of AVX2 and NEON hold only 16 vectors of 8 between them."""
+BATCH = 16
+"""The lanes of `load_batch` and `splat_batch`, for kernels in which each step waits for the one before.
+
+Two registers then advance in the time of one. These vectors have arithmetic, comparisons, `sqrt` and `store`.
+"""
+CACHE_LINE_BYTES = 64
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _BITS = ir.VectorType(ir.IntType(32), LANES)
 
 
 class _Lanes(types.Type):
-    pass
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"Lanes{count}")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.FloatType(), self.count)
 
 
-_lanes = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_lanes, _batch = _Lanes(LANES), _Lanes(BATCH)
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: _Lanes = _lanes) -> Any:
     data = context.data_model_manager[kind].get(builder, array, "data")
-    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), lanes.vector.as_pointer())
 
 
 def _is_flat(array: Any) -> bool:
     return bool(array.dtype == types.float32 and array.layout == "C")
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
-    """`load(array, index)` reads from a flat index of a contiguous array. Bounds are unchecked."""
+def _loader(lanes: _Lanes) -> Any:
+    def load(_: Any, array: Any, index: Any) -> Any:
+        """`load(array, index)` reads from a flat index of a contiguous array. Bounds are unchecked."""
 
-    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *values), align=4)
+        def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return builder.load(_pointer(context, builder, array, values[0], values[1], lanes), align=4)
 
-    return (_lanes(array, types.intp), build) if _is_flat(array) else None
+        return (lanes(array, types.intp), build) if _is_flat(array) else None
+
+    return intrinsic(load)
 
 
 def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """`store(array, index, vector)` is the reverse of `load`."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _pointer(context, builder, array, *values[:2]), align=4)
+        builder.store(values[2], _pointer(context, builder, array, values[0], values[1], vector), align=4)
 
-    return (types.void(array, types.intp, _lanes), build) if _is_flat(array) else None
+    return (types.void(array, types.intp, vector), build) if _is_flat(array) else None
 
 
 def _transpose(_: Any, source: Any, start: Any, step: Any, target: Any, to: Any, stride: Any) -> Any:
@@ -79,14 +102,17 @@ def _transpose(_: Any, source: Any, start: Any, step: Any, target: Any, to: Any,
     return (signature, build) if _is_flat(source) and _is_flat(target) else None
 
 
-def _splat(_: Any, number: Any) -> Any:
-    """`splat(number)` puts that number in every lane."""
+def _splatter(lanes: _Lanes) -> Any:
+    def splat(_: Any, number: Any) -> Any:
+        """`splat(number)` puts that number in every lane."""
 
-    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _BITS(None))
+        def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            first = builder.insert_element(lanes.vector(ir.Undefined), values[0], ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes.count)(None))
 
-    return _lanes(types.float32), build
+        return lanes(types.float32), build
+
+    return intrinsic(splat)
 
 
 def _maximum(_: Any, left: Any, right: Any) -> Any:
@@ -95,7 +121,7 @@ def _maximum(_: Any, left: Any, right: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *values), *values)
 
-    return _lanes(_lanes, _lanes), build
+    return left(left, left), build
 
 
 def _minimum(_: Any, left: Any, right: Any) -> Any:
@@ -104,7 +130,7 @@ def _minimum(_: Any, left: Any, right: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values), *values)
 
-    return _lanes(_lanes, _lanes), build
+    return left(left, left), build
 
 
 def _if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
@@ -113,17 +139,17 @@ def _if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
 
-    return _lanes(_lanes, _lanes, _lanes, _lanes), build
+    return left(left, left, left, left), build
 
 
-def _call(builder: Any, name: str, result: Any, vector: Any) -> Any:
-    kind = ir.FunctionType(result, [_VECTOR])
-    return builder.call(get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), [vector])
+def _call(builder: Any, name: str, vector: Any) -> Any:
+    kind, symbol = ir.FunctionType(vector.type, [vector.type]), f"llvm.{name}.v{vector.type.count}f32"
+    return builder.call(get_or_insert_function(builder.module, kind, symbol), [vector])
 
 
 def _sqrt(_: Any, vector: Any) -> Any:
     """`sqrt(vector)` gives the root of each lane."""
-    return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "sqrt", _VECTOR, *values)
+    return vector(vector), lambda context, builder, _, values: _call(builder, "sqrt", *values)
 
 
 def _folded(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
@@ -156,10 +182,10 @@ def _all_above(_: Any, vector: Any, bound: Any) -> Any:
     """`all_above(vector, bound)` tells whether each lane is greater than that of `bound`."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        mask = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(LANES))
+        mask = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(vector.count))
         return builder.icmp_unsigned("==", mask, mask.type(0))
 
-    return types.boolean(_lanes, _lanes), build
+    return types.boolean(vector, vector), build
 
 
 def _series(builder: Any, terms: list[float], variable: Any) -> Any:
@@ -190,7 +216,7 @@ def _exp2(_: Any, vector: Any) -> Any:
     """`exp2(vector)` gives 2 to the power of each lane, which must be within 126 of zero."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        whole = _call(builder, "rint", _VECTOR, *values)
+        whole = _call(builder, "rint", *values)
         fraction = builder.fsub(values[0], whole)
         series = _series(builder, [math.log(2) ** n / math.factorial(n) for n in range(7)], fraction)
         exponent = builder.shl(builder.fptosi(whole, _BITS), _BITS([23] * LANES))
@@ -207,7 +233,7 @@ def _zeros(_: Any, rows: Any, columns: Any) -> Any:
         item = shape[1].type(4)
         row_bytes = builder.mul(shape[1], item)
         size = builder.mul(shape[0], row_bytes)
-        memory = context.nrt.meminfo_alloc_aligned(builder, size, 4 * LANES)
+        memory = context.nrt.meminfo_alloc_aligned(builder, size, CACHE_LINE_BYTES)
         data, array = context.nrt.meminfo_data(builder, memory), context.make_array(kind)(context, builder)
         memset(builder, data, size, 0)
         data, strides = builder.bitcast(data, array.data.type), [row_bytes, item]
@@ -225,7 +251,9 @@ def aligned(size: int) -> Floats:
 
 
 def _define(function: Any, instruction: str) -> None:
-    type_callable(function)(lambda _: lambda left, right: _lanes if left == right == _lanes else None)
+    type_callable(function)(
+        lambda _: lambda left, right: left if isinstance(left, _Lanes) and left == right else None
+    )
     lower_builtin(function, _Lanes, _Lanes)(
         lambda context, builder, _, values: getattr(builder, instruction)(*values, flags=["contract"])
     )
@@ -236,10 +264,10 @@ _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 zeros = cast(Callable[[int, int], Floats], intrinsic(_zeros))
-load: Any = intrinsic(_load)
+load, load_batch = _loader(_lanes), _loader(_batch)
 store: Any = intrinsic(_store)
 transpose: Any = intrinsic(_transpose)
-splat: Any = intrinsic(_splat)
+splat, splat_batch = _splatter(_lanes), _splatter(_batch)
 maximum: Any = intrinsic(_maximum)
 minimum: Any = intrinsic(_minimum)
 if_less: Any = intrinsic(_if_less)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqindex.kernels.jit import internal_kernel, kernel
-from seqindex.kernels.simd import LANES, all_above, if_less, load, minimum, splat, store, zeros
+from seqindex.kernels.simd import BATCH, all_above, if_less, load_batch, minimum, splat_batch, store, zeros
 from seqindex.plugin import Floats, Frames, Ints
 
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -45,8 +45,8 @@ def nearest(
         np.full((len(query_offsets) - 1, count), np.inf),
         np.zeros(len(query_offsets) - 1, np.int64),
     )
-    group, starts, lengths = np.empty(LANES, np.int64), np.empty(LANES, np.int64), np.empty(LANES, np.int64)
-    centres, gains = np.empty((dims, LANES)), np.empty((dims, LANES))
+    group, starts, lengths = np.empty(BATCH, np.int64), np.empty(BATCH, np.int64), np.empty(BATCH, np.int64)
+    centres, gains = np.empty((dims, BATCH)), np.empty((dims, BATCH))
     for number in range(len(distances)):
         query = queries[query_offsets[number] : query_offsets[number + 1]]
         centred, centre, scale, rounding = _centred(query)
@@ -58,13 +58,13 @@ def nearest(
         waiting = 0
         while waiting < count:
             size = 0
-            while waiting < count and size < LANES:
+            while waiting < count and size < BATCH:
                 group[size] = order[waiting]
                 size += lower[order[waiting]] <= best[-1]
                 waiting += 1
             if not size:
                 break
-            for lane in range(LANES):
+            for lane in range(BATCH):
                 candidate = group[min(lane, size - 1)]
                 starts[lane], lengths[lane] = offsets[candidate], offsets[candidate + 1] - offsets[candidate]
             found = _align(centred, frames, starts, lengths, centres, gains, settings, best[-1] * scale)
@@ -198,15 +198,15 @@ def align_windows(
 ) -> Floats:
     """Return the distances of the windows at `starts`, scaled as in `slide`. Some may be infinite."""
     distances, dims = np.empty(len(starts)), frames.shape[1]
-    group, lengths = np.empty(LANES, np.int64), np.full(LANES, len(query))
-    centres, scales = np.empty((dims, LANES)), np.empty((dims, LANES))
-    for first in range(0, len(starts), LANES):
-        for lane in range(LANES):
+    group, lengths = np.empty(BATCH, np.int64), np.full(BATCH, len(query))
+    centres, scales = np.empty((dims, BATCH)), np.empty((dims, BATCH))
+    for first in range(0, len(starts), BATCH):
+        for lane in range(BATCH):
             group[lane] = start = starts[min(first + lane, len(starts) - 1)]
             for dim in range(dims):
                 centres[dim, lane], scales[dim, lane] = means[dim, start], gains[dim, start]
         found = _align(query, frames, group, lengths, centres, scales, settings, limit)
-        for lane in range(min(LANES, len(starts) - first)):
+        for lane in range(min(BATCH, len(starts) - first)):
             distances[first + lane] = found[lane]
     return distances
 
@@ -229,57 +229,59 @@ def _align(
     """
     (rows, dims), values = query.shape, frames.ravel()
     shortest = longest = lengths[0]
-    lane_bands = zeros(2, LANES)  # How far each lane's path may run behind the diagonal, and ahead of it.
-    for lane in range(LANES):
+    lane_bands = zeros(2, BATCH)  # How far each lane's path may run behind the diagonal, and ahead of it.
+    for lane in range(BATCH):
         shortest, longest = min(shortest, lengths[lane]), max(longest, lengths[lane])
         lane_bands[0, lane] = settings.band + max(0, rows - lengths[lane])
         lane_bands[1, lane] = settings.band + max(0, lengths[lane] - rows)
     behind, ahead = settings.band + max(0, rows - shortest), settings.band + max(0, longest - rows)
     is_ragged = shortest < longest and settings.band < max(rows, longest)
     ceiling = np.float32(min((limit * _divisor(rows, longest, settings)) ** 2 * (1 + 8 * _EPSILON), 1e38))
-    frame, table, distances = zeros(dims, LANES), zeros(rows, LANES), np.full(LANES, np.inf)
-    never, ceilings = splat(np.inf), splat(ceiling)
+    frame, table, distances = zeros(dims, BATCH), zeros(rows, BATCH), np.full(BATCH, np.inf)
+    never, ceilings = splat_batch(np.inf), splat_batch(ceiling)
     for row in range(rows):
-        store(table, row * LANES, never)
-    top, bottom, positions = 0, 0, np.empty(LANES, np.uint64)
+        store(table, row * BATCH, never)
+    top, bottom, positions = 0, 0, np.empty(BATCH, np.uint64)
     for column in range(longest):
-        for lane in range(LANES):
+        for lane in range(BATCH):
             positions[lane] = (starts[lane] + min(column, lengths[lane] - 1)) * dims
         for dim in range(np.uint64(dims)):
-            for lane in range(LANES):
+            for lane in range(BATCH):
                 frame[dim, lane] = (values[positions[lane] + dim] - centres[dim, lane]) * gains[dim, lane]
-        up, diagonal, leading = never, never if column else splat(0), load(frame, 0)
+        up, diagonal, leading = never, never if column else splat_batch(0), load_batch(frame, 0)
         if top < column - ahead:
-            diagonal, top = load(table, top * LANES), top + 1
+            diagonal, top = load_batch(table, top * BATCH), top + 1
         row, end = top, min(rows, column + behind + 1)
         while row < end:
-            difference = leading - splat(query[np.uint64(row), 0])
+            difference = leading - splat_batch(query[np.uint64(row), 0])
             cost = difference * difference
             for dim in range(1, dims):
-                difference = load(frame, dim * LANES) - splat(query[np.uint64(row), np.uint64(dim)])
+                difference = load_batch(frame, dim * BATCH) - splat_batch(
+                    query[np.uint64(row), np.uint64(dim)]
+                )
                 cost = cost + difference * difference
             if is_ragged:
-                cost = if_less(load(lane_bands, 0), splat(row - column), never, cost)
-                cost = if_less(load(lane_bands, LANES), splat(column - row), never, cost)
-            left = load(table, row * LANES)
+                cost = if_less(load_batch(lane_bands, 0), splat_batch(row - column), never, cost)
+                cost = if_less(load_batch(lane_bands, BATCH), splat_batch(column - row), never, cost)
+            left = load_batch(table, row * BATCH)
             up, diagonal = cost + minimum(up, minimum(left, diagonal)), left
-            store(table, row * LANES, up)
+            store(table, row * BATCH, up)
             row += 1
             if bottom < row < end and all_above(up, ceilings):
                 break
         bottom = row
         if column >= shortest - 1:
-            for lane in range(LANES):
+            for lane in range(BATCH):
                 if column == lengths[lane] - 1 and table[-1, lane] <= ceiling:
                     distances[lane] = np.sqrt(float(table[-1, lane])) / _divisor(
                         rows, lengths[lane], settings
                     )
         if column % _COLUMNS_PER_TRIM == _COLUMNS_PER_TRIM - 1:
-            while top < bottom and all_above(load(table, top * LANES), ceilings):
+            while top < bottom and all_above(load_batch(table, top * BATCH), ceilings):
                 top += 1
             if top >= bottom:
                 break
-            while all_above(load(table, (bottom - 1) * LANES), ceilings):
+            while all_above(load_batch(table, (bottom - 1) * BATCH), ceilings):
                 bottom -= 1
     return distances
 

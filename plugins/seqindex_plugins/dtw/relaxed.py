@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from seqindex.kernels.jit import kernel
-from seqindex.kernels.simd import LANES, if_less, load, minimum, splat, sqrt, store
+from seqindex.kernels.simd import BATCH, if_less, load_batch, minimum, splat_batch, sqrt, store
 from seqindex.plugin import Candidate, Context, Floats, Frames, Ints, Reranker, Scorer
 from seqindex_plugins.dtw.centring import Centred, packed
 from seqindex_plugins.dtw.subsequence import Dtw
@@ -44,8 +44,8 @@ class _Scorer(Scorer):
         query, (frames, offsets) = self.query, packed([candidate.frames for candidate in candidates])
         order = np.argsort(np.diff(offsets))  # Lanes wait for the longest of their group.
         both = np.empty((2, len(candidates)))
-        for first in range(0, len(order), LANES):
-            group = order[first : first + LANES]
+        for first in range(0, len(order), BATCH):
+            group = order[first : first + BATCH]
             starts, lengths = offsets[group], offsets[group + 1] - offsets[group]
             both[:, group] = _align(query.frames, frames, starts, lengths, query.centre, query.scale)
         both /= query.scale
@@ -62,11 +62,11 @@ class _Scorer(Scorer):
 def _align(
     query: Frames, frames: Frames, starts: Ints, lengths: Ints, centre: Floats, scale: float
 ) -> Floats:
-    """Return S1 and S2 for up to `LANES` candidates, which come shortest first."""
+    """Return S1 and S2 for up to `BATCH` candidates, which come shortest first."""
     rows, dims = query.shape
-    frame = np.zeros((dims, LANES), np.float32)
-    costs = np.empty((rows, LANES), np.float32)
-    tables = np.zeros((2, rows, 2, LANES), np.float32)  # By direction: a column of totals and path lengths.
+    frame = np.zeros((dims, BATCH), np.float32)
+    costs = np.empty((rows, BATCH), np.float32)
+    tables = np.zeros((2, rows, 2, BATCH), np.float32)  # By direction: a column of totals and path lengths.
     tables[1, :, 0] = np.inf
     means = np.full((2, len(starts)), np.inf)
     for column in range(lengths[-1]):
@@ -75,13 +75,13 @@ def _align(
             for dim in range(dims):
                 frame[dim, lane] = (frames[at, dim] - centre[dim]) * scale
         for row in range(rows):
-            square = splat(0)
+            square = splat_batch(0)
             for dim in range(dims):
-                difference = load(frame, dim * LANES) - splat(query[row, dim])
+                difference = load_batch(frame, dim * BATCH) - splat_batch(query[row, dim])
                 square = square + difference * difference
-            store(costs, row * LANES, sqrt(square))
-        _advance(tables[0], costs, splat(np.inf))
-        _advance(tables[1], costs, splat(0))
+            store(costs, row * BATCH, sqrt(square))
+        _advance(tables[0], costs, splat_batch(np.inf))
+        _advance(tables[1], costs, splat_batch(0))
         for lane in range(len(starts)):
             if column < lengths[lane]:
                 means[1, lane] = min(means[1, lane], tables[1, -1, 0, lane] / tables[1, -1, 1, lane])
@@ -95,13 +95,13 @@ def _align(
 def _advance(table: Floats, costs: Floats, boundary: Any) -> None:
     """Turn a column into the next. `boundary` is the total above its first row. Ties go to the diagonal."""
     up = diagonal = boundary
-    up_length = diagonal_length = splat(0)
+    up_length = diagonal_length = splat_batch(0)
     for row in range(len(costs)):
-        at = 2 * row * LANES
-        left, left_length = load(table, at), load(table, at + LANES)
+        at = 2 * row * BATCH
+        left, left_length = load_batch(table, at), load_batch(table, at + BATCH)
         best, length = minimum(left, diagonal), if_less(left, diagonal, left_length, diagonal_length)
-        up_length = if_less(up, best, up_length, length) + splat(1)
-        up = minimum(up, best) + load(costs, row * LANES)
+        up_length = if_less(up, best, up_length, length) + splat_batch(1)
+        up = minimum(up, best) + load_batch(costs, row * BATCH)
         store(table, at, up)
-        store(table, at + LANES, up_length)
+        store(table, at + BATCH, up_length)
         diagonal, diagonal_length = left, left_length

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from seqindex.base.types import Floats, Ints, Samples
-from seqindex.kernels.jit import internal_kernel
+from seqindex.kernels.jit import inlined_kernel, internal_kernel
 from seqindex.kernels.simd import LANES, load, splat, store, transpose
 
 _TURN = 2048
@@ -52,7 +52,9 @@ def power_spectra(samples: Samples, start: int, hop: int, plan: Plan, points: Fl
         for n in range(group, group + LANES):
             store(points, n * LANES, load(points, n * LANES) * splat(plan.window[np.uint64(n)]))
     for k in range(size // 2 - 512):  # One more stage splits 1,024 points into two transforms of 512.
-        _put(points, k, 512, _butterfly(_get(points, k), _get(points, k + 512), 2 * k))
+        total, difference = _butterfly(_get(points, k), _get(points, k + 512))
+        _put(points, k, total)
+        _put(points, k + 512, _turned(difference, 2 * k))
     for first in range(0, size * LANES, 512 * _POINT):
         _fft_512(points[first:])
     _real_power(points, plan.bit_reversed, power)
@@ -60,35 +62,62 @@ def power_spectra(samples: Samples, start: int, hop: int, plan: Plan, points: Fl
 
 @internal_kernel
 def _fft_512(points: Floats) -> None:
-    """Transform 512 points in place, by decimation in frequency. The result is in bit-reversed order.
+    """Transform 512 points in place, by radix-8 decimation in frequency, into bit-reversed order."""
+    for k in range(64):
+        _radix_8(points, k, 64, k * _TURN // 512)
+    for block in range(0, 512, 64):  # Each of these blocks fits in the first cache.
+        for k in range(8):
+            _radix_8(points, block + k, 8, k * _TURN // 64)
+        for k in range(8):
+            _radix_8(points, block + 8 * k, 1, 0)
 
-    Eight points go through three stages at a time, in registers.
-    """
-    eighth = _TURN // 8
-    for apart in (64, 8, 1):
-        for block in range(0, 512, 8 * apart):
-            for k in range(apart):
-                at, turn = block + k, k * (eighth // apart)
-                a, e = _butterfly(_get(points, at), _get(points, at + 4 * apart), turn)
-                b, f = _butterfly(_get(points, at + apart), _get(points, at + 5 * apart), turn + eighth)
-                c, g = _butterfly(
-                    _get(points, at + 2 * apart), _get(points, at + 6 * apart), turn + 2 * eighth
-                )
-                d, h = _butterfly(
-                    _get(points, at + 3 * apart), _get(points, at + 7 * apart), turn + 3 * eighth
-                )
-                (a, c), (b, d) = _butterfly(a, c, 2 * turn), _butterfly(b, d, 2 * (turn + eighth))
-                (e, g), (f, h) = _butterfly(e, g, 2 * turn), _butterfly(f, h, 2 * (turn + eighth))
-                _put(points, at, apart, _butterfly(a, b, 4 * turn))
-                _put(points, at + 2 * apart, apart, _butterfly(c, d, 4 * turn))
-                _put(points, at + 4 * apart, apart, _butterfly(e, f, 4 * turn))
-                _put(points, at + 6 * apart, apart, _butterfly(g, h, 4 * turn))
+
+@inlined_kernel
+def _radix_8(points: Floats, at: int, apart: int, turn: int) -> None:
+    a, e = _butterfly(_get(points, at), _get(points, at + 4 * apart))
+    b, f = _butterfly(_get(points, at + apart), _get(points, at + 5 * apart))
+    c, g = _butterfly(_get(points, at + 2 * apart), _get(points, at + 6 * apart))
+    d, h = _butterfly(_get(points, at + 3 * apart), _get(points, at + 7 * apart))
+    f, g, h = _eighth(f), _quarter(g), _quarter(_eighth(h))
+    _put_four(points, at, apart, (a, b, c, d), False, turn)
+    _put_four(points, at + 4 * apart, apart, (e, f, g, h), True, turn)
+
+
+@inlined_kernel
+def _put_four(points: Floats, at: int, apart: int, four: tuple[_Complex, ...], odd: bool, turn: int) -> None:
+    """Finish the even or the odd frequencies of eight points, and turn frequency `k` by `k * turn`."""
+    (a, c), (b, d) = _butterfly(four[0], four[2]), _butterfly(four[1], four[3])
+    (a, b), (c, d) = _butterfly(a, b), _butterfly(c, _quarter(d))
+    if apart > 1:
+        a = _turned(a, turn) if odd else a
+        b, c, d = _turned(b, (odd + 4) * turn), _turned(c, (odd + 2) * turn), _turned(d, (odd + 6) * turn)
+    _put(points, at, a)
+    _put(points, at + apart, b)
+    _put(points, at + 2 * apart, c)
+    _put(points, at + 3 * apart, d)
 
 
 @internal_kernel
-def _butterfly(upper: _Complex, lower: _Complex, turn: int) -> tuple[_Complex, _Complex]:
-    (a, b), (c, d), cos, sin = upper, lower, splat(_COS[np.uint64(turn)]), splat(_SIN[np.uint64(turn)])
-    return (a + c, b + d), ((a - c) * cos - (b - d) * sin, (a - c) * sin + (b - d) * cos)
+def _butterfly(upper: _Complex, lower: _Complex) -> tuple[_Complex, _Complex]:
+    (a, b), (c, d) = upper, lower
+    return (a + c, b + d), (a - c, b - d)
+
+
+@internal_kernel
+def _turned(point: _Complex, turn: int) -> _Complex:
+    (a, b), cos, sin = point, splat(_COS[np.uint64(turn)]), splat(_SIN[np.uint64(turn)])
+    return a * cos - b * sin, a * sin + b * cos
+
+
+@internal_kernel
+def _quarter(point: _Complex) -> _Complex:
+    """Turn a point by a quarter, clockwise like all turns here."""
+    return point[1], point[0] * splat(-1)
+
+
+@internal_kernel
+def _eighth(point: _Complex) -> _Complex:
+    return (point[1] + point[0]) * splat(0.5**0.5), (point[1] - point[0]) * splat(0.5**0.5)
 
 
 @internal_kernel
@@ -97,12 +126,9 @@ def _get(points: Floats, point: int) -> _Complex:
 
 
 @internal_kernel
-def _put(points: Floats, point: int, apart: int, pair: tuple[_Complex, _Complex]) -> None:
-    (a, b), (c, d) = pair
-    store(points, point * _POINT, a)
-    store(points, point * _POINT + _IMAGINARY, b)
-    store(points, (point + apart) * _POINT, c)
-    store(points, (point + apart) * _POINT + _IMAGINARY, d)
+def _put(points: Floats, point: int, value: _Complex) -> None:
+    store(points, point * _POINT, value[0])
+    store(points, point * _POINT + _IMAGINARY, value[1])
 
 
 @internal_kernel
@@ -111,9 +137,8 @@ def _real_power(points: Floats, order: Ints, power: Floats) -> None:
     count = len(order)
     step = _TURN // (2 * count)
     for k in range(1, count // 2 + 1):
-        cos, sin = splat(_COS[np.uint64(k * step)]), splat(_SIN[np.uint64(k * step)])
         (a, b), (c, d) = _get(points, order[np.uint64(k)]), _get(points, order[np.uint64(count - k)])
-        real, imaginary = (b + d) * cos - (c - a) * sin, (b + d) * sin + (c - a) * cos
+        real, imaginary = _turned((b + d, c - a), k * step)
         store(power, k * LANES, _norm(a + c + real, b - d + imaginary))
         store(power, (count - k) * LANES, _norm(a + c - real, b - d - imaginary))
 

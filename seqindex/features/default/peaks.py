@@ -20,6 +20,7 @@ from seqindex.kernels.simd import (
     load,
     log,
     maximum,
+    minimum,
     reduce_sum,
     splat,
     sqrt,
@@ -51,6 +52,7 @@ _RING, _SMALL_RING = 64, 8  # Only these many frames are kept at a time, so that
 _ROW = BINS + 2 * LANES  # Zeros on both sides spare the filters a test for the edge.
 _SILENCE = 2e-6  # This is just above the noise of 16-bit samples.
 _MIN_SALIENCE = 1.0
+_COMBS = 16  # A comb is every 16th bin.
 _CONTRAST_WEIGHT = 25 / (2 * _SMOOTHING_RADIUS + 1)
 
 _HERTZ = np.arange(BINS) * SAMPLE_RATE / (2 * BINS)
@@ -205,30 +207,26 @@ def _salience(loudnesses: Floats, contrasts: Floats, frame: int, result: Floats)
 
 @internal_kernel
 def _pick(salience: Floats, scratch: Floats, peaks: Peaks) -> None:
-    """Write the strongest local maxima, in order. Each lane offers its best three, which are then ranked."""
-    first = second = third = splat(_MIN_SALIENCE)
-    first_bin = second_bin = third_bin = splat(0)
-    for at in range(LANES, LANES + BINS, LANES):
-        value, bin = load(salience, at), load(_BIN_CODES, at - LANES)
-        value = if_less(value, maximum(load(salience, at - 1), load(salience, at + 1)), splat(0), value)
-        first, first_bin, value, bin = _ordered(first, first_bin, value, bin)
-        second, second_bin, value, bin = _ordered(second, second_bin, value, bin)
-        third, third_bin, value, bin = _ordered(third, third_bin, value, bin)
-    offers = 3 * LANES
-    store(scratch, 0, first)
-    store(scratch, LANES, second)
-    store(scratch, 2 * LANES, third)
-    for at, (value, bin) in enumerate(((first, first_bin), (second, second_bin), (third, third_bin))):
-        rank = splat(0)
+    """Write the strongest local maxima, in order. Each comb of bins offers its best three, to be ranked."""
+    offers = 3 * _COMBS
+    for comb in range(0, _COMBS, LANES):
+        first = second = third = splat(_MIN_SALIENCE)
+        first_bin = second_bin = third_bin = splat(0)
+        for at in range(LANES + comb, LANES + BINS, _COMBS):
+            value, bin = load(salience, at), load(_BIN_CODES, at - LANES)
+            value = if_less(value, maximum(load(salience, at - 1), load(salience, at + 1)), splat(0), value)
+            first, first_bin, value, bin = _ordered(first, first_bin, value, bin)
+            second, second_bin, value, bin = _ordered(second, second_bin, value, bin)
+            third, third_bin, value, bin = _ordered(third, third_bin, value, bin)
+        for at, (value, bin) in enumerate(((first, first_bin), (second, second_bin), (third, third_bin))):
+            strength = log(value * splat(1 / _MIN_SALIENCE)) * splat(STRENGTH_STEPS / np.log(2))
+            store(scratch, at * _COMBS + comb, value)
+            store(scratch, 2 * offers + at * _COMBS + comb, bin + minimum(strength, splat(STRENGTH_MASK)))
+    for at in range(0, offers, LANES):
+        value, rank = load(scratch, at), splat(0)
         for other in range(offers):
-            rank = if_less(value, splat(scratch[other]), rank + splat(1), rank)
-        strength = log(value * splat(1 / _MIN_SALIENCE)) * splat(STRENGTH_STEPS / np.log(2))
-        store(scratch, offers + at * LANES, rank)
-        store(
-            scratch,
-            2 * offers + at * LANES,
-            bin + if_less(strength, splat(STRENGTH_MASK), strength, splat(STRENGTH_MASK)),
-        )
+            rank = rank + if_less(value, splat(scratch[other]), splat(1), splat(0))
+        store(scratch, offers + at, rank)
     for offer in range(offers):  # Scattering them all is quicker than a branch that cannot be foreseen.
         scratch[3 * offers + offer] = 0
     for offer in range(offers):
