@@ -117,6 +117,12 @@ def test_the_public_cache_is_used_if_private_names_move(call_kernel, tmp_path, m
     assert list(tmp_path.glob("cache/*/*.nbi"))
 
 
+def test_the_usual_compiler_is_used_if_private_names_move(call_kernel, monkeypatch):
+    monkeypatch.delitem(sys.modules, "seqindex.kernels.compiler", raising=False)
+    monkeypatch.delattr("numba.core.codegen.JITCodeLibrary")
+    assert call_kernel() == (22, False)
+
+
 def test_a_kernel_runs_with_nowhere_to_write(call_kernel, monkeypatch):
     monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
     assert [call_kernel(), call_kernel()] == [(22, False), (22, False)]

@@ -1,6 +1,7 @@
 """The one way in which kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -31,6 +32,10 @@ def kernel(function: Function) -> Function:
 def internal_kernel(function: Function) -> Function:
     """Like `kernel`, for what only kernels call, which compiles sooner. A call from Python would crash."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    with suppress(ImportError, AttributeError):  # numba's private names have moved.
+        from seqindex.kernels.compiler import HelperCompiler
+
+        options["pipeline_class"] = HelperCompiler
     compiled: Any = numba.njit(**options)(function)
     if resolve := getattr(compiled, "get_call_template", None):
         # numba would compile it again for each constant that it is given, which LLVM folds in any case.
