@@ -254,3 +254,13 @@ def test_a_straight_path_is_measured_on_its_diagonal():
     assert lines.overlap_cosine == approx(
         np.vdot(query, found) / np.linalg.norm(query) / np.linalg.norm(found), abs=1e-3
     )
+
+
+@pytest.mark.parametrize("long_part_first", [True, False])
+def test_the_slope_of_an_edited_match_is_that_of_its_longest_part(long_part_first):
+    frames, kink = unit_frames(np.random.default_rng(0), 300), 70 if long_part_first else 30
+    steps = np.where((np.arange(100) < kink) == long_part_first, 1, 2)
+    columns, ends = steps.cumsum() + 40 * (np.arange(100) >= kink), np.zeros(100, int)
+    ends[[0, kink]] = kink, 100
+    lines = draw_lines(frames[columns], frames, (0, 300), ends, columns.astype("f4"), np.ones(100, "f4"))
+    assert (lines.number, lines.slope) == (2, approx(1, abs=0.01))

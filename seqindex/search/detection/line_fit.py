@@ -69,13 +69,13 @@ def draw_lines(
                     break
                 ends[top], ends[kink] = kink, ends[top]
             bottom = ends[top]
-            slope, origin = _fit(path, weights, top, bottom)
+            own_slope, origin = _fit(path, weights, top, bottom)
             # The outer two lines go on to the ends of the query.
             low, high = 0 if top == first else top, len(query) if bottom == end else bottom
-            _walk(query, frames, source, slope, origin, low, high, table)
+            _walk(query, frames, source, own_slope, origin, low, high, table)
             count += 1
             if bottom - top > longest:
-                longest, slope = bottom - top, slope
+                longest, slope = bottom - top, own_slope
     dot = expected_dot = lengths = inside = outside = path_evidence = 0.0
     all_dots, query_squares, source_squares = 0.0, 1e-3, 1e-3
     for row in range(len(query)):
