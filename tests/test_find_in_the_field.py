@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import seqindex
+from media import wav
 from sounds import RATE, cut, in_a_room, join, music, noisy, resampled, silence
 
 SONG = music(4, 90)
@@ -134,3 +135,14 @@ def test_beside_a_clear_airing_a_faint_loop_is_one_match(index_of, turns, faint_
     first, *faint = index_of(day=join(clip, music(2, 40), loop, music(3, 5))).find(clip, rate=RATE)
     assert (first.start, len(faint)) == (approx(0, abs=0.1), faint_matches)
     assert all(45 < match.start < 46 + 6 * turns for match in faint)
+
+
+@pytest.mark.parametrize(("clock", "stops_early"), [(None, True), ("%Y-%m-%d_%H", False)])
+def test_only_a_track_in_a_library_ends_the_search_early(tmp_path, clock, stops_early):
+    clip, folder = cut(SONG, 30, 40), tmp_path / "aired"
+    folder.mkdir()
+    (folder / "2026-03-01_09.wav").write_bytes(wav((SONG * 2**15).astype("<i2").tobytes(), rate=RATE))
+    with seqindex.create(tmp_path / "index") as index:
+        index.add(folder, clock=clock)
+        index.add_arrays({"filler": np.tile(music(8, 60), 60), "fast": resampled(clip, 20)}, rate=RATE)
+        assert ("fast" in [match.source for match in index.find(clip, rate=RATE)]) != stops_early

@@ -143,17 +143,15 @@ def _thinned(chains: Iterable[Chain]) -> list[Chain]:
 def _is_clear(reader: StoreReader, whole: Piece, chains: Sequence[Chain]) -> bool:
     """Tell whether the query has been identified as a part of one track in a library.
 
-    What occurs in a long recording, or in several, is being aired, and may be aired faintly or sped up too.
+    What occurs in a long or dated recording, or in several, is being aired, perhaps faintly or sped up too.
     """
     if not reader.peak_frames:
         return bool(chains)
     sure = [chain for chain in chains if chain.logit >= SURE_LOGIT]
     sources = {chain.source for chain in sure if chain.query_frames >= 0.6 * whole.frames}
-    return (
-        len(sources) == 1
-        and reader.length(*sources) <= _TRACK_FRAMES
-        and reader.total_frames >= _LIBRARY_FRAMES
-    )
+    if len(sources) != 1 or reader.total_frames < _LIBRARY_FRAMES:
+        return False
+    return reader.length(*sources) <= _TRACK_FRAMES and reader.source(*sources).time is None
 
 
 def _is_whole(reader: StoreReader, whole: Piece, match: LocalMatch) -> bool:
