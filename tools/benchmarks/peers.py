@@ -18,8 +18,9 @@ from seqindex import Match
 class Audfprint(System):
     """It runs inside this process, so starting Python, loading its table and decoding are not counted."""
 
-    def __init__(self, name: str, options: str) -> None:
-        self.name, self.options = name, options.split()
+    def __init__(self, name: str, options: str, min_count: int) -> None:
+        """`min_count` is applied to its answers. Its own option also prunes candidates, and finds fewer."""
+        self.name, self.options, self.min_count = name, options.split(), min_count
 
     def _arguments(self, command: str, database: Path, files: Sequence[Path]) -> list[str]:
         return [*self.options, "--dbase", str(database / "table.pklz"), command, *map(str, files)]
@@ -58,6 +59,7 @@ class Audfprint(System):
             [
                 Match(str(table.names[source]), offset * hop, offset * hop + seconds, 0, seconds, -count)
                 for source, count, offset, *_ in rows.tolist()
+                if count >= self.min_count
             ]
             for rows, seconds in zip(results, map(corpus.seconds_of, queries), strict=True)
         ]
@@ -103,7 +105,8 @@ class Olaf(System):
             with stopwatch:
                 self._run("query", database, pairs)
             # The output of a batch does not say which query a row answers, so ask again one by one.
-            return [list(_olaf_matches(self._run("query", database, [pair]))) for pair in pairs]
+            outputs = (self._run("query", database, [pair]) for pair in pairs)
+            return [sorted(_olaf_matches(each), key=lambda match: match.distance) for each in outputs]
 
 
 @contextmanager
@@ -125,6 +128,7 @@ def _olaf_matches(output: str) -> Iterator[Match]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-audfprint", action="store_true", help="without --olaf, seqindex runs alone")
+    parser.add_argument("--min-count", type=int, default=24, help="the hashes that audfprint must match")
     parser.add_argument("--olaf", type=Path, metavar="CORE", help="the path of Olaf's core binary")
     parser.add_argument(
         "--cpu-time", action="store_true", help="instead of the wall clock, on a busy machine"
@@ -137,8 +141,8 @@ def clock(arguments: argparse.Namespace) -> Callable[[], float]:
 
 def chosen(arguments: argparse.Namespace, audfprint_options: str = "") -> list[System]:
     # audfprint matches with 4 shifts by default.
-    tuned = "--density 100 --fanout 8 --maxtimebits 16 --exact-count --min-count 24"
+    tuned = "--density 100 --fanout 8 --maxtimebits 16 --exact-count --min-count 4"
     peers: list[System] = [Olaf(arguments.olaf)] if arguments.olaf else []
     if not arguments.no_audfprint:
-        peers.append(Audfprint("audfprint, tuned", f"{tuned} {audfprint_options}"))
+        peers.append(Audfprint("audfprint, tuned", f"{tuned} {audfprint_options}", arguments.min_count))
     return peers
