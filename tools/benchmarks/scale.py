@@ -1,14 +1,14 @@
-"""Benchmark A as its archive grows to 10, 100 and 1,000 hours."""
+"""Benchmarks A and D as their archive grows to 10, 100 and 1,000 hours."""
 
 import argparse
 import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 import seqindex
-from benchmarks import corpus, distractors, excerpts
+from benchmarks import corpus, distractors, excerpts, field_data
 from benchmarks.excerpts import Excerpts
 from benchmarks.recognition import is_found, scores
 from benchmarks.systems import Stopwatch, pin_to_one_core
@@ -28,7 +28,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--hours", type=int, nargs="+", default=[10, 100, 1000])
     parser.add_argument("--keep", type=Path, metavar="INDEX", help="keep the index here, or go on with it")
+    parser.add_argument("--esc10", type=Path, metavar="FOLDER", help="the noises that benchmark D needs")
     arguments = parser.parse_args()
+    damaged = field_data.build(arguments.esc10, arguments.seed).queries if arguments.esc10 else []
     data, filler, adding = excerpts.build(arguments.seed), distractors.hours(), list[float]()
     pin_to_one_core()
     with corpus.scratch_index(keep=arguments.keep) as index:
@@ -42,15 +44,20 @@ def main() -> None:
                 adding.append(stopwatch.seconds)
             recent = adding[-100:]
             rate = {"Last hours added, x real time": f"{3600 / fmean(recent):,.0f}" if recent else "-"}
-            print_table("Hours", {f"{size:,}": _measure(index, data) | rate})
+            found = [is_found(query, index.find(query.path)) for query in damaged]
+            in_the_field = {"D found": f"{fmean(found):.1%}"} if found else {}
+            print_table("Hours", {f"{size:,}": _measure(index, data) | in_the_field | rate})
 
 
 def _measure(index: seqindex.Index, data: Excerpts) -> dict[str, str]:
     paths = [query.path for query in data.queries]
-    finding, cold, adding = (Stopwatch(time.perf_counter) for _ in range(3))
+    cold, adding, *findings = (Stopwatch(time.perf_counter) for _ in range(2 + len(paths)))
     index.find_many(paths[::10])
-    with finding:
-        answers = [index.find(path) for path in paths]
+    answers, times = [], {"present": list[float](), "absent": list[float]()}
+    for query, finding in zip(data.queries, findings, strict=True):
+        with finding:
+            answers.append(index.find(query.path))
+        times["present" if query.indexed else "absent"].append(1000 * finding.seconds)
     command = [sys.executable, "-c", _COLD_QUERY, str(index.path), str(paths[0])]
     subprocess.check_output(command)  # Whatever is compiled on first use is now cached.
     with cold:
@@ -67,7 +74,7 @@ def _measure(index: seqindex.Index, data: Excerpts) -> dict[str, str]:
         index.add(data.left_out[0])
     index.remove(data.left_out[0])
     return scores(data.queries, answers) | {
-        "ms a query": f"{1000 * finding.seconds / len(paths):.1f}",
+        **{f"ms, {kind}: mean, median": f"{fmean(ms):.1f}, {median(ms):.1f}" for kind, ms in times.items()},
         "Cold process, s": f"{cold.seconds:.2f}",
         "Private MB": f"{kilobytes / 1000:.0f}",
         "Lost by a filter": f"{lost} of {len(chosen)}, keeping {kept:.2%}",
