@@ -143,7 +143,7 @@ def _correlate(pairs: NDArray[np.uint32], table: NDArray[np.int8], scores: NDArr
 
 
 @internal_kernel
-def _row_sums(pairs: NDArray[np.uint32], row: np.uint64, table: NDArray[np.int8]) -> Any:
+def _row_sums(pairs: NDArray[np.uint32], row: Any, table: NDArray[np.int8]) -> Any:
     """Add up what a table has for the bins of a row. They are read two at a time, which spares loads."""
     values = load_bytes(table, 0)
     for pair in range(np.uint64(_ROW_PEAKS // 2)):

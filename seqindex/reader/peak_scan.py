@@ -1,5 +1,6 @@
 """Scanning the peak grids of the sources in scope."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +9,9 @@ from seqindex.base.types import Ints
 from seqindex.prefilter.peak_grid import ROW_FRAMES, PeakGrid, PeakRows, Tables
 from seqindex.reader.corpus_fit import FittedFrames
 from seqindex.reader.scope import segments_in_scope
+
+_SCORE_STEPS = 50
+_BATCH = 32
 
 
 class PeakScanner:
@@ -28,14 +32,16 @@ class PeakScanner:
         ]
         owners = np.arange(len(found)).repeat([len(each.scores) for each in found])
         query_rows, first_rows, end_rows, scores = map(np.concatenate, zip(*found, strict=True))
-        for number in np.argsort(-scores, kind="stable"):
-            segment, wanted = self._segments[owners[number]]
-            starts = segment.row_map.first_rows
-            # The rows that scored can hold several short sources, of which any may be the cause.
-            first, end = starts.searchsorted((first_rows[number] + 1, end_rows[number] - 1)).tolist()
-            for position in range(max(first - 1, 0), max(end, first)):
-                if wanted[position]:
-                    yield (
-                        segment.row_map.ids.item(position),
-                        int(query_rows[number] - starts[position]) * ROW_FRAMES,
-                    )
+        # NumPy sorts 16-bit integers in linear time, and a large archive proposes very many diagonals.
+        order = np.argsort((scores * -_SCORE_STEPS).astype(np.int16), kind="stable")
+        for start in range(0, len(order), _BATCH):
+            chosen = order[start : start + _BATCH]
+            columns = (each[chosen].tolist() for each in (owners, query_rows, first_rows, end_rows))
+            for owner, query_row, first_row, end_row in zip(*columns, strict=True):
+                segment, wanted = self._segments[owner]
+                starts = segment.row_map.first_rows.data
+                # The rows that scored can hold several short sources, of which any may be the cause.
+                first, end = bisect_left(starts, first_row + 1), bisect_left(starts, end_row - 1)
+                for position in range(max(first - 1, 0), max(end, first)):
+                    if wanted[position]:
+                        yield segment.row_map.ids.item(position), (query_row - starts[position]) * ROW_FRAMES

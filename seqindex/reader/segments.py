@@ -33,6 +33,12 @@ class RowMap:
     ids: Ints
     lengths: Ints
 
+    @classmethod
+    def joined(cls, embedding: Embedding, row_maps: Sequence["RowMap"]) -> "RowMap":
+        none = np.empty(0, np.int64)
+        ids = np.concatenate([none, *(each.ids for each in row_maps)])
+        return cls(embedding, ids, np.concatenate([none, *(each.lengths for each in row_maps)]))
+
     @cached_property
     def counts(self) -> Ints:
         return count_rows(self.embedding, self.lengths)

@@ -107,7 +107,7 @@ class GlobalReader(IndexReader):
             sources, frames, distances = answers[part]
             ids = global_ids.take(sources, mode="clip")
             found.append(Neighbours(ids, frames, np.where(ids < 0, np.inf, distances)))
-        return nearest_of(found, k)
+        return Neighbours(*nearest_of(found, k))
 
     def has_peaks(self, id: int) -> bool:
         owner, source = self._members[id - 1]

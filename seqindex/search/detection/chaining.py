@@ -101,7 +101,7 @@ class Chain:
 
     @property
     def source_span(self) -> tuple[float, float]:
-        return float(self.matches[0].path[0]), float(self.matches[-1].path[-1]) + 1
+        return self.matches[0].path.item(0), self.matches[-1].path.item(-1) + 1
 
     @property
     def tempo(self) -> float:
@@ -131,10 +131,12 @@ class Chain:
                 if following
                 else match.query_end
             )
-            frames = np.arange(max(first, match.query_start), end)
-            rows.append(np.column_stack([frames, match.path[frames - match.query_start]]))
+            start = min(max(first, match.query_start), end)
+            rows.append(np.empty((end - start, 2)))
+            rows[-1][:, 0] = np.arange(start, end)
+            rows[-1][:, 1] = match.path[start - match.query_start : end - match.query_start]
             first = max(first, end)
-        path = np.concatenate(rows, dtype=np.float64)
+        path = np.concatenate(rows)
         path[:, 1] = np.maximum.accumulate(path[:, 1])
         return path
 

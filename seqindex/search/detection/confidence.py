@@ -44,12 +44,10 @@ class FrameFeatures(NamedTuple):
     length: float
 
 
-def frames_logit(features: FrameFeatures, evidence: float, cosine: float) -> float:
+def frames_logit(features: FrameFeatures, evidence: Floats, cosine: float) -> float:
     """Judge by the alignment frames alone, with a logistic model. This serves sources that have no peaks."""
-    return _favour_closer(
-        min(float(shipped_model(__package__, MODEL_FILE)["frames"] @ features), SURE_LOGIT + evidence / 20),
-        cosine,
-    )
+    logit = float(shipped_model(__package__, MODEL_FILE)["frames"] @ features)
+    return _favour_closer(min(logit, SURE_LOGIT + float(evidence.sum()) / 20), cosine)
 
 
 def joint_logit(features: Floats, evidence: float, cosine: float) -> float:

@@ -1,11 +1,13 @@
 """From an alignment to a `LocalMatch`: both tracks are measured along it, and give one confidence."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from seqindex.base.types import Floats, Frames
+from seqindex.features.default.peaks import Peaks
 from seqindex.reader import IndexReader
 from seqindex.search.detection.chaining import LocalMatch
 from seqindex.search.detection.confidence import (
@@ -21,19 +23,24 @@ from seqindex.search.detection.peak_evidence import PeakStatistics, best_pitch, 
 from seqindex.search.detection.pieces import Piece
 from seqindex.search.detection.tone_filter import variety_of
 
-_LAG_FRAMES = 12  # `peak_statistics` looks this far to either side of the path.
+LAG_FRAMES = 12
+"""The peaks are read this far to either side of a path."""
+
 _PEAK_EVIDENCE = 0.04  # With this factor, the peaks of a clean copy give as much as its alignment frames.
 _EXCERPT_FRAMES = 100  # A shorter excerpt has more places in which to match by chance.
 _FAR_PITCH = 0.07
 _TONE_WARP = 0.25  # A tone fits at any slope, so a steep one says nothing of its tempo.
+_EDITS, _VARIETY = map(FrameFeatures._fields.index, ("edits", "variety"))
+_SUMS = slice(len(FrameFeatures._fields), len(FrameFeatures._fields) + 14)
 
 
 class Region(NamedTuple):
-    """Alignment frames that were fetched from a source."""
+    """Alignment frames that were fetched from a source, and its peaks for the same span if they were too."""
 
     source: int
     start_frame: int
     frames: Frames
+    peaks: Peaks | None = None
 
 
 def measure(
@@ -51,7 +58,7 @@ def measure(
     An alignment with no evidence of its own is a straight line, which the peaks proposed. A stream
     may hold any excerpt of a source, so there a match may also be judged without what surrounds it.
     """
-    query, (source, first_frame, frames) = piece.variants[variant, rows[0] : rows[1]], region
+    query, (source, first_frame, frames, peaks) = piece.variants[variant, rows[0] : rows[1]], region
     length, (_, ends, path, weights) = reader.length(source), alignment
     lines = draw_lines(query, frames, (-first_frame, length - first_frame), ends, path, weights)
     variety, is_tone = variety_of(query[lines.first : lines.end], frames, path[lines.first : lines.end])
@@ -64,14 +71,16 @@ def measure(
     start, path, evidence, (first, end) = _by_query_frame(
         piece, rows[0], np.add(path, first_frame, dtype=np.float64), lines
     )
-    by_frames = frames_logit(features, float(evidence[first:end].sum()), cosine)
-    if not (piece.sound and reader.has_peaks(source)):
+    by_frames = partial(frames_logit, features, evidence[first:end], cosine)
+    if not (piece.sound and (peaks is not None or reader.has_peaks(source))):
         if is_tone:
             return None
-        evidence, joint, logit = evidence[first:end], None, by_frames
+        evidence, joint, logit = evidence[first:end], None, by_frames()
     else:
-        low = min(max(int(path[0]) - _LAG_FRAMES, 0), length - 1)
-        peaks = reader.peaks([(source, low, max(min(int(path[-1]) + _LAG_FRAMES, length), low + 1))])
+        low = first_frame
+        if peaks is None:
+            low = min(max(int(path[0]) - LAG_FRAMES, 0), length - 1)
+            peaks = reader.peaks([(source, low, max(min(int(path[-1]) + LAG_FRAMES, length), low + 1))])
         span, columns = slice(start, start + len(path)), (path + (0.5 - low)).astype(np.int64)
         contrast, by_peaks = piece.sound.contrast[span], np.empty(len(path), np.float32)
         if lines.path_evidence:
@@ -93,7 +102,7 @@ def measure(
             )
             cost = min(max(_EXCERPT_FRAMES / (end - first) - 0.4, 0), 2.5)
             logit = max(logit, joint_logit(alone, float(evidence.sum()), cosine) - cost)
-        if cosine > SAME_COSINE and not is_tone and by_frames > SURE_LOGIT > logit:
+        if logit < SURE_LOGIT and cosine > SAME_COSINE and not is_tone and by_frames() > SURE_LOGIT:
             logit = SURE_LOGIT  # A close and long match of the frames needs no help from the peaks.
     return LocalMatch(
         source,
@@ -144,24 +153,18 @@ def _joint_features(
 ) -> Floats:
     """Return the input of the network. Unbounded sums are compressed."""
     frames_score = lines.dot / math.sqrt(lines.expected_dot + 1)
-    sums = (
-        *(peaks.score, peaks.by_partial, peaks.by_time, peaks.by_note, peaks.high_score, peaks.weak_score),
-        *(peaks.score - peaks.near_score, peaks.score - peaks.far_score, peaks.near_score, peaks.far_score),
-        *(peaks.outside_score, 4 * frames_score, peaks.source_weight, peaks.query_weight),
-    )
-    return np.array(
-        [
-            *features._replace(variety=max(features.variety, -1), edits=min(features.edits, 3)),
-            *(math.asinh(each / 4) for each in sums),
-            *(
-                peaks.agreement,
-                peaks.outside_share,
-                peaks.explained,
-                peaks.strongly_explained,
-                peaks.kept,
-                peaks.lost,
-            ),
-            *(lines.dot / (lines.lengths + 1e-3), lines.overlap_cosine, is_tone, not lines.path_evidence),
-            *(pitch != 1, abs(math.log(pitch)) > _FAR_PITCH),
-        ]
-    )
+    # fmt: off
+    values = np.array([
+        *features,
+        peaks.score, peaks.by_partial, peaks.by_time, peaks.by_note, peaks.high_score, peaks.weak_score,
+        peaks.score - peaks.near_score, peaks.score - peaks.far_score, peaks.near_score, peaks.far_score,
+        peaks.outside_score, 4 * frames_score, peaks.source_weight, peaks.query_weight,
+        peaks.agreement, peaks.outside_share, peaks.explained, peaks.strongly_explained,
+        peaks.kept, peaks.lost,
+        lines.dot / (lines.lengths + 1e-3), lines.overlap_cosine, is_tone, not lines.path_evidence,
+        pitch != 1, abs(math.log(pitch)) > _FAR_PITCH,
+    ], np.float64)
+    # fmt: on
+    values[_EDITS], values[_VARIETY] = min(features.edits, 3), max(features.variety, -1)
+    values[_SUMS] = np.arcsinh(values[_SUMS] / 4)
+    return values

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,11 @@ _PROBES = (
 The usual changes get the most: of the tempo alone, of the key alone, and of the speed, which moves both.
 """
 _PROBE_OF_WINDOW = np.arange(len(_PROBES)).repeat([count for _, _, count in _PROBES])[:, None]
+_WINDOWS_OF_PROBE = list(starmap(slice, pairwise(accumulate((each[2] for each in _PROBES), initial=0))))
+_WINDOW_SHARES, _WINDOW_TEMPOS = np.transpose(
+    [((number + 0.5) / count, tempo) for _, tempo, count in _PROBES for number in range(count)]
+)
+"""The windows of each probe are spread evenly over what is heard."""
 _NEIGHBOURS, _VOTE_RADIUS_FRAMES = 4, 16
 _MIN_SUPPORT = 0.27
 _MIN_EVIDENCE = 8.0  # An alignment at about the right pitch and tempo has far more than this.
@@ -90,10 +96,11 @@ class ShiftedMatches:
         heard = audible_starts(variants[0])
         if not len(heard):
             return
-        starts = [_spread(heard, count, tempo) for _, tempo, count in _PROBES]
+        middles = heard[(_WINDOW_SHARES * len(heard)).astype(np.int64)] + SPAN_FRAMES // 2
+        starts = (middles * _WINDOW_TEMPOS).astype(np.int64) - SPAN_FRAMES // 2
         vectors = [
-            windows.at(_stretched(variants[variant], tempo), own)
-            for (variant, tempo, _), own in zip(_PROBES, starts, strict=True)
+            windows.at(_stretched(variants[variant], tempo), starts[own])
+            for (variant, tempo, _), own in zip(_PROBES, _WINDOWS_OF_PROBE, strict=True)
         ]
         sources, frames, distances = search.reader.neighbours(
             windows.name, np.concatenate(vectors), _NEIGHBOURS
@@ -101,18 +108,12 @@ class ShiftedMatches:
         # Each probe votes apart, as if it had sources of its own.
         present, numbers = np.unique(sources, return_inverse=True)
         apart = np.where(sources < 0, -1, numbers.reshape(sources.shape) * len(_PROBES) + _PROBE_OF_WINDOW)
-        found = vote(Neighbours(apart, frames, distances), np.concatenate(starts), _VOTE_RADIUS_FRAMES)
+        found = vote(Neighbours(apart, frames, distances), starts, _VOTE_RADIUS_FRAMES)
         for own, offset in found.part(
             0, min(self.probes, int(np.count_nonzero(found.support >= _MIN_SUPPORT)))
         ).pairs():
             number, probe = divmod(own, len(_PROBES))
             yield *_PROBES[probe][:2], (int(present[number]), offset)
-
-
-def _spread(heard: Ints, count: int, tempo: float) -> Ints:
-    """Return the first rows of some windows that are spread over what is heard."""
-    middles = heard[np.arange(1, 2 * count, 2) * len(heard) // (2 * count)] + SPAN_FRAMES // 2
-    return np.asarray((middles * tempo).astype(np.int64) - SPAN_FRAMES // 2)
 
 
 def _stretched(frames: Frames, tempo: float) -> Frames:

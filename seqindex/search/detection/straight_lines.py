@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqindex.features.default.peaks import Peaks
 from seqindex.prefilter.peak_grid import tables_of
 from seqindex.reader import StoreReader
 from seqindex.search.detection.candidates import Offset
 from seqindex.search.detection.chaining import Chain, LocalMatch
 from seqindex.search.detection.local_alignment import Alignment
-from seqindex.search.detection.measurement import Region, measure
+from seqindex.search.detection.measurement import LAG_FRAMES, Region, measure
 from seqindex.search.detection.peak_evidence import LINE_SLACK_FRAMES, best_lines
 from seqindex.search.detection.pieces import Piece
 from seqindex.search.detection.queues import Visited, expected_offset
@@ -24,6 +25,7 @@ from seqindex.search.detection.verification import Search, bounds_of, unique
 LINE_FRAMES = 768
 
 _MIN_FRAMES = 5
+_MARGIN_FRAMES = LINE_SLACK_FRAMES + LAG_FRAMES
 
 
 class _Line(NamedTuple):
@@ -32,6 +34,9 @@ class _Line(NamedTuple):
     offset: int
     rows: tuple[int, int]
     """The frames of the piece that match."""
+    start_frame: int
+    peaks: Peaks
+    """The source's peaks around the line, from `start_frame` on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,20 +81,18 @@ class StraightMatches:
         self, search: Search, piece: Piece, lines: Sequence[_Line], visited: Visited, failures: int
     ) -> list[LocalMatch]:
         reader, matches = search.reader, []
-        for score, source, offset, (top, bottom) in lines:
+        for score, source, offset, (top, bottom), first, peaks in lines:
             if score < self.min_line_score or not failures:
                 break
             if bottom - top < _MIN_FRAMES or visited.is_matched(0, source, offset):
                 continue
             region = Region(
-                source, max(offset, 0), reader.frames("alignment", source, offset, offset + piece.rows)
+                source, first, reader.joined("alignment", [(source, first, first + len(peaks))]), peaks
             )
-            ends, path = (
-                np.zeros(piece.rows, np.int64),
-                np.arange(piece.rows, dtype=np.float32) + min(offset, 0),
-            )
+            ends = np.zeros(piece.rows, np.int64)
+            path = np.arange(offset - first, offset - first + piece.rows, dtype=np.float32)
             ends[top] = bottom
-            line = Alignment(0, ends, path, np.zeros_like(path))
+            line = Alignment(0, ends, path, np.zeros(piece.rows, np.float32))
             if match := measure(reader, piece, 0, (0, piece.rows), region, line, in_stream=search.in_stream):
                 matches.append(match)
                 visited.suppress(found := search.found([match]))
@@ -101,18 +104,18 @@ def _fit_lines(search: Search, piece: Piece, offsets: Sequence[Offset]) -> list[
     """Fit a line near each offset by the peaks alone, and return the best first."""
     spans, starts = [], []
     for source, offset in offsets:
-        first = max(offset - LINE_SLACK_FRAMES, 0)
-        if first < (end := min(offset + piece.frames + LINE_SLACK_FRAMES, search.reader.length(source))):
+        first = max(offset - _MARGIN_FRAMES, 0)
+        if first < (end := min(offset + piece.frames + _MARGIN_FRAMES, search.reader.length(source))):
             spans.append((source, first, end))
             starts.append(offset - first)
     if not (spans and piece.sound):
         return []
-    bounds = bounds_of(spans)
+    peaks, bounds = search.reader.peaks(spans), bounds_of(spans)
     fitted, matched, scores = np.array(starts), np.empty((len(spans), 2), np.int64), np.empty(len(spans))
-    best_lines(piece.sound.contrast, search.reader.peaks(spans), bounds, fitted, matched, scores)
-    columns = zip(scores.tolist(), spans, fitted.tolist(), matched.tolist(), strict=True)
+    best_lines(piece.sound.contrast, peaks, bounds, fitted, matched, scores)
+    columns = zip(scores.tolist(), spans, fitted.tolist(), matched.tolist(), bounds.tolist(), strict=False)
     lines = [
-        _Line(score, source, first + offset, (top, bottom))
-        for score, (source, first, _), offset, (top, bottom) in columns
+        _Line(score, source, first + offset, (top, bottom), first, peaks[row : row + end - first])
+        for score, (source, first, end), offset, (top, bottom), row in columns
     ]
     return sorted(lines, key=lambda line: -line.score)

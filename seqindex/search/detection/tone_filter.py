@@ -2,6 +2,7 @@
 
 from seqindex.base.types import Floats, Frames
 from seqindex.kernels.jit import internal_kernel, kernel
+from seqindex.kernels.matmul import add_product
 from seqindex.kernels.simd import LANES, load, reduce_sum, splat, store, zeros
 
 _MIN_VARIETY, _MIN_MOMENTS = 2.5, 4.0
@@ -11,15 +12,14 @@ _MIN_VARIETY, _MIN_MOMENTS = 2.5, 4.0
 def variety_of(asked: Frames, frames: Frames, path: Floats) -> tuple[float, bool]:
     """Return over how many directions the match along a path is spread, and whether it is mere tones."""
     dims = asked.shape[1]
-    found, agreement = zeros(len(asked), dims), zeros(dims, dims)
+    found, turned, agreement = zeros(len(asked), dims), zeros(dims, len(asked)), zeros(dims, dims)
     for row in range(len(asked)):
         column = min(max(int(path[row] + 0.5), 0), len(frames) - 1)
         for first in range(0, dims, LANES):
-            values = load(frames, column * dims + first)
-            store(found, row * dims + first, values)
-            for dim in range(dims):
-                at = dim * dims + first
-                store(agreement, at, load(agreement, at) + splat(asked[row, dim]) * values)
+            store(found, row * dims + first, load(frames, column * dims + first))
+        for dim in range(dims):
+            turned[dim, row] = asked[row, dim]
+    add_product(turned, found, agreement)
     trace = 0.0
     for dim in range(dims):
         trace += agreement[dim, dim]
