@@ -1,7 +1,6 @@
 """Blocks of mono samples, mixed from channels of any sample type."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,13 +30,21 @@ def mixed_block(channels: Channels, rate: int) -> SampleBlock:
 def mix_down(channels: Channels) -> Samples:
     """Return the mean of the channels, with full scale at 1."""
     dtype = channels[0].dtype
-    full_scale = 1 if dtype.kind == "f" else 2 ** (8 * dtype.itemsize - 1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        total = reduce(partial(np.add, dtype=np.float32), channels)
-        mono: Samples = np.multiply(total, 1 / (full_scale * len(channels)), dtype=np.float32)
+    if dtype.kind == "f":
+        with np.errstate(over="ignore", invalid="ignore"):
+            return _scaled_mean(channels, 1)
+    mono = _scaled_mean(channels, 2 ** (8 * dtype.itemsize - 1))
     if dtype.kind == "u":
         mono -= 1
     return mono
+
+
+def _scaled_mean(channels: Channels, full_scale: int) -> Samples:
+    total: Samples = channels[0].astype(np.float32)
+    for number in range(1, len(channels)):
+        np.add(total, channels[number], out=total, dtype=np.float32)
+    total *= 1 / (full_scale * len(channels))
+    return total
 
 
 def out_of_range(samples: Samples) -> NDArray[np.intp]:

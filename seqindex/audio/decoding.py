@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from itertools import chain
 from numbers import Integral
-from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import av
@@ -28,6 +27,7 @@ BLOCK_SECONDS = 1
 """A block is small enough to stay in the processor's cache between the decoder and the resampler."""
 LIVE_BLOCK_SECONDS = 0.2
 _CHUNK_BYTES = 1 << 15
+_PATHS = (str, os.PathLike)
 
 
 def decode(
@@ -39,20 +39,16 @@ def decode(
     counted from 1. `on_notice` hears of spans that could not be read, of a cut-off end, and of other tracks.
     """
     check_track(track)
-    given = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
-    name = given if isinstance(given, str | os.PathLike) else "the stream"
+    is_path = isinstance(source, _PATHS)
+    given = source if is_path else getattr(source, "name", None)
+    name = given if isinstance(given, _PATHS) else "the stream"
 
     def tell(notice: Notice) -> None:
         on_notice(notice._replace(message=f"{name}: {notice.message}"))
 
     try:
-        with ExitStack() as stack:
-            file = (
-                stack.enter_context(Path(source).open("rb"))
-                if isinstance(source, str | os.PathLike)
-                else source
-            )
-            yield from _Reader(file, track, tell, any_format=file is not source).samples()
+        with open(source, "rb") if isinstance(source, _PATHS) else nullcontext(source) as file:  # noqa: PTH123
+            yield from _Reader(file, track, tell, any_format=is_path).samples()
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except av.FFmpegError as error:

@@ -10,6 +10,7 @@ import numpy as np
 from seqindex.audio.blocks import SampleBlock, mixed_block
 from seqindex.audio.samples import BLOCK_SAMPLES, check_sample_rate
 
+_RIFF = re.compile(rb"RIFF....WAVE", re.DOTALL)
 _MAX_CHUNKS = 100
 _PLACEHOLDER_BYTES = 0x7FFF0000
 """Recorders write at least this for a length that they do not know yet."""
@@ -37,7 +38,7 @@ class WavHeader(NamedTuple):
 
 def read_header(file: BinaryIO, end: int) -> WavHeader | None:
     """Return None for anything but a well-formed RIFF file. `end` is the offset at which the file ends."""
-    if not re.fullmatch(rb"RIFF....WAVE", file.read(12), re.DOTALL):
+    if not _RIFF.match(file.read(12)):
         return None
     format = b""
     for _ in range(_MAX_CHUNKS):
@@ -64,7 +65,7 @@ def read_blocks(file: BinaryIO, header: WavHeader) -> Iterator[SampleBlock]:
 def _header(file: BinaryIO, format: bytes, start: int, stated: int, end: int) -> WavHeader:
     codec, channels, rate, _, width, bits = struct.unpack("<HHIIHH", format)
     is_plain = (codec, bits, width) == (1, 16, 2 * channels) and channels > 0
-    is_plain = is_plain and not _is_compressed(file.read(_PROBE_BYTES), channels)
+    is_plain = is_plain and not _is_compressed(file, channels)
     file.seek(min(end, start + stated))
     is_stale = not stated or _is_more_sound(file.read(64), end - start - stated, format)
     size = end - start if is_stale else min(stated, end - start)
@@ -72,8 +73,9 @@ def _header(file: BinaryIO, format: bytes, start: int, stated: int, end: int) ->
     return WavHeader(is_plain, channels, rate, start, size, is_stale, share)
 
 
-def _is_compressed(data: bytes, channels: int) -> bool:
-    return bool(_FIRST_FRAME.match(data)) or (channels > 1 and any(word in data for word in _SYNC_WORDS))
+def _is_compressed(file: BinaryIO, channels: int) -> bool:
+    data = file.read(_PROBE_BYTES if channels > 1 else 4)
+    return bool(_FIRST_FRAME.match(data)) or any(word in data for word in _SYNC_WORDS)
 
 
 def _is_more_sound(following: bytes, size: int, format: bytes) -> bool:
