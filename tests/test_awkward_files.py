@@ -1,9 +1,11 @@
 """Files with several sound tracks, with damage, or that change under an index, from adding to extracting."""
 
+import io
 import json
 import os
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
@@ -92,9 +94,23 @@ def test_a_damaged_file_is_added_and_reported(workers, run, monkeypatch):
     assert (status, said.count("no sound could be read from"), "1 added" in said) == (1, 1, True)
 
 
-def test_an_mp3_that_was_added_while_it_was_recorded_is_extended(run):
+def saved_from_radio(seconds, *form, finished):
+    """Return what `ffmpeg -c copy` has written of a feed, which has no header to give its delay."""
+    feed, file = io.BytesIO(encoded(seconds, *form, muxer={"write_xing": "0"})), io.BytesIO()
+    with av.open(feed) as source, av.open(file, "w", format="mp3") as target:
+        stream = target.add_stream_from_template(source.streams.audio[0])
+        for packet in source.demux():
+            if packet.size:
+                packet.stream = stream
+                target.mux(packet)
+        unfinished = file.getvalue()
+    return file.getvalue() if finished else unfinished
+
+
+@pytest.mark.parametrize("recorder", [encoded, saved_from_radio])
+def test_an_mp3_that_was_added_while_it_was_recorded_is_extended(recorder, run):
     for seconds, outcome in (8, "1 added"), (12, "1 extended"):
-        Path("a.mp3").write_bytes(encoded(seconds, "mp3", "mp3", finished=seconds == 12))
+        Path("a.mp3").write_bytes(recorder(seconds, "mp3", "mp3", finished=seconds == 12))
         status, _, said = run("add a.idx a.mp3")
         assert (status, outcome in said) == (0, True)
 

@@ -11,8 +11,10 @@ _PLACEHOLDER = re.compile(
     re.DOTALL,
 )
 """FFmpeg starts a recording with a header that counts no frames, and LAME with one frame of zeros."""
-_FINISHED = b"Info\0\0\0\1\x7f\xff\xff\xff" + b"LAME".ljust(21, b"\0") + (576 << 12).to_bytes(3)
-"""This header promises ever so many frames, after the encoder's usual delay of 576 samples."""
+_FINISHED = b"Info\0\0\0\1\x7f\xff\xff\xff" + b"LAME".ljust(21, b"\0")
+"""This header promises ever so many frames. The encoder's delay comes next."""
+_USUAL_DELAY_SAMPLES = 576
+_ENCODER_OFFSET = 120
 _FOOTER_BYTES = 160
 """An APE tag ends with a footer of 32 bytes, which an ID3v1 tag of 128 may follow."""
 
@@ -29,7 +31,9 @@ def finished_head(file: BinaryIO) -> bytes | None:
         return None
     is_mpeg_1, is_mono = head[1] & 0x08, head[3] >= 0xC0
     at = 4 + ((17 if is_mono else 32) if is_mpeg_1 else (9 if is_mono else 17))  # After the side information.
-    return head[:at] + _FINISHED + head[at + len(_FINISHED) :]
+    is_copy = head.startswith(b"Lavf", at + _ENCODER_OFFSET)  # FFmpeg names itself if it knows no encoder.
+    header = _FINISHED + ((0 if is_copy else _USUAL_DELAY_SAMPLES) << 12).to_bytes(3)
+    return head[:at] + header + head[at + len(header) :]
 
 
 def end_before_tag(file: BinaryIO, end: int) -> int:
