@@ -148,14 +148,29 @@ def rotate(folder, move=os.rename, count=3):
     return folder
 
 
-def grow_and_rotate(folder):
+def grow(folder):
     audio.save(folder / "0.wav", join(audio.load(folder / "0.wav"), music(98, 4)))
-    return rotate(folder)
+    return folder
+
+
+def grow_and_rotate(folder):
+    return rotate(grow(folder))
+
+
+def grow_and_rename(folder):
+    return rename_folder(grow(folder))
 
 
 @pytest.mark.parametrize(
     "change",
-    [rename_folder, copy_and_delete, rotate, grow_and_rotate, lambda folder: rotate(folder, shutil.copy, 2)],
+    [
+        rename_folder,
+        copy_and_delete,
+        rotate,
+        grow_and_rotate,
+        grow_and_rename,
+        lambda folder: rotate(folder, shutil.copy, 2),
+    ],
 )
 def test_moved_sources_keep_their_ids_and_metadata_as_in_one_index(fresh, tmp_path, change):
     paths, one = record(tmp_path / "in", 3), seqindex.create(tmp_path / "one")

@@ -251,6 +251,17 @@ def test_a_log_that_grew_before_it_was_rotated_is_extended(store, audio, count, 
     assert sources(store)[0].duration == 8
 
 
+@pytest.mark.parametrize("seconds", [3, 7])
+def test_a_recording_that_grew_and_was_moved_away_is_extended(store, audio, seconds):
+    add_files(store, [record(audio / "live.wav", 0, seconds)], metadata={"seed": 0})
+    add_files(store, [record(audio / "deleted.wav", 1, seconds)], metadata={"seed": 1})
+    Path(record(audio / "live.wav", 0, 12)).rename(audio / "monday.wav")
+    Path(record(audio / "deleted.wav", 2, 12)).rename(audio / "other.wav")
+    assert add_files(store, [audio]).extended == (str(audio / "monday.wav"),)
+    assert listed(store) == [(1, "monday", 0), (2, "deleted", 1), (3, "other", None)]
+    assert sources(store)[0].duration == 12
+
+
 def test_a_longer_copy_does_not_take_the_place_of_a_log_that_is_still_growing(store, audio):
     add_logs(store, audio, 1)
     record(audio / "log0.wav", 0, 8)

@@ -69,12 +69,12 @@ def add_files(
     files = [name for name in files if name not in misfits]
     together, decoders = threads > 1 and len(files) > 1, Decoders()
 
-    def analyse(name: str) -> AnalysedSource:
+    def analyse(name: str, *, in_child: bool = False) -> AnalysedSource:
         old = upserter.sources.named(name)
         stamp = stamp_of(name, old and old.stamp)
         if isinstance(features, AudioFeatures):
             alone = len(files) < threads or (stamp and stamp.size >= _LONG_FILE_BYTES)
-            read = partial(decoders.decode, size=stamp.size) if stamp and together else decode
+            read = partial(decoders.decode, size=stamp.size) if stamp and in_child else decode
             chosen, notices = check_track(track) or (old.sound_track if old else None), list[Notice]()
             samples = read(name, track=chosen, on_notice=notices.append)
             incoming = AnalysedSound(name, features, samples, stamp, threads if alone else 1)
@@ -84,7 +84,7 @@ def add_files(
         return AnalysedArray(name, Path(name), stamp, upserter.sources, frames, rate, tables)
 
     def prepare(cancelled: Event, name: str) -> AnalysedSource:
-        incoming = analyse(name)
+        incoming = analyse(name, in_child=together)
         if sound and together and not upserter.may_know(name, incoming.stamp):
             incoming.read_ahead(_AHEAD_BYTES, cancelled)
         return incoming

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from threading import Event
 from typing import Any, TypeAlias
 from zlib import crc32
@@ -162,7 +163,9 @@ class AnalysedSound(AnalysedSource):
         self.samples = 0
         self._head = bytearray()
         tracks = tracks_of(features)
-        analysed = analyse_stream(features, self._listen(sound), workers=workers)
+        self._peeked: list[Samples] = []
+        self._sound = self._listen(sound)
+        analysed = analyse_stream(features, chain(self._peeked, self._sound), workers=workers)
         blocks = ({track.name: track.encode(frames[track.name]) for track in tracks} for frames in analysed)
         super().__init__(name, features.rate, blocks, stamp)
 
@@ -170,7 +173,13 @@ class AnalysedSound(AnalysedSource):
     def duration(self) -> float:
         return self.samples / SAMPLE_RATE
 
+    def close(self) -> None:
+        super().close()
+        self._sound = iter(())
+
     def starts_like(self, entry: Entry) -> bool:
+        while self.samples < _HEAD_SAMPLES and (samples := next(self._sound, None)) is not None:
+            self._peeked.append(samples)  # Analysis has not begun, as it would have read further.
         return entry.head_checksum is None or self._checksum(entry.head_checksum[0]) == entry.head_checksum[1]
 
     def entry(self, id: int, metadata: dict[str, Any]) -> Entry:

@@ -6,6 +6,8 @@ import stat
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
+from heapq import nlargest
+from operator import itemgetter
 
 from seqindex.store.encoding import encode
 from seqindex.store.schema import Entry, FileSignature, columns_of
@@ -53,6 +55,16 @@ class SourceTable:
                 return True
             candidates.pop()
         return False
+
+    def vanished(self, among: int) -> list[Entry]:
+        """Return the recordings whose files are missing, `among` so many that were modified last."""
+        files = [
+            (each.stamp.modified_ns, each)
+            for each in self._before.values()
+            if each.stamp and each.head_checksum
+        ]
+        newest = nlargest(among, files, key=itemgetter(0))
+        return [entry for _, entry in newest if not os.path.exists(entry.name)]  # noqa: PTH110
 
     def knows(self, trait: Hashable) -> bool:
         return bool(self._files_by_trait.get(trait))

@@ -56,7 +56,7 @@ class Build:
         renamed = [file.name for file in files if file.name not in claims and file.trace in traces]
         self._moved = self._mover.follow_renamed(renamed)
         unknown = [file.name for file in files if file.name in changed or file.trace not in traces]
-        grown = self._mover.find_grown(unknown, analyse) if changed else {}
+        grown = self._mover.find_grown(unknown, analyse) if unknown and claims else {}
         last = changed.union(grown)
         self._add_or_move([file for file in files if file.name not in last])
         self._moved |= self._mover.follow_rotated(last, grown, analyse, replace=replace).difference(grown)
