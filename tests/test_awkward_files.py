@@ -95,11 +95,11 @@ def test_a_damaged_file_is_added_and_reported(workers, run, monkeypatch):
 
 
 def saved_from_radio(seconds, *form, finished):
-    """Return what `ffmpeg -c copy` has written of a feed, which has no header to give its delay."""
+    """Return what `ffmpeg -c copy` has written of a feed that it joined after the start."""
     feed, file = io.BytesIO(encoded(seconds, *form, muxer={"write_xing": "0"})), io.BytesIO()
     with av.open(feed) as source, av.open(file, "w", format="mp3") as target:
         stream = target.add_stream_from_template(source.streams.audio[0])
-        for packet in source.demux():
+        for packet in list(source.demux())[20:]:
             if packet.size:
                 packet.stream = stream
                 target.mux(packet)

@@ -15,6 +15,7 @@ _FINISHED = b"Info\0\0\0\1\x7f\xff\xff\xff" + b"LAME".ljust(21, b"\0")
 """This header promises ever so many frames. The encoder's delay comes next."""
 _USUAL_DELAY_SAMPLES = 576
 _ENCODER_OFFSET = 120
+_FIRST_FRAME = re.compile(rb"Lavf[^\xff]*\xff(.)..(.{4})", re.DOTALL)
 _FOOTER_BYTES = 160
 """An APE tag ends with a footer of 32 bytes, which an ID3v1 tag of 128 may follow."""
 
@@ -31,9 +32,22 @@ def finished_head(file: BinaryIO) -> bytes | None:
         return None
     is_mpeg_1, is_mono = head[1] & 0x08, head[3] >= 0xC0
     at = 4 + ((17 if is_mono else 32) if is_mpeg_1 else (9 if is_mono else 17))  # After the side information.
-    is_copy = head.startswith(b"Lavf", at + _ENCODER_OFFSET)  # FFmpeg names itself if it knows no encoder.
-    header = _FINISHED + ((0 if is_copy else _USUAL_DELAY_SAMPLES) << 12).to_bytes(3)
+    header = _FINISHED + (
+        (0 if _joins_a_feed(head[at + _ENCODER_OFFSET :]) else _USUAL_DELAY_SAMPLES) << 12
+    ).to_bytes(3)
     return head[:at] + header + head[at + len(header) :]
+
+
+def _joins_a_feed(rest: bytes) -> bool:
+    """Tell whether FFmpeg is copying frames from the middle of a feed, for which it will state no delay.
+
+    It then knows no encoder but itself, and the first frame borrows bits from one that is not there.
+    """
+    if not (found := _FIRST_FRAME.match(rest)):
+        return False
+    version, side = found[1][0], found[2]
+    side = side if version & 1 else side[2:]  # A checksum may come first.
+    return bool(side[0] or (version & 0x08 and side[1] & 0x80))
 
 
 def end_before_tag(file: BinaryIO, end: int) -> int:
