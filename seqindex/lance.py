@@ -28,12 +28,13 @@ class SequenceReranker(LanceReranker):
         span: tuple[str, str] | None = None,
         query: Any = None,
         rate: float | None = None,
+        track: int | None = None,
         return_score: str = "relevance",
     ) -> None:
         super().__init__(return_score)
         self._index, self._reranker = index, resolve(reranker) if reranker else None
         self._columns = [column, *(span or ())]
-        self._query, self._rate = query, rate
+        self._query, self._rate, self._track = query, rate, track
 
     def rerank_vector(self, query: str, vector_results: pyarrow.Table) -> pyarrow.Table:
         return self._rerank(query, vector_results)
@@ -56,7 +57,9 @@ class SequenceReranker(LanceReranker):
         for number, key in enumerate(zip(*(rows[each].to_pylist() for each in self._columns), strict=True)):
             numbers[key if len(key) > 1 else key[0]].append(number)
         query = path if self._query is None else self._query
-        matches = self._index.rerank(query, numbers, rate=self._rate, reranker=self._reranker)
+        matches = self._index.rerank(
+            query, numbers, rate=self._rate, track=self._track, reranker=self._reranker
+        )
         scores = {number: -match.distance for match in matches for number in numbers[match.id]}
         ranked = rows.take(pyarrow.array(list(scores), pyarrow.int64()))
         if self.score == "relevance":

@@ -47,6 +47,16 @@ def test_a_query_may_choose_its_sound_track(run):
         index.find(music(1, 3), rate=RATE, track=1)
 
 
+def test_a_query_for_another_database_may_choose_its_sound_track(run):
+    run("add a.idx clip.wav")
+    second = audio.load("film.mkv", track=2)
+    with seqindex.open("a.idx") as index:
+        np.testing.assert_array_equal(index.embed("film.mkv", track=2), index.embed(second, rate=RATE))
+        ids = index.vectors().ids.tolist()
+        [chosen] = index.rerank("film.mkv", ids, track=2, reranker="texture")
+        assert [chosen] == index.rerank(second, ids, rate=RATE, reranker="texture")
+
+
 def test_a_damaged_query_is_answered_and_names_the_part_that_was_not_read(run):
     run("add a.idx clip.wav")
     Path("bad.mp3").write_bytes(damaged_mp3())

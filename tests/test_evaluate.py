@@ -50,6 +50,11 @@ def test_rerankers_stand_side_by_side(classes, tmp_path, capsys):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_default_reranker_is_that_of_the_features(classes, capsys, monkeypatch):
+    monkeypatch.setattr("seqindex.features.base.DEFAULT_RERANKERS", {"similar": "histogram"})
+    assert [row["reranker"] for row in evaluate(capsys, classes)] == ["histogram"]
+
+
 def test_a_large_folder_is_ranked_whole_for_a_sample_of_each_class(classes, capsys):
     [row] = evaluate(capsys, classes, "--queries", len(KINDS), "-k", 4)
     assert (row["queries"], row["precision_at_k"], set(row["classes"])) == (len(KINDS), 3 / 4, set(KINDS))

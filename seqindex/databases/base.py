@@ -92,6 +92,7 @@ class VectorDatabase(ABC):
         query: QueryLike,
         *,
         rate: float | None = None,
+        track: int | None = None,
         k: int | None = None,
         candidates: int | None = None,
         where: Metadata | None = None,
@@ -108,7 +109,7 @@ class VectorDatabase(ABC):
         k, overlap = wanted(k, max_distance), overlap or 0
         check_k(candidates)
         chosen, terms = self._reranker(reranker), wanted_terms(where)
-        clip = load_query(self._store.features, query, rate)
+        clip = load_query(self._store.features, query, rate, track)
         if not (cursor := self._cursor()):
             raise UsageError(f"{self.name} has no vectors yet: add to the index, and call sync")
         with open_export_reader(self._store) as exporter:

@@ -22,7 +22,7 @@ from seqindex.broadcast.watch import Watch
 from seqindex.errors import UsageError
 from seqindex.features.base import Features
 from seqindex.features.default import DefaultFeatures
-from seqindex.ingest.source_file import SourceFile
+from seqindex.index.source_file import SourceFile
 from seqindex.reader import IndexReader
 from seqindex.reports import Info, Source
 from seqindex.reranking.contract import Reranker
@@ -71,6 +71,11 @@ class Searchable(ABC):
     def is_audio(self) -> bool:
         """Whether the sources are sound, and not arrays."""
         return self._features.is_audio
+
+    @property
+    def default_rerankers(self) -> Mapping[str, str]:
+        """The rerankers that "find" and "similar" use unless they are given one."""
+        return dict(self._features.default_rerankers)
 
     def find(
         self,

@@ -141,11 +141,13 @@ class Index(Searchable):
         query: QueryLike,
         *,
         rate: float | None = None,
+        track: int | None = None,
         embedding: str | None = None,
         fit: str | None = None,
     ) -> Floats:
         """Return the vector with which to search `vectors`. Given their `fit`, this checks that it suits."""
-        chosen, clip = exported_embedding(self._features, embedding), load_query(self._features, query, rate)
+        chosen = exported_embedding(self._features, embedding)
+        clip = load_query(self._features, query, rate, track)
         with open_export_reader(self._store) as reader:
             return query_vector(reader, clip, chosen, fit)
 
@@ -159,6 +161,7 @@ class Index(Searchable):
         ids: Iterable[Key],
         *,
         rate: float | None = None,
+        track: int | None = None,
         reranker: str | Reranker | None = None,
         k: int | None = None,
         max_distance: MaxDistance = None,
@@ -168,7 +171,7 @@ class Index(Searchable):
 
         A key is one of the ids of `vectors`, the name of a source, or `(name, start, end)`.
         """
-        clip = load_query(self._features, query, rate)
+        clip = load_query(self._features, query, rate, track)
         chosen = resolve(reranker or self._features.default_rerankers["find"])
         with self._reader() as reader:
             spans = partial(spans_of_keys, reader, ids)

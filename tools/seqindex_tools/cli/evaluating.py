@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,8 +51,7 @@ def evaluate(
 
     if truth and (features or recording):
         raise UsageError("--features and --recording are for a folder of classes; leave them out with TRUTH")
-    default = "dtw" if truth else "dtw-whole" if features == "raw" else "texture"
-    rerankers = {typed: seqindex.reranker(typed) for typed in reranker or [default]}
+    rerankers = _by_name(reranker or [])
     curves = Curves(plot) if plot else None
     with explain_compiling():
         if truth:
@@ -68,11 +67,16 @@ def evaluate(
         curves.save(trials)
 
 
+def _by_name(typed: Iterable[str]) -> dict[str, Reranker]:
+    return {name: seqindex.reranker(name) for name in typed}
+
+
 def _of_find(path: Path, truth: Path, rerankers: Mapping[str, Reranker], k: int) -> dict[str, Trial]:
     from seqindex_tools.evaluation.truth import read_truth, try_find
 
     with seqindex.open(path) as index:
         spans = read_truth(truth, {source.name for source in index.sources()})
+        rerankers = rerankers or _by_name([index.default_rerankers["find"]])
         return {name: try_find(index, spans, reranker, k=k) for name, reranker in rerankers.items()}
 
 
@@ -96,6 +100,7 @@ def _of_similar(
         progress_bar() as draw,
     ):
         index.add([clip.path for clip in clips], progress=draw)
+        rerankers = rerankers or _by_name([index.default_rerankers["similar"]])
         return {
             name: try_similar(index, clips, reranker, k=k, queries=queries, progress=draw)
             for name, reranker in rerankers.items()
