@@ -38,7 +38,7 @@ def main() -> None:
     with corpus.scratch_index() as index:
         index.add(data.archive)
         counts = [len(matches) for matches in index.find_many(bodies)]
-        with _serving(index.path) as (server, port):
+        with serving(index.path) as (server, port):
             asyncio.run(_load(port, bodies, counts, len(bodies)))
             for number in range(1, _ROUNDS + 1):
                 start, cpu = time.perf_counter(), time.process_time()
@@ -67,9 +67,9 @@ def main() -> None:
 
 
 @contextmanager
-def _serving(index: Path) -> Iterator[tuple[psutil.Process, int]]:
+def serving(index: Path, *options: str) -> Iterator[tuple[psutil.Process, int]]:
     command = [sys.executable, "-m", "seqindex_tools.cli", "serve", str(index), "--port", "0", "--token", ""]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr
             yield psutil.Process(server.pid), int(server.stderr.readline().rpartition(":")[2])
