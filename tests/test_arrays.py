@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.fft import dct
 
 import naive_dtw
 import seqindex
 from seqindex.errors import InputError, UsageError
 from seqindex.plugin import Candidate, Context, Reranker, Scorer
+from seqindex.prefilter.shape_embedding import SEQUENCE_SHAPE, WINDOWS, principal
 
 seeded = settings(max_examples=12, derandomize=True, deadline=None, database=None)
 
@@ -183,6 +185,19 @@ def test_the_prefilter_keeps_the_exact_best_at_any_query_length(long, length, fi
     found, exact = index.find(query), index.find(query, exact=True)
     assert (found[0].source, found[0].start) == ("1", pytest.approx(1020, abs=2))
     assert len(set(spans_of(found)) & set(spans_of(exact))) >= 9
+
+
+@pytest.mark.parametrize("shapes", [SEQUENCE_SHAPE, *WINDOWS], ids=lambda shapes: shapes.name)
+def test_shapes_are_cosine_coefficients_of_the_means_of_sixteen_segments(shapes):
+    sequences = [walk(length, length, 3) for length in (1, 7, 100, 300)]
+    model, expected = shapes.fit(sequences), []
+    for frames in sequences:
+        span = shapes.span_frames or len(frames)
+        padded = np.pad(principal(frames, model), ((0, span), (0, 0)), "edge")
+        for start in range(0, len(frames), shapes.hop_frames or span):
+            means = padded[start : start + span].repeat(16, axis=0).reshape(16, span, 3).mean(1)
+            expected.append(dct(means, norm="ortho", axis=0).ravel()[model["kept"]] / 4)
+    np.testing.assert_allclose(shapes.embed(sequences, model), expected, atol=1e-6)
 
 
 def test_the_prefilter_spares_most_of_a_long_series(long, monkeypatch):
