@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import chain, islice
 from numbers import Integral
@@ -68,26 +68,37 @@ def ordered_map(
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-_lock = threading.Lock()
-_limits: list[Any] = []
+class _SerialBlas:
+    """The setting belongs to the process, so the first caller in makes it and the last one out undoes it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._before: list[tuple[Any, int]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                counts = ((library, library.get_num_threads() or 1) for library in _blas_libraries())
+                self._before = [(library, threads) for library, threads in counts if threads > 1]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                for library, threads in self._before:
+                    library.set_num_threads(threads)
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep matrix products on the calling thread: ours are small, and BLAS threads only spin on them.
+_SERIAL_BLAS = _SerialBlas()
 
-    The setting belongs to the process, so the first caller in makes it and the last one out undoes it.
-    """
-    with _lock:
-        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _lock:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
+
+def serial_blas() -> AbstractContextManager[None]:
+    """Keep matrix products on the calling thread: ours are small, and BLAS threads only spin on them."""
+    return _SERIAL_BLAS

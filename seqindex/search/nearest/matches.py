@@ -1,7 +1,6 @@
 """What the searches that rank by distance share: preparing the reranker, and reporting its hits."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
@@ -56,13 +55,14 @@ def matches_of(
 ) -> Iterator[Match]:
     """Yield a match for each hit, whose `candidates` are the ids of sources. A scorer gives alignments."""
     query_frames, cells = len(query.frames(reranker.reads)), 0
-    read, source_of = frame_reader(reader, reranker.reads), cache(reader.source)
+    read = frame_reader(reader, reranker.reads)
+    sources = {id: reader.source(id) for id in set(hits.candidates.tolist())}
     for id, start, end, distance in zip(*(column.tolist() for column in hits), strict=True):
         cells += query_frames * (end - start)
         path = None
         if scorer and cells <= _PATH_CELLS and type(scorer).path is not Scorer.path:
             path = scorer.path(read(id, start, end))
-        yield match_of(reader, source_of(id), start, end, distance, query_frames, query.rate, path)
+        yield match_of(reader, sources[id], start, end, distance, query_frames, query.rate, path)
 
 
 def match_of(

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from seqindex.base.types import Frames, Ints
 from seqindex.reader import IndexReader
+from seqindex.reports import Source
 from seqindex.reranking.contract import CandidateSet, Hits, Reranker, Scorer
 from seqindex.reranking.pruning import MaxDistance, distance_limit, nearest, nearest_of_many
 from seqindex.results import Matches
@@ -74,7 +75,7 @@ def _among_held(
     alignments: bool,
 ) -> list[Matches]:
     arrays, ids, answers = [clip.array(reader) for clip in clips], reader.ids.tolist(), []
-    source_at = cache(lambda position: reader.source(ids[position]))
+    sources: dict[int, Source] = {}
     rankings = nearest_of_many(held, arrays, len(ids), values, k, limit)
     for clip, query, (ranking, effort) in zip(clips, arrays, rankings, strict=True):
         if alignments and ranking:
@@ -87,7 +88,7 @@ def _among_held(
         else:
             matches = Matches((), effort)
             for position, distance in ranking:
-                source = source_at(position)
+                source = sources[position] = sources.get(position) or reader.source(ids[position])
                 matches.append(match_of(reader, source, 0, source.frames, distance, len(query), clip.rate))
         answers.append(matches)
     return answers
