@@ -37,12 +37,7 @@ class Ranking(NamedTuple):
 
 
 def nearest(
-    scorer: Scorer,
-    candidates: Iterable[Candidate],
-    *,
-    k: int | None = None,
-    max_distance: MaxDistance = None,
-    first_batch: int = _BATCH,
+    scorer: Scorer, candidates: Iterable[Candidate], *, k: int | None = None, max_distance: MaxDistance = None
 ) -> Ranking:
     """Return what scoring every candidate would give: the `k` nearest of those within `max_distance`."""
     check_k(k)
@@ -58,7 +53,7 @@ def nearest(
         found = [best]
         return float(best.distances[-1]) if len(best.distances) == k else limit
 
-    effort = prune(scorer, candidates, distance_limit(scorer, max_distance), visit, first_batch=first_batch)
+    effort = prune(scorer, candidates, distance_limit(scorer, max_distance), visit)
     best = Hits.joined(found).ranked(k)
     return Ranking(
         best.candidates, best.distances, effort, np.column_stack([best.start_frames, best.end_frames])
@@ -116,7 +111,7 @@ def prune(
             bounds = one_each(scorer.bound(block), len(block), scorer, "bound")
         order = np.argsort(bounds, kind="stable")
         while len(order):
-            size = max(first_batch, min(first_batch + scored, _BATCH))
+            size = min(first_batch + scored, _BATCH)
             batch, order = order[:size], order[size:]
             batch = batch[bounds[batch] <= limit]
             if not len(batch):

@@ -12,7 +12,6 @@ from seqindex.results import Effort
 from seqindex.search.similarity.passages import Passage, PassageRange, Passages, best_ranges
 
 _BLOCK = 1024
-_BATCH = 256  # No result tightens the limit here, so smaller batches would prune no more.
 
 
 class TopK:
@@ -71,9 +70,7 @@ class TopK:
     def _score_block(self, candidates: dict[Passage, Candidate]) -> None:
         passages = list(candidates)
         for example, scorer in enumerate(self._scorers):
-            ranking = nearest(
-                scorer, list(candidates.values()), max_distance=self._limits[example], first_batch=_BATCH
-            )
+            ranking = nearest(scorer, list(candidates.values()), max_distance=self._limits[example])
             self.effort += ranking.effort
             for position, distance in zip(
                 ranking.positions.tolist(), ranking.distances.tolist(), strict=True
