@@ -138,6 +138,46 @@ def test_a_jingle_over_a_song_is_an_airing_of_each(heard):
     )
 
 
+def looped(seed, seconds, bar=2):
+    return np.resize(music(seed, bar), round(seconds * RATE))
+
+
+@pytest.mark.parametrize("seed", [60, 70, 80])
+@pytest.mark.parametrize("kept", [0, 1], ids=["a layer is missing", "layers are added"])
+def test_music_built_on_the_same_loop_is_no_airing(index_of, seed, kept):
+    clip = looped(seed, 6) + looped(seed + 1, 6)
+    piece = looped(seed, 30) + kept * looped(seed + 1, 30) + looped(seed + 2, 30) + looped(seed + 3, 30, 4)
+    index = index_of(clip=clip)
+    assert index.find(piece, rate=RATE)
+    *shared, airing = verdicts(index, piece, music(12, 5), clip)
+    assert (airing.query_start, airing.complete) == (approx(41, abs=0.1), True)
+    # With a layer missing it may count as another version, like an advert's bed under another voice.
+    assert not (shared if kept else any(each.complete for each in shared))
+
+
+def test_a_lower_threshold_lists_shared_loops_but_never_as_complete(index_of):
+    piece = looped(60, 30) + looped(62, 30) + looped(63, 30, 4)
+    found = list(index_of(clip=looped(60, 6)).monitor(piece, rate=RATE, min_confidence=1e-6))
+    assert found and not any(airing.complete or airing.confidence > 0.5 for airing in found)
+
+
+@pytest.mark.parametrize("cover", [np.zeros_like, lambda x: noisy(x, 0) - x], ids=["plain", "in noise"])
+def test_a_clip_is_complete_within_the_looped_piece_that_it_was_cut_from(index_of, cover):
+    piece = looped(60, 30) / 2 + music(61, 30)
+    found = verdicts(index_of(clip=cut(piece, 12, 18)), piece + cover(piece))
+    assert [(a.query_start, a.complete) for a in found] == [(approx(18, abs=0.1), True)]
+
+
+def test_back_to_back_airings_in_a_room_are_not_taken_for_a_loop(clips):
+    found = verdicts(clips, in_a_room(np.tile(JINGLE, 3)))
+    assert [(a.source, a.complete) for a in found] == [("jingle", True)] * 3
+
+
+def test_a_jingle_under_unrelated_sound_from_start_to_end_is_complete(clips):
+    [airing] = verdicts(clips, music(13, 15) + join(silence(5), JINGLE, silence(5)))
+    assert (airing.source, airing.complete) == ("jingle", True)
+
+
 def test_drowned_and_shifted_airings_are_heard(clips):
     found = verdicts(clips, noisy(cut(SONG, 0, 20), -15) / 5, music(12, 30), resampled(JINGLE, 25))
     assert [(a.source, a.pitch) for a in found] == [("song", 1), ("jingle", approx(1.25, abs=0.01))]

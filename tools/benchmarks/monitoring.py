@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import seqindex
@@ -10,7 +10,7 @@ from benchmarks import broadcast, corpus
 from benchmarks.broadcast import Broadcast
 from benchmarks.systems import Stopwatch, pin_to_one_core
 from benchmarks.tables import print_table
-from seqindex import Occurrence
+from seqindex import Airing, Occurrence
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex_tools.evaluation.scoring import judge_spans, recall
 from training import material
@@ -42,23 +42,30 @@ def _monitor(index: seqindex.Index, data: Broadcast) -> None:
         stopwatch = Stopwatch(time.perf_counter)
         with stopwatch:
             heard = [
-                (airing.source, Occurrence(str(hour), airing.query_start, airing.query_end))
+                (airing, Occurrence(str(hour), airing.query_start, airing.query_end))
                 for hour in data.hours
                 for airing in index.monitor(hour if name == "Files" else _feed(hour), rate=SAMPLE_RATE)
             ]
-        rankings = [
-            judge_spans([span for clip, span in heard if clip == str(jingle)], _airings(data, number))
-            for number, jingle in enumerate(data.jingles)
-        ]
-        right = round(recall(rankings) * len(data.airings))
+        complete = [(airing, span) for airing, span in heard if airing.complete]
+        right, right_and_complete = _count_right(heard, data), _count_right(complete, data)
         rows[name] = {
-            "Recall": f"{recall(rankings):.1%}",
+            "Recall": f"{right / len(data.airings):.1%}",
+            "Recall as complete": f"{right_and_complete / len(data.airings):.1%}",
             "Precision": f"{right / len(heard):.1%}",
             f"False alarms in {seconds / 3600:.1f} hours": f"{len(heard) - right}",
-            "Of those, other clips": f"{sum(Path(clip) not in data.jingles for clip, _ in heard)}",
+            "Of those, complete": f"{len(complete) - right_and_complete}",
+            "Of those, other clips": f"{sum(Path(airing.source) not in data.jingles for airing, _ in heard)}",
             "x real time": f"{seconds / stopwatch.seconds:,.0f}",
         }
     print_table(f"{index.info().sources:,} clips", rows)
+
+
+def _count_right(heard: Sequence[tuple[Airing, Occurrence]], data: Broadcast) -> int:
+    rankings = [
+        judge_spans([span for airing, span in heard if airing.source == str(jingle)], _airings(data, number))
+        for number, jingle in enumerate(data.jingles)
+    ]
+    return round(recall(rankings) * len(data.airings))
 
 
 def _feed(path: Path) -> Iterator[Samples]:

@@ -12,14 +12,15 @@ from seqindex.base.types import Model
 from seqindex.search import detection
 from seqindex.search.detection.confidence import MODEL_FILE as CONFIDENCE_FILE
 from seqindex.search.detection.presence import MODEL_FILE as PRESENCE_FILE
-from training import confidence, presence, trials
+from seqindex.search.detection.stems import MODEL_FILE as STEMS_FILE
+from training import confidence, presence, stems, trials
 
-GROUPS, STEPS, TRIALS, AIRINGS = 7000, 5000, 14_000, 4000
+GROUPS, STEPS, TRIALS, AIRINGS, ROUNDS = 7000, 5000, 14_000, 4000, 12
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["encoder", "confidence", "presence"])
+    parser.add_argument("model", choices=["encoder", "confidence", "presence", "stems"])
     parser.add_argument("esc10", type=Path, help="a folder with a folder for each class of ESC-10")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -30,6 +31,9 @@ def main() -> None:
         _ship("seqindex.features.default", "weights.npz", weights)
     elif options.model == "confidence":
         _train_confidence(options.esc10, options.seed)
+    elif options.model == "stems":
+        model = stems.fit(*stems.examples(options.esc10, ROUNDS, options.seed), options.seed)
+        _ship(detection.__name__, STEMS_FILE, model)
     else:
         model = presence.fit(*presence.examples(options.esc10, AIRINGS, options.seed), options.seed)
         _ship(detection.__name__, PRESENCE_FILE, model)

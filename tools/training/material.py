@@ -19,6 +19,11 @@ def recordings() -> list[corpus.Recording]:
     return corpus.recordings(MUSIC, SPEECH) + _voices()
 
 
+def speech() -> Samples:
+    """Return the start of each recording of speech, with its pauses."""
+    return np.concatenate([corpus.read(each.path, 0, 90) for each in recordings() if each.is_speech])
+
+
 def _voices() -> list[corpus.Recording]:
     """Make a recording of each acted voice in Hedgewars, since Asterisk's prompts have only four speakers."""
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus, distortions
-from benchmarks.distortions import Generator, mix, stretch_of
+from benchmarks import distortions
+from benchmarks.distortions import Generator, stretch_of
 from seqindex.base.types import SAMPLE_RATE, Floats, Model, Samples
 from seqindex.features.default import DefaultFeatures
 from seqindex.features.default.peaks import query_spectrum, stored_peaks
@@ -34,7 +34,7 @@ def examples(esc10: Path, airings: int, seed: int) -> tuple[Floats, Floats]:
     """Return the features of some frames of each of that many random airings, and whether each was there."""
     random, recordings = np.random.default_rng(seed), material.recordings()
     scenes = Scenes.of(recordings, material.noises(esc10))
-    speech = np.concatenate([corpus.read(each.path, 0, 90) for each in recordings if each.is_speech])
+    speech = material.speech()
     rows = [row for _ in range(airings) for row in _airing(scenes, speech, random)]
     features, present = zip(*rows, strict=True)
     return np.concatenate(features), np.concatenate(present, dtype=np.float32)
@@ -91,13 +91,17 @@ def _airing(scenes: Scenes, speech: Samples, random: Generator) -> Iterator[tupl
     around = (
         level(scenes.music if random.random() < 0.5 else speech) * clip.std() * 10 * (random.random() < 0.8)
     )
-    stream = _broadcast(np.concatenate([around[:lead], aired, around[-SAMPLE_RATE:]]), scenes, random)
+    stream = np.concatenate([around[:lead], aired, around[-SAMPLE_RATE:]])
+    if random.random() < 0.25:
+        stream = scenes.heard(stream, random.uniform(-12, 20), random)
+    else:
+        stream = scenes.broadcast(stream, random)
 
     frames = np.arange(count // _FRAME_SAMPLES)
     rows = np.rint(lead / _FRAME_SAMPLES + (frames + 0.5) / tempo - 0.5 + random.uniform(-0.4, 0.4)).astype(
         np.int64
     )
-    heard = Heard(query_spectrum(stream)[1], DefaultFeatures.timbre_frames(stream))
+    heard = Heard(*query_spectrum(stream), DefaultFeatures.timbre_frames(stream))
     labels = present[frames * _FRAME_SAMPLES + _FRAME_SAMPLES // 2]
     # A search matches what is there, and goes on through a bed that is left under another voice.
     matched = (labels > 0) | (random.random() < 0.4) | (labels.mean() < 0.1)
@@ -108,15 +112,3 @@ def _airing(scenes: Scenes, speech: Samples, random: Generator) -> Iterator[tupl
     clear = random.permutation(np.flatnonzero(around_each % (2 * _EDGE_FRAMES + 1) == 0))[:_FRAMES_PER_AIRING]
     if clip.std() > 1e-3:
         yield features[clear], labels[clear]
-
-
-def _broadcast(stream: Samples, scenes: Scenes, random: Generator) -> Samples:
-    if random.random() < 0.25:
-        return scenes.heard(stream, random.uniform(-12, 20), random)
-    if random.random() < 0.6:
-        stream = distortions.compressed(stream)
-    if random.random() < 0.25:
-        stream = distortions.band_pass(stream, random.uniform(40, 300), random.uniform(3400, 7900))
-    if random.random() < 0.3:
-        stream = distortions.mp3(distortions.unclipped(stream), int(random.choice([24, 32, 64])))
-    return mix(stream, random.standard_normal(len(stream)), random.uniform(12, 60))

@@ -52,6 +52,17 @@ class Scenes:
             samples = distortions.mp3(distortions.unclipped(samples), int(random.choice([16, 24, 48])))
         return np.asarray(samples[:count] * 10 ** random.uniform(-1.5, 0.2), np.float32)
 
+    @staticmethod
+    def broadcast(samples: Samples, random: Generator) -> Samples:
+        """Do what a station and its logger might: compress, filter, encode, and add some hiss."""
+        if random.random() < 0.6:
+            samples = distortions.compressed(samples)
+        if random.random() < 0.25:
+            samples = distortions.band_pass(samples, random.uniform(40, 300), random.uniform(3400, 7900))
+        if random.random() < 0.3:
+            samples = distortions.mp3(distortions.unclipped(samples), int(random.choice([24, 32, 64])))
+        return mix(samples, random.standard_normal(len(samples)), random.uniform(12, 60))
+
     def _noise(self, count: int, random: Generator) -> Floats:
         kind = random.choice(["voices", "effect", "steady", "music", "hum"], p=[0.42, 0.25, 0.22, 0.07, 0.04])
         noise: Floats

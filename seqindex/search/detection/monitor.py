@@ -64,16 +64,24 @@ def monitor(
     features: DefaultFeatures, ask: FanOut, blocks: Iterable[Samples], *, live: bool, min_confidence: float
 ) -> Iterator[Airing]:
     """The index is asked as it is now, and is never held while waiting for sound or for the caller."""
-    watch, size = (
-        _Watch(logit_of(min_confidence), in_order=not live),
-        _STEP_FRAMES * (1 if live else _FILE_STEPS),
-    )
+    for verdict in stream_verdicts(features, ask, blocks, live=live, min_logit=logit_of(min_confidence)):
+        with serial_blas():
+            airing = verdict.row()
+        if (airing.confidence or 0) >= min_confidence:
+            yield airing
+
+
+def stream_verdicts(
+    features: DefaultFeatures, ask: FanOut, blocks: Iterable[Samples], *, live: bool, min_logit: float
+) -> Iterator[Verdict]:
+    """Yield the verdict on each match that no other explains, before it is tested for shared stems."""
+    watch, size = _Watch(min_logit, in_order=not live), _STEP_FRAMES * (1 if live else _FILE_STEPS)
     for samples, start, lead in with_margins(features, blocks, size):
         with serial_blas():
             piece = Piece.of(features, samples, start - lead).part(start, start + size)
             timbre = features.timbre_frames(samples)[lead : lead + size]
         assert piece.sound
-        yield from watch.advance(ask, piece, Heard(piece.sound.contrast, timbre))
+        yield from watch.advance(ask, piece, Heard(piece.sound.peaks, piece.sound.contrast, timbre))
     yield from watch.advance(ask, None, None)
 
 
@@ -178,10 +186,10 @@ class _Watch:
     _trackers: dict[str, list[ChainTracker]] = field(default_factory=dict)
     _undecided: list[Verdict] = field(default_factory=list)
     _reported: list[Verdict] = field(default_factory=list)
-    _held: list[Airing] = field(default_factory=list)
+    _held: list[Verdict] = field(default_factory=list)
 
-    def advance(self, ask: FanOut, piece: Piece | None, heard: Heard | None) -> list[Airing]:
-        """Return the airings that the next sound brings to an end. None means that the stream is over."""
+    def advance(self, ask: FanOut, piece: Piece | None, heard: Heard | None) -> list[Verdict]:
+        """Return the verdicts that the next sound brings to an end. None means that the stream is over."""
         ends: list[int | None] = [None]
         if piece and piece.sound and heard:
             kept = (
@@ -214,12 +222,12 @@ class _Watch:
         ready = [each for each in self._undecided if each not in waiting]
         for verdict in winners([*ready, *waiting], self._reported) if ready else ():
             if verdict in ready:
+                self._held.append(verdict.after(self._reported))
                 self._reported.append(verdict)
-                self._held.append(verdict.airing)
         self._undecided = waiting
 
-    def _release(self, now: float) -> list[Airing]:
-        """Forget what no chain can reach any more, and return the airings that are due."""
+    def _release(self, now: float) -> list[Verdict]:
+        """Forget what no chain can reach any more, and return the verdicts that are due."""
         starts = [
             chain.query_span[0] for own in self._trackers.values() for each in own for chain in each.open
         ]
@@ -228,11 +236,13 @@ class _Watch:
             self._history.popleft()
         self._reported = [each for each in self._reported if each.stream_frames[-1] > horizon]
         due = min([horizon / FRAME_RATE, *(each.airing.query_start for each in self._undecided)])
-        airings = [each for each in self._held if not self.in_order or each.query_start <= due]
-        self._held = [each for each in self._held if self.in_order and each.query_start > due]
+        ready = [each for each in self._held if not self.in_order or each.airing.query_start <= due]
+        self._held = [each for each in self._held if each not in ready]
         seconds = self._samples / SAMPLE_RATE
-        airings.sort(key=attrgetter("query_start", "source"))
-        return [replace(each, query_end=min(each.query_end, seconds)) for each in airings]
+        return [
+            replace(each, airing=replace(each.airing, query_end=min(each.airing.query_end, seconds)))
+            for each in sorted(ready, key=attrgetter("airing.query_start", "airing.source"))
+        ]
 
     def _heard(self, now: int, start: int, end: int) -> tuple[int, Heard]:
         start, end = max(start, self._history[0][0]), min(end, now)

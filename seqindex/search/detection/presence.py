@@ -20,6 +20,7 @@ MODEL_FILE = "presence.npz"
 
 _BAND_OF_BIN = np.searchsorted(BROAD_EDGES_HZ[1:-1], np.arange(BINS) * SAMPLE_RATE / (2 * BINS))
 _RADII_FRAMES = (2, 7, 20)
+_SIGNS = 18
 _SILENT_DB = 35  # A frame this far under the clip's usual level is a pause, which cannot be missing.
 _MAX_LOGIT = 5.0
 _PLAIN_SCORE = 1.5
@@ -38,20 +39,36 @@ class Clip(NamedTuple):
 class Heard(NamedTuple):
     """A span of the stream."""
 
+    peaks: Peaks
     contrast: Contrast
     timbre: Frames
 
 
-def presence_logits(
-    clip: Clip, heard: Heard, rows: Ints, matched: NDArray[np.bool_], pitch: float
-) -> tuple[Floats, Floats]:
-    """Return, for each frame of a clip with peaks, the log-odds that it was there, and its peaks' score.
+class Presence(NamedTuple):
+    """What the stream shows of each frame of a clip."""
 
-    `rows` gives the frame of `heard` on which each falls. What falls outside it was not there.
+    logits: Floats
+    """The log-odds that it was there."""
+    scores: Floats
+    """The score of its peaks."""
+    signs: Floats
+    """The inputs of the network that describe the widest span around it."""
+
+
+def measure_presence(
+    clip: Clip, heard: Heard, rows: Ints, matched: NDArray[np.bool_], pitch: float
+) -> Presence:
+    """Compare a clip that has peaks with the stream.
+
+    `rows` gives the frame of `heard` on which each of its frames falls. What falls outside was not there.
     `matched` marks the frames that the search matched, which show how the clip sounds in this stream.
     """
     inside = (rows >= 0) & (rows < len(heard.contrast))
-    logits, scores = np.full(len(rows), -_MAX_LOGIT), np.zeros(len(rows))
+    logits, scores, signs = (
+        np.full(len(rows), -_MAX_LOGIT),
+        np.zeros(len(rows)),
+        np.zeros((len(rows), _SIGNS)),
+    )
     if (inside & matched).any() and clip.peaks is not None:
         features, scores[inside] = presence_features(
             clip.peaks[inside], clip.timbre[inside], heard, rows[inside], matched[inside], pitch
@@ -59,18 +76,18 @@ def presence_logits(
         logits[inside] = network_logits(shipped_model(__package__, MODEL_FILE), features).clip(
             -_MAX_LOGIT, _MAX_LOGIT
         )
+        signs[inside] = features[:, -_SIGNS:]
     # In a faint airing the network cannot tell, so beyond what was matched the peaks must plainly be there.
-    plainly = 2 * (_around(scores, 5) / 11 - _PLAIN_SCORE)
-    return np.where(matched, logits, np.minimum(logits, plainly)), scores
+    plainly = 2 * (sums_around(scores, 5) / 11 - _PLAIN_SCORE)
+    return Presence(np.where(matched, logits, np.minimum(logits, plainly)), scores, signs)
 
 
 def presence_features(
     peaks: Peaks, timbre: Frames, heard: Heard, rows: Ints, matched: NDArray[np.bool_], pitch: float
 ) -> tuple[Floats, Floats]:
     """Return the input of the network for each frame, and the score of its peaks."""
-    bins, own_bins = np.rint((peaks >> STRENGTH_BITS) * pitch).astype(np.int64), peaks >> STRENGTH_BITS
-    weights = WEIGHTS[peaks & STRENGTH_MASK] * (bins < BINS)
-    values = CONTRAST_VALUES[heard.contrast[rows[:, None], bins % BINS].view(np.uint8)]
+    (bins, weights), own_bins = bins_and_weights(peaks, pitch), peaks >> STRENGTH_BITS
+    values = CONTRAST_VALUES[heard.contrast[rows[:, None], bins].view(np.uint8)]
     agreement = _ratio(weights * values, weights, 7)
     ours = _smoothed_levels(timbre)
     excess = _smoothed_levels(heard.timbre[rows])[:, _shifted_bands(pitch)] - ours
@@ -100,7 +117,7 @@ def presence_features(
         (weights / 3, ones),
     ]
     sums = np.stack([[each.sum(axis=1) for each in side] for side in zip(*terms, strict=True)], axis=1).T
-    local = [_around(sums, radius) for radius in _RADII_FRAMES]
+    local = [sums_around(sums, radius) for radius in _RADII_FRAMES]
     usual = [
         np.quantile(agreement[matched], 0.75),
         np.quantile(np.abs(across[matched]).mean(axis=1), 0.25) / 3,
@@ -126,6 +143,12 @@ def present_frames(logits: Floats, timbre: Frames) -> NDArray[np.bool_]:
     return np.array(present[::-1])
 
 
+def bins_and_weights(peaks: Peaks, pitch: float) -> tuple[Ints, Floats]:
+    """Unpack peaks as they would be at that pitch. One that would leave the spectrum has no weight."""
+    bins = np.rint((peaks >> STRENGTH_BITS) * pitch).astype(np.int64)
+    return bins % BINS, WEIGHTS[peaks & STRENGTH_MASK] * (bins < BINS)
+
+
 def _smoothed_levels(timbre: Frames) -> Floats:
     """Return decibels in broad bands, over about as long as the window of the peaks."""
     power = 10 ** (broad_levels(timbre).astype(np.float64) / 10)
@@ -139,10 +162,10 @@ def _shifted_bands(pitch: float) -> Ints:
 
 
 def _ratio(above: Floats, below: Floats, radius: int) -> Floats:
-    return _around(above.sum(axis=1), radius) / (_around(below.sum(axis=1), radius) + 1)
+    return sums_around(above.sum(axis=1), radius) / (sums_around(below.sum(axis=1), radius) + 1)
 
 
-def _around(values: Floats, radius: int) -> Floats:
+def sums_around(values: Floats, radius: int) -> Floats:
     """Sum the rows within `radius` of each."""
     totals = np.concatenate([np.zeros_like(values[:1]), values.cumsum(axis=0, dtype=np.float64)])
     rows = np.arange(len(values))
