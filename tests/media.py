@@ -37,6 +37,8 @@ def encoded(
     """
     channels = np.zeros((round(seconds * rate), av.AudioLayout(layout).nb_channels), np.float32)
     channels[:, slice(None) if live is None else [live]] = sound(seconds, rate, start)[:, None]
+    if codec == "mp3" and rate >= 44_100:  # av 19.2 cannot finish such a file at its default of 128 kbit/s.
+        codec_options.setdefault("b", "96k")
     file = io.BytesIO()
     with av.open(file, "w", format=format, container_options=muxer) as container:
         container.metadata.update(tags or {})
