@@ -9,6 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# Once it has freed something this large, glibc keeps as much at hand. Until then it hands each block's
+# memory back and faults it in again, which takes a third of the time. These pages are never touched.
+np.empty(30 << 20, np.uint8)
+
 
 def cut(blocks: Iterable[NDArray[Any]], spans: Iterable[tuple[int, int | None]]) -> Iterator[NDArray[Any]]:
     """Yield the rows of each half-open span as soon as they have come. A span past the end is cut short.

@@ -3,18 +3,12 @@
 from collections.abc import Iterable, Iterator
 from itertools import count
 
-import numpy as np
-
 from seqindex.base.streams import cut
 from seqindex.base.threads import ordered_map
 from seqindex.base.types import Frames, Samples
 from seqindex.features.base import AudioFeatures
 
 _BLOCK_CHUNKS = 16
-
-# Once it has freed something this large, glibc keeps as much at hand. Until then it hands each block's
-# memory back and faults it in again, which takes a third of the time. These pages are never touched.
-np.empty(30 << 20, np.uint8)
 
 
 def analyse_stream(
