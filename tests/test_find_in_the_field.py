@@ -58,6 +58,13 @@ def test_one_clear_airing_hides_neither_a_faint_nor_a_fast_one(index_of):
     assert sorted(match.start for match in index.find(clip, rate=RATE)) == approx([7, 22, 37], abs=0.5)
 
 
+def test_airings_at_many_speeds_are_all_found(index_of):
+    clip, percents = music(1, 5), [-26, -20, -13, -8, 9, 15, 22, 30, 38]
+    index = index_of(day=join(*(join(music(50 + each, 4), resampled(clip, each)) for each in percents)))
+    found = sorted(index.find(clip, rate=RATE), key=lambda match: match.start)
+    assert [100 / match.pitch - 100 for match in found] == approx(percents, abs=1)
+
+
 @pytest.mark.parametrize("seconds", [0.3, 0.5])
 def test_a_fraction_of_a_second_is_enough(library, seconds):
     found = library.find_many([cut(SONG, start, start + seconds) for start in range(5, 85, 10)], rate=RATE)

@@ -106,7 +106,8 @@ def passes(reader: StoreReader, query: Query, prefilter: str | None) -> Iterator
         harder = WindowCandidates(hops=(2,), depths=(round(10 * size),), nprobe_scale=3 * size)
         yield Pass(partial(warped_matches, harder))
     if some_peaks:
-        yield Pass(ShiftedMatches(probes=round(4 * size)), optional=bool(prefilter))
+        # Each shift has so few windows that it cannot spare any, so it scans more of a larger archive.
+        yield Pass(ShiftedMatches(probes=round(4 * size), nprobe_scale=size**2), optional=bool(prefilter))
 
 
 def _run(each: Pass, search: Search, whole: Piece) -> list[Chain]:

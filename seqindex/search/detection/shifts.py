@@ -63,7 +63,8 @@ class Shift(NamedTuple):
 @dataclass(frozen=True)
 class ShiftedMatches:
     probes: int
-    """How many of the offsets that the windows propose are aligned. With 0, chains are only followed."""
+    """How many proposed offsets may fail to match before the rest are given up. With 0, none is sought."""
+    nprobe_scale: float = 1
 
     def __call__(self, search: Search, piece: Piece, following: Sequence[Chain]) -> list[LocalMatch]:
         features, matches = search.reader.features, list[LocalMatch]()
@@ -82,13 +83,15 @@ class ShiftedMatches:
         if not (self.probes and piece.sound):
             return
         variants = [*piece.variants, *features.alignment_frames(piece.sound.samples, _FAR_PITCHES)]
+        failures = 0
         for variant, tempo, offset in self._proposed(search, variants):
             frames = _stretched(variants[variant], tempo)[None]
             rough = replace(piece, variants=frames, pitches=(_PITCHES[variant],), tempo=tempo)
-            if search.reader.has_peaks(offset[0]):
-                yield from (
-                    match for match in align_at(search, rough, 0, [offset]) if match.total >= _MIN_EVIDENCE
-                )
+            aligned = align_at(search, rough, 0, [offset]) if search.reader.has_peaks(offset[0]) else ()
+            yield from (matches := [match for match in aligned if match.total >= _MIN_EVIDENCE])
+            failures += not search.found(matches)
+            if failures == self.probes:
+                return
 
     def _proposed(self, search: Search, variants: Sequence[Frames]) -> Iterator[tuple[int, float, Offset]]:
         windows = search.reader.embeddings[Windows.name]
@@ -103,15 +106,13 @@ class ShiftedMatches:
             for (variant, tempo, _), own in zip(_PROBES, _WINDOWS_OF_PROBE, strict=True)
         ]
         sources, frames, distances = search.reader.neighbours(
-            windows.name, np.concatenate(vectors), _NEIGHBOURS
+            windows.name, np.concatenate(vectors), _NEIGHBOURS, nprobe_scale=self.nprobe_scale
         )
         # Each probe votes apart, as if it had sources of its own.
         present, numbers = np.unique(sources, return_inverse=True)
         apart = np.where(sources < 0, -1, numbers.reshape(sources.shape) * len(_PROBES) + _PROBE_OF_WINDOW)
         found = vote(Neighbours(apart, frames, distances), starts, _VOTE_RADIUS_FRAMES)
-        for own, offset in found.part(
-            0, min(self.probes, int(np.count_nonzero(found.support >= _MIN_SUPPORT)))
-        ).pairs():
+        for own, offset in found.part(0, int(np.count_nonzero(found.support >= _MIN_SUPPORT))).pairs():
             number, probe = divmod(own, len(_PROBES))
             yield *_PROBES[probe][:2], (int(present[number]), offset)
 
