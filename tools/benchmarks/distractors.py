@@ -15,12 +15,15 @@ _HOUR = 3600 * SAMPLE_RATE
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def hours() -> Iterator[Samples]:
-    """Yield hours without end. Each pass over the audio is at a speed that is far from the earlier ones."""
+def hours(*, reversed_only: bool = False) -> Iterator[Samples]:
+    """Yield hours without end. Each pass over the audio is at a speed that is far from the earlier ones.
+
+    A query that is itself far off in pitch can reach the passes that run forwards, as true copies.
+    """
     stream = np.concatenate(
         [(corpus.read(each.path) * 2**15).astype(np.int16) for each in corpus.recordings()]
     )
-    for turn in count():
+    for turn in count(1, 2) if reversed_only else count():
         spread = 2 * (turn // 2 * _GOLDEN % 1) - 1
         # Forwards, the speed is 0.5 to 0.66 or 1.52 to 2 times the original, beyond the reach of `find`.
         speed = -(2 ** (0.85 * spread)) if turn % 2 else 2 ** (0.4 * spread + np.copysign(0.6, spread))

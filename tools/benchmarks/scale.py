@@ -31,7 +31,8 @@ def main() -> None:
     parser.add_argument("--esc10", type=Path, metavar="FOLDER", help="the noises that benchmark D needs")
     arguments = parser.parse_args()
     damaged = field_data.build(arguments.esc10, arguments.seed).queries if arguments.esc10 else []
-    data, filler, adding = excerpts.build(arguments.seed), distractors.hours(), list[float]()
+    data, adding = excerpts.build(arguments.seed), list[float]()
+    filler = distractors.hours(reversed_only=True)
     pin_to_one_core()
     with corpus.scratch_index(keep=arguments.keep) as index:
         index.add(data.archive)
