@@ -138,6 +138,14 @@ def test_a_jingle_over_a_song_is_an_airing_of_each(heard):
     )
 
 
+def test_a_spot_is_never_taken_for_its_cut_wherever_the_steps_fall(index_of):
+    spot = music(30, 12)
+    index = index_of(spot=spot, cut=cut(spot, 0, 6))
+    # Each airing starts one frame later within a step of 64 than the one before.
+    found = verdicts(index, *[spot, silence(3.4)] * 64)
+    assert [(a.source, a.complete) for a in found] == [("spot", True)] * 64
+
+
 def looped(seed, seconds, bar=2):
     return np.resize(music(seed, bar), round(seconds * RATE))
 

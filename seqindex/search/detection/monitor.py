@@ -34,7 +34,7 @@ from seqindex.search.detection.pieces import Piece
 from seqindex.search.detection.presence import Clip, Heard
 from seqindex.search.detection.shifts import ShiftedMatches
 from seqindex.search.detection.straight_lines import LINE_FRAMES, StraightMatches
-from seqindex.search.detection.verdicts import Verdict, judge, winners
+from seqindex.search.detection.verdicts import VAGUE_FRAMES, Verdict, judge, winners
 from seqindex.search.detection.verification import Search, warped_matches
 from seqindex.search.fanout import FanOut
 
@@ -253,7 +253,7 @@ class _Watch:
 
 
 def _may_beat(rival: tuple[int, int], verdict: Verdict, now: int) -> bool:
-    """A complete airing need not wait for a rival that was heard no further than itself."""
+    """A complete airing need not wait for a rival that was heard no further than itself, and has stopped."""
     (start, end), first, last = rival, verdict.stream_frames[0], verdict.stream_frames[-1]
     if min(end, last) - max(start, first) < (last - first) / 4:
         return False
@@ -261,4 +261,5 @@ def _may_beat(rival: tuple[int, int], verdict: Verdict, now: int) -> bool:
         not verdict.airing.complete
         or max(first - start, end - last) > _LATE_FRAMES
         or now - last < _LATE_FRAMES
+        or now - end < VAGUE_FRAMES
     )

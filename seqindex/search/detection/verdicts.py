@@ -14,11 +14,13 @@ from seqindex.search.detection.confidence import SURE_LOGIT, confidence_of
 from seqindex.search.detection.presence import Clip, Heard, measure_presence, present_frames
 from seqindex.search.detection.stems import CONTEXT_FRAMES, Comparison, airing_logit
 
+VAGUE_FRAMES = 5
+"""The end of a match can be this far from where the sound ends."""
+
 _INCOMPLETE_WEIGHT = 0.9
 """A cut that aired whole beats the spot that it was cut from, unless this much less of it was heard."""
 _SHARED_SHARE = 0.3
 _SAME_SOUND_COSINE = 0.3
-_VAGUE_FRAMES = 5
 _EARLIER_MATCHES = 3
 _PLAIN_DISTANCE = 0.2
 """A match this close leaves no room for another layer of music, so it is not tested for one."""
@@ -161,7 +163,7 @@ def _stream_positions(chain: Chain, frames: int) -> Floats:
 
 def _matched(chain: Chain, rows: Ints) -> NDArray[np.bool_]:
     spans = np.array(
-        [(each.query_start - _VAGUE_FRAMES, each.query_end + _VAGUE_FRAMES) for each in chain.matches]
+        [(each.query_start - VAGUE_FRAMES, each.query_end + VAGUE_FRAMES) for each in chain.matches]
     )
     return np.searchsorted(np.sort(spans[:, 0]), rows, "right") > np.searchsorted(
         np.sort(spans[:, 1]), rows, "right"
