@@ -102,3 +102,33 @@ _SERIAL_BLAS = _SerialBlas()
 def serial_blas() -> AbstractContextManager[None]:
     """Keep matrix products on the calling thread: ours are small, and BLAS threads only spin on them."""
     return _SERIAL_BLAS
+
+
+def in_turn(
+    turn: threading.Lock, process: Callable[[Iterable[Item]], Iterator[Result]], items: Iterable[Item]
+) -> Iterator[Result]:
+    """Run a generator while holding a lock, but not while it waits for an item or for the caller.
+
+    Threads that make many short calls otherwise hand the GIL from core to core at each, which costs more
+    than the calls do.
+    """
+
+    def awaited() -> Iterator[Item]:
+        waiting = iter(items)
+        while True:
+            turn.release()
+            try:
+                taken = list(islice(waiting, 1))
+            finally:
+                turn.acquire()
+            if not taken:
+                return
+            yield taken.pop()
+
+    results = process(awaited())
+    while True:
+        with turn:
+            made = list(islice(results, 1))
+        if not made:
+            return
+        yield made.pop()

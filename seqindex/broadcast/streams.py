@@ -4,10 +4,10 @@ import io
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 from typing import Any, TypeAlias, TypeGuard
 from zoneinfo import ZoneInfo
 
@@ -18,6 +18,7 @@ from seqindex import audio
 from seqindex.audio.decoding import check_track
 from seqindex.base.discovery import discover, is_feed, is_url
 from seqindex.base.text import without_password
+from seqindex.base.threads import in_turn
 from seqindex.base.times import check_timezone
 from seqindex.base.types import SAMPLE_RATE, Samples
 from seqindex.broadcast.clock import Clock
@@ -41,6 +42,8 @@ class StreamReader:
     rate: float | None
     clock: Clock | None
     zone: ZoneInfo | None
+    decoding: Lock = field(default_factory=Lock)
+    """Feeds are decoded one at a time, while the others wait for their bytes."""
 
     @classmethod
     def of(
@@ -67,7 +70,7 @@ class StreamReader:
 
     def source(self, name: str, stream: Any, stopped: Event, *, reopen: bool) -> FeedSource:
         """Return the source of a feed that is to be read on a thread of its own."""
-        decode = partial(decode_chunks, self.decode, name)
+        decode = partial(in_turn, self.decoding, partial(decode_chunks, self.decode, name))
         if is_url(stream):
             return WebSource(stream, decode, stopped, reopen=reopen)
         if isinstance(stream, str | os.PathLike):
